@@ -1,0 +1,67 @@
+"""Reading users' files within a size limit, replacing ours safely, and finding bundled ones."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from meta_opt.errors import InputError
+
+
+def check_size(path: Path, max_bytes: int) -> None:
+    if path.stat().st_size > max_bytes:
+        raise InputError(f"{path}: larger than the limit of {max_bytes / 1e6:g} MB")
+
+
+def read_text(path: Path, max_bytes: int) -> str:
+    check_size(path, max_bytes)
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+
+
+def check_format(path: Path, found: object, known: int) -> None:
+    if str(found) != str(known):
+        raise InputError(
+            f"{path}: format version {found}, but this release reads {known}; upgrade meta-opt"
+        )
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A scratch path that becomes `path` on success, so that a kill leaves no half-written file."""
+    scratch = path.with_name(f"{path.name}.partial")
+    try:
+        scratch.touch()
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written ({error.strerror})") from None
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")
+
+
+@contextmanager
+def sole_writer(folder: Path) -> Iterator[None]:
+    """Create `folder` and hold it against a second run. The lock ends with the process."""
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(folder / ".lock").acquire(blocking=False)
+    except Timeout:
+        raise InputError(f"{folder}: another meta-opt run is writing here") from None
+    with lock:
+        yield
+
+
+def bundled(folder: str) -> Path:
+    """`studies` or `surrogates`: inside the package in a wheel, beside it in a clone."""
+    package = Path(__file__).parent
+    return package / folder if (package / folder).is_dir() else package.parent / folder

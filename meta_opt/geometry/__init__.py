@@ -1,0 +1,1 @@
+"""Stacks, patterns, their generators and the fabrication rule."""

@@ -1,0 +1,83 @@
+"""Seeded random p4m codes."""
+
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import AfterValidator, Field, Strict
+
+from meta_opt.geometry import rules
+from meta_opt.geometry.patterns import MAX_PIXELS
+from meta_opt.settings import Number, Settings, ascending, within
+
+FeatureMm = Annotated[Number, within(0.001, 100, "mm")]
+_Ratio = Annotated[Number, within(0, 1, "")]
+_Sigma = Annotated[Number, within(0.1, 100, "pixels")]
+
+
+class Family(Settings):
+    """One kind of pattern, and its share of a set."""
+
+    kind: Literal["noise", "field", "shapes"] = "field"
+    """Independent pixels; thresholded, Gaussian-filtered noise; or overlaid rectangles."""
+    share: Annotated[Number, Field(gt=0)] = 1.0
+    fill: Annotated[tuple[_Ratio, _Ratio], AfterValidator(ascending)] = (0.15, 0.85)
+    """The share of film before repair, drawn uniformly. Not used by `shapes`."""
+    sigma_pixels: Annotated[tuple[_Sigma, _Sigma], AfterValidator(ascending)] = (2.0, 8.0)
+    """A field's length scale, drawn log-uniformly."""
+    min_feature_mm: FeatureMm | None = None
+    """The least line and gap. Contacts at a corner are repaired even without it."""
+
+
+class PatternSettings(Settings):
+    code_pixels: Annotated[int, Strict(), Field(ge=4, le=MAX_PIXELS // 2)] = 40
+    families: Annotated[tuple[Family, ...], Field(min_length=1, max_length=100)] = (Family(),)
+
+
+def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
+    return low if low == high else float(low * (high / low) ** rng.random())
+
+
+def field_code(rng: np.random.Generator, n: int, fill: float, sigma_pixels: float) -> np.ndarray:
+    """An ``(n, n)`` code with the given share of film. A sigma of zero gives per-pixel noise."""
+    from scipy import ndimage
+
+    noise = np.triu(rng.standard_normal((n, n)))
+    field = ndimage.gaussian_filter(noise + np.triu(noise, 1).T, sigma_pixels, mode="reflect")
+    field = field + field.T  # exactly symmetric, whatever the filter's rounding
+    return field > np.quantile(field, 1 - fill) if fill < 1 else np.ones((n, n), bool)
+
+
+def shapes_code(rng: np.random.Generator, n: int) -> np.ndarray:
+    """Rectangles added and cut away in turn: patches, loops, crosses, grids and their mixtures."""
+    code = np.full((n, n), rng.random() < 0.2)
+    for layer in range(rng.integers(1, 7)):
+        (top, bottom), (left, right) = np.sort(rng.integers(-n // 4, n + n // 4, (2, 2))).clip(
+            0, n - 1
+        )
+        if rng.random() < 0.4:  # a square about the cell's centre
+            bottom, left, right = n - 1, top, n - 1
+        film = not code.all() and (layer == 0 or rng.random() < 0.55)
+        code[top : bottom + 1, left : right + 1] = code[left : right + 1, top : bottom + 1] = film
+    return code
+
+
+def random_codes(
+    settings: PatternSettings, period_mm: float, count: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Repaired codes ``(count, n, n)``, each one's family, and its length scale (0 for none)."""
+    n = settings.code_pixels
+    shares = np.array([family.share for family in settings.families])
+    chosen = rng.choice(len(shares), count, p=shares / shares.sum())
+    codes, sigma_pixels = np.empty((count, n, n), bool), np.zeros(count)
+    for index, family in enumerate(settings.families):
+        members = np.flatnonzero(chosen == index)
+        for k in members:
+            if family.kind == "field":
+                sigma_pixels[k] = log_uniform(rng, *family.sigma_pixels)
+            if family.kind == "shapes":
+                codes[k] = shapes_code(rng, n)
+            else:
+                codes[k] = field_code(rng, n, rng.uniform(*family.fill), sigma_pixels[k])
+        width = rules.width_in_pixels(family.min_feature_mm or 0, period_mm, n)
+        codes[members] = rules.repair(codes[members], width)
+    return codes, chosen, sigma_pixels

@@ -1,0 +1,59 @@
+"""Whole cells and their quarters. Patterns are boolean arrays: true is film, and rows are y.
+
+A p4m cell is its top-left quarter, mirrored twice, where the quarter (the *code*) is symmetric
+about its diagonal. Leading axes are a batch.
+"""
+
+import numpy as np
+
+from meta_opt.errors import InputError
+
+MAX_PIXELS = 512
+"""The most pixels along a side of a whole cell."""
+
+
+def whole_cell(quarter: np.ndarray) -> np.ndarray:
+    """``(..., n, n)`` to ``(..., 2n, 2n)``."""
+    half = np.concatenate([quarter, quarter[..., ::-1]], axis=-1)
+    return np.concatenate([half, half[..., ::-1, :]], axis=-2)
+
+
+def as_cells(patterns: np.ndarray) -> np.ndarray:
+    """Check that `patterns` are square arrays of 0 and 1, and return them as booleans."""
+    patterns = np.asarray(patterns)
+    if patterns.ndim < 2 or patterns.shape[-1] != patterns.shape[-2] or not patterns.shape[-1]:
+        raise InputError(f"a pattern must be N x N pixels, got the shape {patterns.shape}")
+    if patterns.shape[-1] > MAX_PIXELS:
+        raise InputError(
+            f"a pattern has at most {MAX_PIXELS} pixels a side, got {patterns.shape[-1]}"
+        )
+    if patterns.dtype != bool and not ((patterns == 0) | (patterns == 1)).all():
+        raise InputError("a pattern holds only 0 (bare) and 1 (film)")
+    return patterns.astype(bool)
+
+
+def quarter_of(cells: np.ndarray) -> np.ndarray:
+    """The quarter of mirror-symmetric cells. Pixels are halved first if their count is odd."""
+    cells = as_cells(cells)
+    for axis, name in ((-1, "left to right"), (-2, "top to bottom")):
+        wrong = np.argwhere(cells != np.flip(cells, axis))
+        if len(wrong):
+            raise InputError(
+                f"a pattern must be the whole cell, mirror-symmetric {name}, but the pixel in row "
+                f"{wrong[0][-2] + 1}, column {wrong[0][-1] + 1} differs from its mirror image"
+            )
+    cells = subdivide(cells, 1 + cells.shape[-1] % 2)
+    n = cells.shape[-1] // 2
+    return cells[..., :n, :n]
+
+
+def subdivide(pattern: np.ndarray, factor: int) -> np.ndarray:
+    """The same shape, on pixels `factor` times smaller."""
+    return pattern.repeat(factor, axis=-2).repeat(factor, axis=-1)
+
+
+def coarsest(quarter: np.ndarray) -> np.ndarray:
+    """One ``(n, n)`` quarter on the largest pixels that still draw it exactly."""
+    rows, columns = np.diff(quarter, axis=0).any(axis=1), np.diff(quarter, axis=1).any(axis=0)
+    step = np.gcd.reduce(np.flatnonzero(rows | columns) + 1, initial=len(quarter))
+    return quarter[::step, ::step]

@@ -1,0 +1,84 @@
+"""The fabrication rule: a least width for lines and gaps, and no contacts at a corner alone.
+
+Widths are Euclidean, as in a board house's design-rule check: every run of pixels along x or y is
+long enough, and so is every diagonal neck between two facing corners. Functions take quarters
+``(..., n, n)``, which continue as mirror images on every side.
+"""
+
+import itertools
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+
+def width_in_pixels(width_mm: float, period_mm: float, n: int) -> int:
+    """The fewest pixels of an n x n quarter that span `width_mm`; at least one."""
+    return max(1, math.ceil(width_mm / (period_mm / (2 * n)) - 1e-9))
+
+
+def _shifter(pattern: np.ndarray, reach: int) -> Callable[[int, int], np.ndarray]:
+    n = pattern.shape[-1]
+    place = np.arange(-reach, n + reach) % (2 * n)
+    place = np.minimum(place, 2 * n - 1 - place)
+    padded = pattern.take(place, axis=-2).take(place, axis=-1)
+    return lambda y, x: padded[..., reach + y : reach + y + n, reach + x : reach + x + n]
+
+
+def _short_runs(material: np.ndarray, width: int) -> np.ndarray:
+    at = _shifter(material, width)
+    short = np.zeros_like(material)
+    for y, x in ((0, 1), (1, 0)):
+        covered = np.zeros_like(material)
+        for start in range(1 - width, 1):
+            covered |= np.all([at(k * y, k * x) for k in range(start, start + width)], axis=0)
+        short |= material & ~covered
+    return short
+
+
+def _facing_corners(material: np.ndarray, width: int) -> np.ndarray:
+    """Pixels of `material` whose corner is nearer than `width` to a corner that faces it."""
+    at = _shifter(material, 1)
+    corners = {
+        (y, x): material & ~at(y, 0) & ~at(0, x) for y, x in itertools.product((1, -1), repeat=2)
+    }
+    # A mirror image turns its corners round, so the other corner is found from the pixels.
+    at = _shifter(material, width + 1)
+    close = np.zeros_like(material)
+    for (y, x), corner in corners.items():
+        for down, across in itertools.product(range(width), repeat=2):
+            if math.hypot(down, across) < width:
+                row, column = (down + 1) * y, (across + 1) * x
+                close |= corner & at(row, column) & ~at(row - y, column) & ~at(row, column - x)
+    return close
+
+
+def violations(quarter: np.ndarray, width: int) -> np.ndarray:
+    """The pixels that break the rule for lines and gaps `width` pixels wide."""
+    found = np.zeros_like(quarter)
+    for material in (quarter, ~quarter):
+        found |= _short_runs(material, width) | _facing_corners(material, width)
+    return found
+
+
+def repair(quarter: np.ndarray, width: int) -> np.ndarray:
+    """A nearby pattern that keeps the rule, with the same symmetry. Valid ones are unchanged.
+
+    Thin film is dropped and near corners are cut back. What is still wrong is then mended by
+    adding film only, so the repair always ends.
+    """
+    quarter = quarter & ~_facing_corners(quarter, width) if width > 1 else quarter
+    flat = quarter.reshape(-1, *quarter.shape[-2:]).copy()
+    for _ in range(2 * (width > 1)):
+        flat &= ~_short_runs(flat, width)
+    todo = np.arange(len(flat))
+    while len(todo):
+        film = flat[todo]
+        added = _short_runs(~film, width) | _facing_corners(~film, width)
+        thin = _short_runs(film, width) | _facing_corners(film, width)
+        # Filling a gap often cures the thin film beside it, so widening comes last.
+        at = _shifter(thin & ~added.any(axis=(1, 2), keepdims=True), 1)
+        added |= (at(0, 1) | at(0, -1) | at(1, 0) | at(-1, 0)) & ~film
+        flat[todo] = film | added
+        todo = todo[added.any(axis=(1, 2))]
+    return flat.reshape(quarter.shape)

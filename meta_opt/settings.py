@@ -1,0 +1,190 @@
+"""Validated settings, and the one reader of YAML files (stacks, recipes and studies)."""
+
+import difflib
+import io
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    Strict,
+    ValidationError,
+    model_validator,
+)
+from pydantic_core import ErrorDetails, PydanticCustomError
+from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.comments import CommentedMap, CommentedSeq
+
+from meta_opt.errors import InputError
+from meta_opt.files import read_text
+
+MAX_YAML_BYTES = 200_000
+
+# Strict, so that `true` is not taken for 1.
+Number = Annotated[float, Strict()]
+Count = Annotated[int, Strict(), Field(ge=1)]
+Seed = Annotated[int, Strict(), Field(ge=0, lt=2**32)]
+
+
+class Settings(BaseModel):
+    """Frozen, hashable settings that reject unknown keys. Keys are read in any letter case."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        if not isinstance(data, Mapping):
+            return data
+        known: dict[str, Any] = {}
+        for key, value in data.items():
+            name = str(key).lower()
+            if name in known:
+                raise cls.fault(str(key), "the key is given twice")
+            if name not in cls.model_fields:
+                close = difflib.get_close_matches(name, cls.model_fields, n=1, cutoff=0.5)
+                hint = (
+                    f"did you mean {close[0]}?" if close else f"use {', '.join(cls.model_fields)}"
+                )
+                raise cls.fault(str(key), f"unknown key; {hint}")
+            known[name] = value
+        return known
+
+    @staticmethod
+    def fault(key: str, message: str) -> PydanticCustomError:
+        """What a check across keys raises, so that the error names the dotted `key`'s line."""
+        return PydanticCustomError("key", "{key}: {message}", {"key": key, "message": message})
+
+    @classmethod
+    def load(cls, path: Path | str, overrides: Sequence[str] = ()) -> Self:
+        """Read a YAML file, then apply overrides such as ``search.population=64``."""
+        document = _parse(read_text(Path(path), MAX_YAML_BYTES), str(path))
+        if not isinstance(document, CommentedMap):
+            raise InputError(
+                f"{path}: expected 'key: value' lines for {', '.join(cls.model_fields)}"
+            )
+        overridden = [_override(document, text) for text in overrides]
+        try:
+            return cls.model_validate(document)
+        except ValidationError as error:
+            raise InputError(_explain(error.errors()[0], document, path, overridden)) from None
+
+    def to_yaml(self, one_line: bool = False) -> str:
+        """The text that `load` reads back as these settings."""
+        text, yaml = io.StringIO(), YAML(typ="safe", pure=True)
+        yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
+        yaml.default_flow_style, yaml.width = one_line or None, MAX_YAML_BYTES
+        yaml.dump(self.model_dump(mode="json", exclude_none=True), text)
+        return text.getvalue().strip() if one_line else text.getvalue()
+
+
+def within(low: float, high: float, unit: str) -> AfterValidator:
+    """A validator for a range, whose message names the unit: the usual cause of a miss."""
+
+    def check(value: float) -> float:
+        if not low <= value <= high:
+            raise ValueError(f"must be from {low:g} to {high:g} {unit}".rstrip())
+        return float(value)
+
+    return AfterValidator(check)
+
+
+def ascending(pair: tuple[float, float]) -> tuple[float, float]:
+    if pair[0] > pair[1]:
+        raise ValueError(f"must be [low, high], got {list(pair)}")
+    return pair
+
+
+def refuse_changes(stored: Settings, given: Settings, message: str) -> None:
+    """Raise `message`, with each value that differs, unless the two are equal."""
+    changes = _differences(stored.model_dump(mode="json"), given.model_dump(mode="json"))
+    if changes:
+        raise InputError(f"{message} ({'; '.join(changes)})")
+
+
+def _differences(old: Any, new: Any, key: str = "") -> list[str]:
+    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        old, new = dict(enumerate(old)), dict(enumerate(new))
+    if isinstance(old, dict) and isinstance(new, dict):
+        return [
+            line
+            for name in {**old, **new}
+            for line in _differences(old.get(name), new.get(name), f"{key}.{name}".lstrip("."))
+        ]
+    return [] if old == new else [f"{key} was {old}, is now {new}"]
+
+
+def _parse(text: str, source: str) -> Any:
+    try:
+        return YAML().load(text)
+    except YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f"{source}, line {mark.line + 1}" if mark else source
+        problem = str(getattr(error, "problem", None) or error).splitlines()[0]
+        if "'\\t'" in problem:
+            problem = "YAML is indented with spaces, not tabs"
+        raise InputError(f"{where}: {problem}") from None
+    except (RecursionError, ValueError, TypeError) as error:
+        raise InputError(f"{source}: not readable as YAML ({error})") from None
+
+
+def _child(node: Any, step: Any) -> Any:
+    """The key or index under which `node` holds `step`, or None."""
+    if isinstance(node, Mapping):
+        matches = [key for key in node if str(key).lower() == str(step).lower()]
+        return matches[-1] if matches else None
+    if isinstance(node, list) and str(step).isdecimal() and int(step) < len(node):
+        return int(step)
+    return None
+
+
+def _override(document: CommentedMap, text: str) -> str:
+    key, equals, value = text.partition("=")
+    if not equals or not key.strip():
+        raise InputError(f"--set {text}: expected KEY=VALUE, such as seed=2")
+    node: Any = document
+    steps = key.strip().lower().split(".")
+    for depth, step in enumerate(steps, start=1):
+        found = _child(node, step)
+        if found is None and not isinstance(node, Mapping):
+            raise InputError(f"--set {text}: {'.'.join(steps[: depth - 1])} has no entry {step}")
+        if depth == len(steps):
+            node[step if found is None else found] = _parse(value, f"--set {text}")
+        else:
+            node = node.setdefault(step, {}) if found is None else node[found]
+    return ".".join(steps)
+
+
+def _explain(error: ErrorDetails, document: Any, path: Path | str, overridden: list[str]) -> str:
+    steps, message = list(error["loc"]), error["msg"]
+    if error["type"] == "key":
+        steps, message = [*steps, *error["ctx"]["key"].split(".")], error["ctx"]["message"]
+    node, line, names = document, None, []
+    for step in steps:
+        found = _child(node, step)
+        if found is None:  # a union's tag, or a key that is missing or left to its default
+            names += [] if str(step).startswith("<") else [str(step)]
+            continue
+        if isinstance(node, CommentedMap | CommentedSeq) and found in (node.lc.data or {}):
+            line = node.lc.data[found][0] + 1
+        node = node[found]
+        names.append(str(found))
+    key = ".".join(names)
+    message = message.removeprefix("Value error, ").replace("Input should be", "must be")
+    message = message.replace("a valid tuple", "a list such as [a, b]")
+    if error["type"] == "missing":
+        message = "is missing"
+    if error["type"] in ("model_type", "model_attributes_type"):
+        message = "must be 'key: value' pairs"
+    if error["type"] == "float_type" and isinstance(error["input"], str):
+        message = "must be a plain number with a decimal point and no unit (the key names it)"
+    if error["type"] != "key" and isinstance(error["input"], str | float | int):
+        message += f", got {str(error['input'])[:40]!r}"
+    if any(f"{key.lower()}.".startswith(f"{name}.") for name in overridden):
+        return f"--set {key}: {message}"
+    where = f"{path}, line {line}" if line else str(path)
+    return ": ".join(filter(None, (where, key, message)))

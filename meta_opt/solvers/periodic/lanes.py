@@ -1,0 +1,153 @@
+"""A numba type for eight floats in one vector register: four frequencies, real and imaginary.
+
+The cell solver steps four frequencies together, so even its sparse and branching loops run at
+full vector width, which numba's own vectoriser cannot do for them. `load` and `store` count in
+whole groups of eight from the start of a C-contiguous array, and check no bounds.
+"""
+
+import operator
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numba
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, models, overload, register_model
+
+FREQUENCIES = 4
+WIDTH = 2 * FREQUENCIES
+
+kernel: Any = partial(numba.njit, cache=True, nogil=True, error_model="numpy")
+# For functions that only kernels call: without Python wrappers they compile sooner.
+inner: Any = partial(kernel, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+
+_INDEX = ir.IntType(32)
+_FUSE = ("contract",)
+
+
+class _Lanes(types.Type):
+    def __init__(self, scalar: Any) -> None:
+        self.scalar = scalar
+        super().__init__(name=f"Lanes({scalar})")
+
+
+@register_model(_Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: _Lanes) -> None:
+        scalar = manager.lookup(lanes.scalar).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(scalar, WIDTH))
+
+
+def _lanes_of(array: Any) -> _Lanes:
+    if array.layout != "C":
+        raise numba.TypingError("lanes need a C-contiguous array")
+    return _Lanes(getattr(array.dtype, "underlying_float", array.dtype))
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    array = signature.args[0]
+    data = context.make_array(array)(context, builder, args[0]).data
+    vectors = builder.bitcast(data, context.get_value_type(_lanes_of(array)).as_pointer())
+    return builder.gep(vectors, [context.cast(builder, args[1], signature.args[1], types.intp)])
+
+
+def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
+    return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(_INDEX, WIDTH), order))
+
+
+def _as_lanes(context: Any, builder: Any, value: Any, given: Any, lanes: _Lanes) -> Any:
+    if isinstance(given, _Lanes):
+        return value
+    scalar = context.cast(builder, value, given, lanes.scalar)
+    first = builder.insert_element(context.get_value_type(lanes)(None), scalar, _INDEX(0))
+    return _shuffle(builder, first, [0] * WIDTH)
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, signature, args), align=4)
+
+    return _lanes_of(array)(array, index), build
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, value: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[2], _address(context, builder, signature, args), align=4)
+
+    return (types.none(array, index, value), build) if value == _lanes_of(array) else None
+
+
+@intrinsic
+def zero(_: Any, array: Any) -> Any:
+    """Zero in the precision of `array`."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return context.get_value_type(signature.return_type)(None)
+
+    return _lanes_of(array)(array), build
+
+
+def _complex_product(conjugate: bool) -> Any:
+    def product(_: Any, left: Any, right: Any) -> Any:
+        def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            a, b = args
+            real = _shuffle(builder, a, [lane & ~1 for lane in range(WIDTH)])
+            imag = _shuffle(builder, a, [lane | 1 for lane in range(WIDTH)])
+            swapped = _shuffle(builder, b, [lane ^ 1 for lane in range(WIDTH)])
+            signs = a.type(([1.0, -1.0] if conjugate else [-1.0, 1.0]) * FREQUENCIES)
+            cross = builder.fmul(builder.fmul(imag, signs), swapped)
+            return builder.fadd(builder.fmul(real, b, flags=_FUSE), cross, flags=_FUSE)
+
+        return left(left, right), build
+
+    return intrinsic(product)
+
+
+times = _complex_product(conjugate=False)
+"""a b, for four complex numbers."""
+conj_times = _complex_product(conjugate=True)
+"""conj(a) b, for four complex numbers."""
+
+
+@intrinsic
+def reciprocal(_: Any, value: Any) -> Any:
+    """1 / a, for four complex numbers."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        (a,) = args
+        squares = builder.fmul(a, a)
+        norm = builder.fadd(squares, _shuffle(builder, squares, [k ^ 1 for k in range(WIDTH)]))
+        return builder.fdiv(builder.fmul(a, a.type([1.0, -1.0] * FREQUENCIES)), norm)
+
+    return value(value), build
+
+
+def _define(operation: Callable[..., Any], in_place: Callable[..., Any], instruction: str) -> None:
+    """Make a Python operator act lane by lane, with a real scalar allowed on either side."""
+
+    @intrinsic
+    def lanewise(_: Any, left: Any, right: Any) -> Any:
+        lanes = left if isinstance(left, _Lanes) else right
+
+        def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            a = _as_lanes(context, builder, args[0], signature.args[0], lanes)
+            b = _as_lanes(context, builder, args[1], signature.args[1], lanes)
+            return getattr(builder, instruction)(a, b, flags=_FUSE)
+
+        return lanes(left, right), build
+
+    def choose(left, right):  # type: ignore[no-untyped-def]  # numba compares the two signatures
+        if isinstance(left, _Lanes) or isinstance(right, _Lanes):
+            return lambda left, right: lanewise(left, right)
+        return None
+
+    overload(operation)(choose)
+    overload(in_place)(choose)
+
+
+_define(operator.add, operator.iadd, "fadd")
+_define(operator.sub, operator.isub, "fsub")
+_define(operator.mul, operator.imul, "fmul")

@@ -1,0 +1,49 @@
+"""What a user chooses about a solve. Importing this loads no solver."""
+
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field, ValidationError, model_validator
+
+from meta_opt.errors import InputError
+from meta_opt.geometry.stack import Gigahertz
+from meta_opt.settings import Count, Settings
+
+MAX_FREQUENCIES = 20_001
+
+Accuracy = Literal["draft", "standard", "fine"]
+
+
+class Sweep(Settings):
+    """Evenly spaced frequencies, both ends included."""
+
+    start_ghz: Gigahertz = 0.0
+    stop_ghz: Gigahertz = 20.0
+    count: Annotated[Count, Field(le=MAX_FREQUENCIES)] = 81
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.start_ghz > self.stop_ghz:
+            raise ValueError("the start must not be above the stop")
+        if (self.start_ghz == self.stop_ghz) != (self.count == 1):
+            raise ValueError("the count must be 1 for one frequency, and 2 or more for a band")
+        return self
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """From ``START:STOP:COUNT``, or one frequency, in GHz."""
+        try:
+            start, stop, count = text.split(":") if ":" in text else (text, text, "1")
+            return cls(start_ghz=float(start), stop_ghz=float(stop), count=int(count))
+        except ValidationError as error:
+            first = error.errors()[0]
+            problem = " ".join(
+                [*map(str, first["loc"]), first["msg"].removeprefix("Value error, ")]
+            )
+        except ValueError:
+            problem = "expected START:STOP:COUNT in GHz, such as 6:18:49, or one frequency"
+        raise InputError(f"--ghz {text}: {problem}")
+
+    @property
+    def freq_hz(self) -> np.ndarray:
+        return np.linspace(self.start_ghz, self.stop_ghz, self.count) * 1e9
