@@ -1,0 +1,1 @@
+"""Solved samples in HDF5, made in resumable chunks."""

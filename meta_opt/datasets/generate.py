@@ -1,0 +1,67 @@
+"""Making a dataset in chunks that survive a kill."""
+
+import shutil
+from pathlib import Path
+
+from meta_opt.datasets.hdf5 import describe_dataset, read_dataset, write_dataset
+from meta_opt.datasets.recipe import MAX_SAMPLES, DatasetRecipe
+from meta_opt.datasets.samples import CHUNK, TRAINING, Samples, chunk_numbers, solve_chunks
+from meta_opt.errors import InputError
+from meta_opt.files import sole_writer
+from meta_opt.progress import Progress, quietly
+from meta_opt.settings import refuse_changes
+
+
+def generate_dataset(
+    recipe: DatasetRecipe, count: int, out: Path | str, progress: Progress = quietly
+) -> None:
+    """Solve `count` samples into the HDF5 file `out`.
+
+    Chunks wait in the folder ``out.parts`` until all are solved, so a second call resumes. An
+    existing file of the same recipe is extended; any other is refused, never overwritten.
+    """
+    if not 1 <= count <= MAX_SAMPLES:
+        raise InputError(f"the count must be from 1 to {MAX_SAMPLES:,}, got {count}")
+    out = Path(out)
+    parts = out.with_name(f"{out.name}.parts")
+    stored = _count_in(out, recipe)
+    if stored > count:
+        raise InputError(
+            f"{out} already holds {stored:,} samples; ask for more, or use another file"
+        )
+    if stored == count and not parts.exists():
+        return
+
+    def part(number: int) -> Path:
+        return parts / f"{number:06d}.h5"
+
+    def size(number: int) -> int:
+        return min(CHUNK, count - number * CHUNK)
+
+    def read(number: int) -> Samples:
+        if number in missing or number in waiting:
+            return read_dataset(part(number), slice(size(number)))
+        return read_dataset(out, slice(number * CHUNK, (number + 1) * CHUNK))
+
+    with sole_writer(parts):
+        needed = [k for k in chunk_numbers(count) if k * CHUNK + size(k) > stored]
+        waiting = {k for k in needed if _count_in(part(k), recipe) >= size(k)}
+        missing = dict.fromkeys(k for k in needed if k not in waiting)
+        done = count - sum(map(size, missing))
+        progress("Solving cells", done, count)
+        for number, chunk in zip(
+            missing, solve_chunks(recipe, TRAINING, missing, count), strict=True
+        ):
+            write_dataset(part(number), recipe, size(number), [chunk])
+            done += size(number)
+            progress("Solving cells", done, count)
+        write_dataset(out, recipe, count, map(read, chunk_numbers(count)))
+    shutil.rmtree(parts)
+
+
+def _count_in(path: Path, recipe: DatasetRecipe) -> int:
+    if not path.exists():
+        return 0
+    stored, count, _ = describe_dataset(path)
+    refuse_changes(stored, recipe, f"{path} was made from another recipe; use another file")
+    return count

@@ -1,0 +1,35 @@
+"""What a set of solved cells is drawn from."""
+
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, model_validator
+
+from meta_opt.geometry.generators import PatternSettings
+from meta_opt.geometry.stack import DEFAULT_STACK, SheetOhms, Stack
+from meta_opt.settings import Seed, Settings, ascending
+from meta_opt.solvers.periodic.layers import checked_frequencies
+from meta_opt.solvers.periodic.settings import Accuracy, Sweep
+
+MAX_SAMPLES = 20_000_000
+
+
+class DatasetRecipe(Settings):
+    seed: Seed = 0
+    stack: Stack = DEFAULT_STACK
+    sheet_ohms: Annotated[tuple[SheetOhms, SheetOhms], AfterValidator(ascending)] | None = None
+    """Each sample's film, drawn log-uniformly. Without it, the stack's own film."""
+    sweep: Sweep = Sweep()
+    accuracy: Accuracy = "standard"
+    patterns: PatternSettings = PatternSettings()
+
+    @model_validator(mode="after")
+    def _drawable(self) -> Self:
+        low, high = self.sheet_range_ohms
+        if low == 0 < high:
+            raise self.fault("sheet_ohms", "is drawn log-uniformly, so it cannot start at 0")
+        checked_frequencies(self.sweep.freq_hz, self.stack)
+        return self
+
+    @property
+    def sheet_range_ohms(self) -> tuple[float, float]:
+        return self.sheet_ohms or (self.stack.sheet_ohms, self.stack.sheet_ohms)

@@ -1,0 +1,1 @@
+"""Surrogates: architectures, the training loop and saved models."""
