@@ -1,0 +1,84 @@
+"""What the commands share: options, and progress on standard error."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from meta_opt.progress import Progress
+
+Overrides = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set", metavar="KEY=VALUE", help="Change a key of the file, such as seed=2. Repeatable."
+    ),
+]
+PatternFile = Annotated[
+    Path,
+    typer.Argument(
+        metavar="PATTERN", help="The whole cell as .txt, .npy or .png; 1 or white is film."
+    ),
+]
+StackFile = Annotated[
+    Path | None,
+    typer.Option("--stack", metavar="FILE", help="A stack file, in place of the default."),
+]
+SheetOhms = Annotated[
+    float | None, typer.Option(help="Ohm per square, in place of the stack's film.")
+]
+Gigahertz = Annotated[
+    str, typer.Option("--ghz", metavar="START:STOP:COUNT", help="Or one frequency.")
+]
+DEFAULT_GHZ = "6:18:49"
+
+
+def group(summary: str) -> typer.Typer:
+    return typer.Typer(
+        help=summary,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+    )
+
+
+def notice(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+@contextmanager
+def progress_bars() -> Iterator[Progress]:
+    """One bar a stage on a terminal; in a log, a line for each quarter of a stage."""
+    from rich import progress
+    from rich.console import Console
+
+    console = Console(stderr=True)
+    bars = progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        *(progress.BarColumn(), progress.MofNCompleteColumn()),
+        progress.TimeRemainingColumn(elapsed_when_finished=True),
+        console=console,
+        disable=not console.is_terminal,
+    )
+    tasks: dict[str, progress.TaskID] = {}
+    logged: dict[str, int] = {}
+
+    def show(stage: str, done: int, total: int) -> None:
+        name = stage.partition(" (")[0]  # a remark in brackets changes within one stage
+        if name not in tasks:
+            tasks[name] = bars.add_task(stage, total=total)
+        bars.update(tasks[name], description=stage, completed=done)
+        quarter = 4 * done // max(total, 1)
+        if bars.disable and logged.get(stage) != quarter:
+            logged[stage] = quarter
+            notice(f"{stage}: {done:,}/{total:,}")
+
+    if not bars.disable:
+        bars.start()
+    try:
+        yield show
+    finally:
+        bars.live.stop()

@@ -1,0 +1,35 @@
+"""`meta-opt dataset`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from meta_opt.cli.console import Overrides, group, notice, progress_bars
+
+app = group("Make training data.")
+
+
+@app.command()
+def generate(
+    recipe: Annotated[
+        str, typer.Argument(metavar="RECIPE", help="A recipe file, or a model's name or folder.")
+    ],
+    count: Annotated[int, typer.Option(help="How many cells to solve.")],
+    out: Annotated[
+        Path, typer.Option(metavar="FILE.h5", help="The dataset to write, resume or extend.")
+    ],
+    overrides: Overrides = None,
+) -> None:
+    """Solve random cells into an HDF5 file, on all cores."""
+    from meta_opt.networks.recipe import Recipe
+
+    settings = Recipe.find(recipe, overrides or ()).dataset
+    from meta_opt.datasets.generate import generate_dataset
+    from meta_opt.datasets.hdf5 import describe_dataset
+
+    with progress_bars() as progress:
+        generate_dataset(settings, count, out, progress)
+    unconverged = describe_dataset(out)[2]
+    remark = f"; {unconverged:,} did not converge and hold NaN" if unconverged else ""
+    notice(f"{out} holds {count:,} cells{remark}")

@@ -1,0 +1,49 @@
+"""The `meta-opt` command. Heavy libraries load inside the command that needs them."""
+
+import sys
+import warnings
+from typing import Annotated
+
+import typer
+
+from meta_opt import __version__
+from meta_opt.cli import cell, dataset, study, surrogate
+from meta_opt.cli.console import group, notice
+from meta_opt.errors import MetaOptError
+
+app = group("Design metasurfaces that reduce radar cross-section, and verify them by a solver.")
+for name, room in {
+    "study": study,
+    "cell": cell,
+    "dataset": dataset,
+    "surrogate": surrogate,
+}.items():
+    app.add_typer(room.app, name=name)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"meta-opt {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"  # type: ignore[assignment]
+
+
+def main() -> None:
+    try:
+        app()
+    except MetaOptError as error:
+        notice(f"error: {error}")
+        sys.exit(1)
+    except OSError as error:
+        notice(
+            f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}"
+        )
+        sys.exit(1)

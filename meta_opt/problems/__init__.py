@@ -1,0 +1,1 @@
+"""Search spaces and objectives, on a surrogate and on the solver."""

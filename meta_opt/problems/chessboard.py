@@ -1,0 +1,74 @@
+"""What a pair of cells does as a chessboard, by local periodicity.
+
+Each cell is taken to reflect as it would in an infinite array of its own kind. These are torch
+functions of Γ ``(..., 2, n_freq)``, so they serve the surrogate, the solver and the gradient alike.
+"""
+
+import torch
+
+from meta_opt.problems.base import Objective
+
+OBJECTIVES = (Objective("rcs_reduction_db", True), Objective("phase_error_deg", False))
+_TINY = 1e-20
+# Dearer than what a degree or a lower floor can buy along the front, so limits are kept.
+DB_PER_DEGREE, _DB_PER_GAMMA = 0.3, 60.0
+
+
+def _power(gamma: torch.Tensor) -> torch.Tensor:
+    return gamma.real**2 + gamma.imag**2 + _TINY
+
+
+def reduction_db(gamma: torch.Tensor) -> torch.Tensor:
+    """Monostatic reduction against a metal plate: -20 log10(|Γ0 + Γ1| / 2)."""
+    return -10 * _power(gamma.mean(dim=-2)).log10()
+
+
+def absorption_db(gamma: torch.Tensor) -> torch.Tensor:
+    """The part of the reduction due to power that is not reflected: -10 log10(mean |Γ|^2).
+
+    The rest is cancellation: power sent into other directions.
+    """
+    return -10 * _power(gamma).mean(dim=-2).log10()
+
+
+def phase_offset_deg(gamma: torch.Tensor) -> torch.Tensor:
+    """The phase of Γ1 less that of Γ0, less 180 degrees; from -180 to 180."""
+    return torch.rad2deg((-gamma[..., 1, :] * gamma[..., 0, :].conj()).angle())
+
+
+def smaller_gamma(gamma: torch.Tensor) -> torch.Tensor:
+    return _power(gamma).amin(dim=-2).sqrt()
+
+
+def objectives(gamma: torch.Tensor, gamma_floor: float) -> torch.Tensor:
+    """The worst reduction and phase error in the band, ``(..., 2)``.
+
+    Phase means nothing where |Γ| is near zero, so a pair that falls below the floor scores 180.
+    """
+    error = torch.where(smaller_gamma(gamma) >= gamma_floor, phase_offset_deg(gamma).abs(), 180)
+    return torch.stack([reduction_db(gamma).amin(dim=-1), error.amax(dim=-1)], dim=-1)
+
+
+def shortfall_db(
+    gamma: torch.Tensor,
+    phase_limit_deg: float | None,
+    gamma_floor: float,
+    sharpness: float = 1e3,
+    strictness: float = 1.0,
+) -> torch.Tensor:
+    """One figure to minimise: the worst reduction, negated, plus the price of passing the limits.
+
+    Worst cases are soft maxima, which span about 1 / `sharpness` dB. `strictness` scales the price.
+    """
+
+    def worst(values_db: torch.Tensor) -> torch.Tensor:
+        return (sharpness * values_db).logsumexp(dim=-1) / sharpness
+
+    loss = worst(-reduction_db(gamma))
+    if phase_limit_deg is None:
+        return loss
+    beyond_phase = DB_PER_DEGREE * (phase_offset_deg(gamma).abs() - phase_limit_deg)
+    below_floor = _DB_PER_GAMMA * (gamma_floor - smaller_gamma(gamma))
+    return loss + strictness * worst(
+        torch.cat([beyond_phase, below_floor, 0 * loss[..., None]], dim=-1)
+    )

@@ -1,0 +1,175 @@
+"""The pair problem: two cells and a film, searched on the surrogate, finished on the solver."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+
+from meta_opt.geometry import rules
+from meta_opt.networks.model import Surrogate
+from meta_opt.problems import chessboard, pair_jobs
+from meta_opt.problems.base import Objective, Space, Verdict
+from meta_opt.problems.pair_settings import Goal, PairSettings
+from meta_opt.problems.verified import VerifiedPair, band_hz, pack_pairs, unpack_pairs
+
+_LATENT_BOUND = 3.0
+_SEARCH_FREQUENCIES = 25
+_POOL = 20  # points looked at for each start that is wanted
+_DISTINCT = 0.12  # the share of pixels in which two starts differ
+_PAIRS_A_JOB = 9
+_FINISHED_A_GOAL = 2
+
+Job = Callable[[], list[VerifiedPair]]
+
+
+class PairProblem:
+    """A point is both cells' latents and then the film's index."""
+
+    objectives: tuple[Objective, ...] = chessboard.OBJECTIVES
+    unpack = staticmethod(unpack_pairs)
+
+    def __init__(self, settings: PairSettings, model: Surrogate, seed: int = 0) -> None:
+        model.recipe.check_covers(settings.model, settings.stack, settings.films, settings.band_ghz)
+        self.settings, self.model, self._seed = settings, model, seed
+        self._width = rules.width_in_pixels(
+            settings.min_feature_mm, settings.stack.period_mm, model.pixels
+        )
+        names = [
+            f"cell{cell}_z{k:02d}" for cell in (0, 1) for k in range(model.recipe.network.latent)
+        ]
+        bound = np.full(len(names), _LATENT_BOUND)
+        self.space = Space(
+            (*names, "sheet_ohms"),
+            np.r_[-bound, 0],
+            np.r_[bound, len(settings.films)],
+            {"sheet_ohms": settings.films},
+        )
+        polishing = [f"polish {k + 1}" for k in range(settings.polish.rounds)]
+        self.rounds: tuple[str, ...] = ("candidate", *polishing, *(["finish"] if polishing else []))
+
+    def sample(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Latents from the VAE's prior, and films in equal shares."""
+        x = rng.standard_normal((count, len(self.space.names))).clip(-_LATENT_BOUND, _LATENT_BOUND)
+        x[:, -1] = rng.uniform(0, len(self.settings.films), count)
+        return x
+
+    def decode(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The repaired codes ``(batch, 2, n, n)`` and the films ``(batch,)``."""
+        codes = rules.repair(self.model.decode(x[:, :-1].reshape(2 * len(x), -1)), self._width)
+        films = self.space.choose("sheet_ohms", x[:, -1])
+        return codes.reshape(len(x), 2, *codes.shape[1:]), films
+
+    def evaluate(self, x: np.ndarray) -> np.ndarray:
+        return chessboard.objectives(
+            self._predict(*self.decode(x)), self.settings.gamma_floor
+        ).numpy()
+
+    def _predict(self, codes: np.ndarray, films: np.ndarray) -> torch.Tensor:
+        freq_hz = band_hz(self.settings.band_ghz, _SEARCH_FREQUENCIES)
+        gamma = self.model.predict_codes(
+            codes.reshape(-1, *codes.shape[2:]), films.repeat(2), freq_hz
+        )
+        return torch.tensor(gamma).unflatten(0, (-1, 2))
+
+    def plan(
+        self, round_number: int, x: np.ndarray, values: np.ndarray, verified: Sequence[VerifiedPair]
+    ) -> list[Job]:
+        name, settings = self.rounds[round_number], self.settings
+        sound = [pair for pair in verified if not pair.failure]
+        jobs: list[Job] = []
+        if name == "candidate":
+            for number, starts in enumerate(self._candidates(x, values)):
+                jobs.append(partial(pair_jobs.verify, settings, starts, name, number))
+            return jobs
+        for number, goal in enumerate(settings.polish.goals):
+            if name == "finish":
+                polished = [pair for pair in sound if pair.origin != "candidate"]
+                for pair in self._best(polished, goal, _FINISHED_A_GOAL):
+                    jobs.append(partial(pair_jobs.finish, settings, pair, name, number))
+                continue
+            if round_number == 1:
+                parents = [pair for pair in sound if pair.goal == number]
+            else:
+                best = self._best(sound, goal, -(-settings.polish.starts // 3))
+                parents = list(itertools.islice(itertools.cycle(best), settings.polish.starts))
+            for first in range(0, len(parents), _PAIRS_A_JOB):
+                # The first round starts from the candidates as they are; later ones shake the best.
+                seed = None if round_number == 1 else [self._seed, round_number, number, first]
+                group = parents[first : first + _PAIRS_A_JOB]
+                jobs.append(partial(pair_jobs.polish, settings, group, seed, name, number))
+        return jobs
+
+    def pack(self, designs: Sequence[VerifiedPair]) -> dict[str, np.ndarray]:
+        return pack_pairs([replace(pair, predicted=self._prediction(pair)) for pair in designs])
+
+    def _prediction(self, pair: VerifiedPair) -> np.ndarray:
+        codes = [self.model.as_code(code) for code in pair.codes]
+        if any(code is None for code in codes):
+            return pair.gamma * np.nan
+        return self.model.predict_codes(
+            np.array(codes), np.full(2, pair.sheet_ohms), band_hz(self.settings.band_ghz)
+        )
+
+    def verdict(self, design: VerifiedPair) -> Verdict:
+        values = chessboard.objectives(torch.tensor(design.gamma), self.settings.gamma_floor)
+        goals = [f"{k + 1}: {goal}" for k, goal in enumerate(self.settings.polish.goals)]
+        labels: dict[str, tuple[Any, Sequence[Any]]] = {
+            "sheet_ohms": (design.sheet_ohms, self.settings.films),
+            "round": (design.origin, self.rounds),
+            "goal": (goals[design.goal], goals),
+        }
+        return Verdict(
+            values.tolist(), labels, {} if design.failure else design.figures, design.failure
+        )
+
+    def _ranked(self, gamma: torch.Tensor, goal: Goal) -> list[int]:
+        loss = chessboard.shortfall_db(gamma, goal.phase_error_deg, self.settings.gamma_floor)
+        return loss.argsort(stable=True).tolist()
+
+    def _best(self, pairs: list[VerifiedPair], goal: Goal, count: int) -> list[VerifiedPair]:
+        pairs = [pair for pair in pairs if goal.sheet_ohms in (None, pair.sheet_ohms)]
+        if not pairs:
+            return []
+        order = self._ranked(torch.tensor(np.array([pair.gamma for pair in pairs])), goal)
+        return [pairs[k] for k in order[:count]]
+
+    def _candidates(
+        self, x: np.ndarray, values: np.ndarray
+    ) -> list[list[tuple[np.ndarray, float]]]:
+        """For each goal, the best unlike pairs that the search saw, shared among the films.
+
+        The film that is best before polishing is often not the best after it.
+        """
+        settings, wanted = self.settings, self.settings.polish.starts
+        size = _POOL * wanted
+        excess = [
+            np.maximum(values[:, 1] - (goal.phase_error_deg or 180), 0)
+            for goal in settings.polish.goals
+        ]
+        best = [
+            np.argsort(chessboard.DB_PER_DEGREE * each - values[:, 0], kind="stable")[:size]
+            for each in excess
+        ]
+        spread = np.linspace(0, len(x) - 1, 2 * size).astype(int)
+        codes = self.decode(x[np.unique(np.concatenate([*best, spread]))])[0]
+        predicted = {
+            film: self._predict(codes, np.full(len(codes), film)) for film in settings.films
+        }
+        taken: dict[float, list[int]] = {film: [] for film in settings.films}
+        chosen = []
+        for goal in settings.polish.goals:
+            films = settings.films if goal.sheet_ohms is None else (goal.sheet_ohms,)
+            order = {film: self._ranked(predicted[film], goal) for film in films}
+            starts, is_new = [], {film: np.ones(len(codes), bool) for film in films}
+            for film in itertools.islice(itertools.cycle(films), wanted):
+                unused = [k for k in order[film] if k not in taken[film]] or order[film]
+                pick = next((k for k in unused if is_new[film][k]), unused[0])
+                is_new[film] &= (codes != codes[pick]).mean(axis=(1, 2, 3)) > _DISTINCT
+                taken[film].append(pick)
+                starts.append((codes[pick], film))
+            chosen.append(starts)
+        return chosen

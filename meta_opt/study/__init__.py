@@ -1,0 +1,1 @@
+"""The study file, the run loop and the store."""

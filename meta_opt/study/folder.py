@@ -1,0 +1,43 @@
+"""Which study an output folder belongs to, so that two are never mixed."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from meta_opt.errors import InputError
+from meta_opt.files import write_text
+from meta_opt.settings import refuse_changes
+from meta_opt.study.settings import Study
+from meta_opt.study.store import DATABASE_FILE, Store, open_store, storage_url
+
+SETTINGS_FILE = "study.resolved.yaml"
+REPORT_FILE, SUMMARY_FILE, DESIGNS_FOLDER = "report.html", "summary.json", "designs"
+
+
+def check_folder(folder: Path, study: Study) -> None:
+    if (folder / SETTINGS_FILE).exists():
+        message = f"{folder} holds a different study; use another --out"
+        refuse_changes(Study.load(folder / SETTINGS_FILE), study, message)
+        return
+    for name in (REPORT_FILE, SUMMARY_FILE, DESIGNS_FOLDER):
+        if (folder / name).exists():
+            raise InputError(f"{folder / name} exists and would be overwritten; use another --out")
+
+
+def mark_folder(folder: Path, study: Study) -> None:
+    check_folder(folder, study)
+    write_text(folder / SETTINGS_FILE, study.to_yaml())
+
+
+@contextmanager
+def open_folder(folder: Path, storage: str | None) -> Iterator[Store]:
+    """The store of a study that has begun. Creates nothing."""
+    if not (folder / SETTINGS_FILE).is_file():
+        raise InputError(f"{folder}: not a study's output folder (it has no {SETTINGS_FILE})")
+    if storage is None and not (folder / DATABASE_FILE).is_file():
+        raise InputError(
+            f"{folder} has no {DATABASE_FILE}; give the --storage that the study ran with"
+        )
+    with open_store(storage_url(folder, storage), Study.load(folder / SETTINGS_FILE).name) as store:
+        store.study()
+        yield store

@@ -1,0 +1,68 @@
+"""Evaluations as the Optuna trials that a person browses."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from moocore import pareto_rank
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
+
+from meta_opt.problems.base import Space, Verdict
+from meta_opt.study.optuna_tables import Artifact, Trial
+
+PUBLISHED_PREDICTIONS = 800
+"""The dashboard slows down past this many trials of 65 parameters. Our tables keep them all."""
+
+_ARTIFACTS = (("design.png", "image/png"), ("spectrum.csv", "text/csv"))
+
+Published = tuple[dict[str, BaseDistribution], list[Trial]]
+
+
+def predicted_trials(
+    space: Space,
+    x: np.ndarray,
+    values: np.ndarray,
+    costs: np.ndarray,
+    generation: int,
+    generations: int,
+) -> Published:
+    """A generation's share of the published trials: its best, by Pareto rank."""
+    distributions: dict[str, BaseDistribution] = {
+        name: CategoricalDistribution(space.choices[name])
+        if name in space.choices
+        else FloatDistribution(low, high)
+        for name, low, high in zip(space.names, space.lower, space.upper, strict=True)
+    }
+    before, after = (PUBLISHED_PREDICTIONS * k // generations for k in (generation, generation + 1))
+    sound = np.flatnonzero(np.isfinite(costs).all(axis=1))
+    chosen = sound[np.argsort(pareto_rank(costs[sound]), kind="stable")[: after - before]]
+    attributes = {"source": "surrogate prediction", "generation": generation}
+    return distributions, [Trial(values[k].tolist(), space.named(x[k]), attributes) for k in chosen]
+
+
+def verified_trials(study_name: str, verdicts: Sequence[Verdict], first_number: int) -> Published:
+    distributions: dict[str, BaseDistribution] = {
+        name: CategoricalDistribution(choices)
+        for each in verdicts
+        for name, (_, choices) in each.labels.items()
+    }
+    trials = []
+    for number, verdict in enumerate(verdicts, start=first_number):
+        params = {name: value for name, (value, _) in verdict.labels.items()}
+        if verdict.failure:
+            trials.append(Trial(None, params, {"source": "solver", "failure": verdict.failure}))
+            continue
+        # The dashboard draws these on request, so an id need only say what to draw.
+        artifacts = [
+            Artifact(f"{study_name.encode().hex()}-{number}-{k}", *file)
+            for k, file in enumerate(_ARTIFACTS)
+        ]
+        trials.append(
+            Trial(verdict.values, params, {"source": "solver", **verdict.figures}, artifacts)
+        )
+    return distributions, trials
+
+
+def parse_artifact_id(artifact_id: str) -> tuple[str, int, str]:
+    """The study's name, the trial's number and the file's name."""
+    name, number, kind = artifact_id.split("-")
+    return bytes.fromhex(name).decode(), int(number), _ARTIFACTS[int(kind)][0]

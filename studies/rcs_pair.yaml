@@ -1,0 +1,34 @@
+# A 0/1 cell pair for a 6-18 GHz chessboard, verified by the solver
+problem: pair
+seed: 0
+model: default               # a shipped model, or a folder made by `meta-opt surrogate train`
+
+stack:                       # from the lit side down
+  period_mm: 8
+  layers:
+    - {thickness_mm: 3.5, eps_r: 3.0, tan_delta: 0.001}
+    - {sheet_ohms: 100}      # the patterned film; films_ohms overrides its value
+    - {thickness_mm: 3.5, eps_r: 3.0, tan_delta: 0.001}
+  backing: metal
+
+band_ghz: [6, 18]
+films_ohms: [25, 50, 100]    # ohm per square; both cells share one film
+gamma_floor: 0.15            # a phase counts only while both cells reflect this much
+min_feature_mm: 0.2          # the narrowest line and gap
+
+search:                      # on the surrogate
+  optimiser: nsga2
+  population: 128
+  generations: 40
+
+polish:                      # on the solver
+  starts: 9                  # pairs for each goal in each round
+  rounds: 4
+  steps: 150
+  goals:                     # the most reduction, within these limits
+    - {}
+    - {phase_error_deg: 50}
+    - {phase_error_deg: 42}
+    - {phase_error_deg: 37}
+    - {phase_error_deg: 30}
+    - {sheet_ohms: 100}      # the published design's film
