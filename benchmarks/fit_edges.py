@@ -11,7 +11,7 @@ from scipy.optimize import least_squares
 from meta_opt.geometry import generators, rules
 from meta_opt.geometry.patterns import subdivide
 from meta_opt.geometry.stack import DEFAULT_STACK
-from meta_opt.solvers.periodic.edges import EDGE_CORRECTION, NO_CORRECTION, EdgeCorrection
+from meta_opt.solvers.periodic.edges import AS_DRAWN, NO_CORRECTION, SUBDIVIDED, EdgeCorrection
 from meta_opt.solvers.periodic.sweep import sweep
 from meta_opt.solvers.periodic.tables import Tables
 
@@ -55,26 +55,33 @@ def reference(cases: Cases) -> np.ndarray:
     return second + (second - first) / (2 ** (4 / 3) - 1)
 
 
-def main() -> None:
-    shift, cases = edge_shift(), draw(seed=1, each=3)
-    truth = reference(cases)
+def fit(cases: Cases, truth: np.ndarray, factor: int) -> np.ndarray:
+    shift = edge_shift()
 
     def misfit(free: np.ndarray) -> np.ndarray:
-        return (solve(cases, EdgeCorrection(shift, *free)) - truth).view(float).ravel()
+        return (solve(cases, EdgeCorrection(shift, *free), factor) - truth).view(float).ravel()
 
     def slopes(free: np.ndarray) -> np.ndarray:
         here = misfit(free)
         return np.array([(misfit(free + step) - here) / 0.01 for step in 0.01 * np.eye(3)]).T
 
-    fit = least_squares(misfit, [-0.5, 1, 0.05], slopes, loss="soft_l1", f_scale=1e-3, max_nfev=10)
-    print("fitted ", np.round([shift, *fit.x], 5), "\nshipped", np.array(EDGE_CORRECTION))
+    found = least_squares(misfit, [-0.5, 1, 0.05], slopes, loss="soft_l1", f_scale=1e-3, max_nfev=8)
+    return np.round([shift, *found.x], 5)
+
+
+def main() -> None:
+    cases = draw(seed=1, each=3)
+    truth = reference(cases)
+    fitted = Parallel(n_jobs=2)(delayed(fit)(cases, truth, factor) for factor in (1, 2))
+    for found, shipped in zip(fitted, (AS_DRAWN, SUBDIVIDED), strict=True):
+        print("fitted", found, "shipped", np.array(shipped), flush=True)
 
     cases = draw(seed=2, each=2)
     truth = reference(cases)
     errors = {
         "plain": abs(solve(cases, NO_CORRECTION) - truth),
-        "corrected": abs(solve(cases, EDGE_CORRECTION) - truth),
-        "corrected, half the pixel": abs(solve(cases, EDGE_CORRECTION, 2) - truth),
+        "corrected": abs(solve(cases, AS_DRAWN) - truth),
+        "corrected, half the pixel": abs(solve(cases, SUBDIVIDED, 2) - truth),
     }
     print("median / largest error in Γ:", ", ".join(errors))
     groups = np.array([(len(code), ohms) for code, ohms in cases])

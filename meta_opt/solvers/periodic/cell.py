@@ -11,7 +11,7 @@ from joblib import cpu_count
 from meta_opt.errors import AccuracyWarning, ConvergenceError, InputError
 from meta_opt.geometry.patterns import coarsest, quarter_of, subdivide
 from meta_opt.geometry.stack import DEFAULT_STACK, Stack
-from meta_opt.solvers.periodic.layers import checked_frequencies
+from meta_opt.solvers.periodic.layers import ETA0_OHM, Specular, checked_frequencies
 from meta_opt.solvers.periodic.settings import Accuracy
 from meta_opt.solvers.periodic.sweep import sweep
 from meta_opt.solvers.periodic.tables import tables_for
@@ -93,21 +93,28 @@ def solve_quarter(
     """One boolean quarter, at frequencies that have been checked."""
     level = LEVELS[accuracy]
     quarter = coarsest(quarter)
-    quarter = subdivide(quarter, math.ceil(BASE_GRID / len(quarter)))
-    if len(quarter) << (level.grids - 1) > MAX_GRID:
+    if quarter.all():  # a uniform sheet couples no modes, and is a plain shunt
+        specular = Specular.of(stack, freq_hz)
+        return Solution(
+            specular.from_current(1 / (stack.sheet_ohms / ETA0_OHM + specular.impedance)), 0.0
+        )
+    pixels, factor = len(quarter), math.ceil(BASE_GRID / len(quarter))
+    if pixels * factor << (level.grids - 1) > MAX_GRID:
         raise InputError(f"this pattern has too many pixels for {accuracy} accuracy; use standard")
     gamma, change = np.zeros(len(freq_hz), complex), np.zeros(len(freq_hz))
     wanted, model = np.ones(len(freq_hz), bool), None
     # Each grid's test: the change in Γ above which a frequency goes on to the next grid.
     for test in (*[-1.0] * (level.grids - 1), level.grid_change, _GROSS_CHANGE, _GROSS_CHANGE):
-        if not wanted.any() or len(quarter) > MAX_GRID:
+        if not wanted.any() or pixels * factor > MAX_GRID:
             break
-        tables = tables_for(stack, freq_hz, len(quarter))
-        finer, model = sweep(tables, quarter, stack.sheet_ohms, level.tolerance, model, wanted)
+        tables = tables_for(stack, freq_hz, pixels, factor)
+        finer, model = sweep(
+            tables, subdivide(quarter, factor), stack.sheet_ohms, level.tolerance, model, wanted
+        )
         change[wanted] = abs(finer - gamma)[wanted]
         gamma[wanted] = finer[wanted]
         wanted = change > test
-        quarter = subdivide(quarter, 2)
+        factor *= 2
     if accuracy == "draft":
         return Solution(gamma, 0.0)
     if not change.max() <= _GROSS_CHANGE:

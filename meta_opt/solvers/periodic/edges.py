@@ -16,7 +16,8 @@ serves corners and staircases.
 fraction of the film's resistance off the two rooftops at the corner removes that error.
 
 Both vanish as the grid is refined. `benchmarks/fit_edges.py` derives the shift, and fits the other
-three constants to uncorrected solves on grids up to eight times finer.
+three constants to uncorrected solves on grids up to eight times finer. Corners one pixel apart
+disturb each other, so a pattern's own pixels take other constants than subdivided ones.
 """
 
 from typing import NamedTuple
@@ -39,5 +40,6 @@ class EdgeCorrection(NamedTuple):
         return np.exp(-np.stack([current, current.T, charge]))
 
 
-EDGE_CORRECTION = EdgeCorrection(0.11505, -0.73, 1.57, 0.055)
+AS_DRAWN = EdgeCorrection(0.11505, -0.73, 1.59, 0.055)
+SUBDIVIDED = EdgeCorrection(0.11505, -1.07, 1.84, 0.074)
 NO_CORRECTION = EdgeCorrection(0, 0, 0, 0)

@@ -31,14 +31,16 @@ class GreyCells:
         freq_hz: np.ndarray,
         sheet_ohms: np.ndarray,
         n: int,
+        factor: int = 1,
         tolerance: float = 1e-5,
     ) -> None:
-        self._count = len(freq_hz)
+        """For ``(n, n)`` quarters, each pixel cut into `factor`; one film a quarter."""
+        self._count, self._factor = len(freq_hz), factor
         self._tables = tables_for(
-            stack, np.pad(freq_hz, (0, -len(freq_hz) % FREQUENCIES), "edge"), n
+            stack, np.pad(freq_hz, (0, -len(freq_hz) % FREQUENCIES), "edge"), n, factor
         )
         self._sheet = np.asarray(sheet_ohms) / ETA0_OHM
-        self._share = shares(n)
+        self._share = shares(n * factor)
         self._conductance = conductances(self._share)
         self._no_factor = laplacian.factorise(0 * self._share)
         self._allowed = tolerance / np.maximum(abs(self._tables.specular.coupling), 1e-30)
@@ -49,6 +51,8 @@ class GreyCells:
 
     def __call__(self, density: torch.Tensor) -> torch.Tensor:
         """``(batch, n, n)`` in [0, 1] to complex ``(batch, n_freq)``."""
+        for axis in (1, 2) * (self._factor > 1):
+            density = density.repeat_interleave(self._factor, dim=axis)
         present, corners = (torch.stack(pair, dim=1) for pair in rooftops(density.float()))
         relief = torch.tensor(self._sheet * self._tables.edges.corner, dtype=torch.float32)
         series = (

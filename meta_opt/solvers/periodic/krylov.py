@@ -55,14 +55,14 @@ def _apply(block: Block, network: Network, current: np.ndarray, field: np.ndarra
 def _add_gradient(g: np.ndarray, potential: np.ndarray, scale: float, current: np.ndarray) -> None:
     """current += scale g D^T potential, where D is the divergence."""
     side = potential.shape[0]
-    area, scale = side * side, np.float32(scale)
+    area, sign = side * side, np.float32(scale)
     for at in range(area - side):
         here = load(potential, at)
         left = load(potential, at - 1) if at else zero(potential)
-        store(current, at, load(current, at) + scale * g[at] * (left - here))
+        store(current, at, load(current, at) + sign * g[at] * (left - here))
     for at in range(side, area - side):
         step = load(potential, at - side) - load(potential, at)
-        store(current, area + at, load(current, area + at) + scale * g[area + at] * step)
+        store(current, area + at, load(current, area + at) + sign * g[area + at] * step)
 
 
 @inner
@@ -183,7 +183,8 @@ def iterate(
         scalars[one, lane] = 1
 
     g = network.conductance.reshape(-1)
-    _apply(block, network, current, field)
+    if current.any():
+        _apply(block, network, current, field)
     for at in range(2 * area):
         drive = 1 / g[at] if at < area and g[at] > 0 else 0.0
         store(residual, at, drive * load(scalars, one) - load(field, at))
@@ -224,10 +225,14 @@ def iterate(
             store(current, at, load(current, at) + times(alpha, load(direction, at)))
             store(residual, at, load(residual, at) - times(alpha, load(field, at)))
 
-    for at in range(area):
+    # Summed in double precision, since a long single-precision sum drifts by 1e-4.
+    mean = np.zeros(FREQUENCIES, np.complex128)
+    x, r = current.reshape(-1, FREQUENCIES), residual.reshape(-1, FREQUENCIES)
+    for at in range(2 * area):
         if g[at] > 0:
-            store(residual, at, load(residual, at) + 1 / g[at] * load(scalars, one))
-    _dot(current, residual, scalars, rho)
-    mean = np.zeros(FREQUENCIES, np.complex64)
-    store(mean, 0, load(scalars, rho) * (1 / pixels))
+            drive = 1 / g[at] if at < area else 0.0
+            for lane in range(FREQUENCIES):
+                mean[lane] += x[at, lane] * (r[at, lane] + drive)
+    for lane in range(FREQUENCIES):
+        mean[lane] *= 1 / pixels
     return taken, mean

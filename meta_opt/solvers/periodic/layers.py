@@ -19,6 +19,8 @@ from meta_opt.solvers.periodic.settings import MAX_FREQUENCIES
 C0_M_PER_S = 299_792_458.0
 ETA0_OHM = 376.730313412
 MAX_WAVELENGTHS = 4
+# Metal backing hides the film as the frequency falls. Without it, single precision sets a limit.
+_OPEN_SMALLEST_K0 = 0.01
 # Zero frequency is taken as this limit, where the stack is 1e-9 of a radian thick.
 _SMALLEST_K0 = 1e-9
 # Keeps gamma off zero at the exact onset of a grating lobe.
@@ -54,6 +56,9 @@ def checked_frequencies(freq_hz: np.ndarray, stack: Stack) -> np.ndarray:
             f"at {freq_hz.max() / 1e9:g} GHz the period of {stack.period_mm:g} mm is more than "
             f"{MAX_WAVELENGTHS} wavelengths in the densest layer, which is the solver's limit"
         )
+    if stack.backing == "open" and wavenumber(stack, freq_hz).min() < _OPEN_SMALLEST_K0:
+        lowest_ghz = _OPEN_SMALLEST_K0 / wavenumber(stack, np.array(1e9))
+        raise InputError(f"with an open backing and this period, start above {lowest_ghz:.3g} GHz")
     return freq_hz
 
 

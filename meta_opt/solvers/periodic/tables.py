@@ -20,7 +20,7 @@ import numpy as np
 
 from meta_opt.geometry.stack import Stack
 from meta_opt.solvers.periodic import layers, transforms
-from meta_opt.solvers.periodic.edges import EDGE_CORRECTION, EdgeCorrection
+from meta_opt.solvers.periodic.edges import AS_DRAWN, SUBDIVIDED, EdgeCorrection
 
 # A mode is far beyond this many times the largest wavenumber in the layers. The linear fit is then
 # good to 4e-5.
@@ -57,9 +57,7 @@ def near_modes(stack: Stack, freq_hz: np.ndarray) -> int:
 class Tables:
     """Mode impedances of an n x n quarter cell over a sweep, in units of eta0."""
 
-    def __init__(
-        self, stack: Stack, freq_hz: np.ndarray, n: int, edges: EdgeCorrection = EDGE_CORRECTION
-    ) -> None:
+    def __init__(self, stack: Stack, freq_hz: np.ndarray, n: int, edges: EdgeCorrection) -> None:
         self.n, self.freq_hz, self.edges = n, freq_hz, edges
         self.specular = layers.Specular.of(stack, freq_hz)
         self.near_count = near_modes(stack, freq_hz)
@@ -139,10 +137,10 @@ class Tables:
         loop = 1j * abs(impedance[0, min(self.n, max(count, _LOOP_MODE)), 0])
         diagonal = (impedance[0] + squares[:, None] * impedance[2]).mean(axis=(0, 1))
         return Block(
-            *(
-                np.ascontiguousarray(part, np.complex64)
-                for part in (impedance, star, loop, diagonal)
-            ),
+            impedance.astype(np.complex64, order="C"),
+            star.astype(np.complex64, order="C"),
+            loop.astype(np.complex64),
+            diagonal.astype(np.complex64),
             self.overlap.astype(np.float32),
             self.difference.astype(np.float32),
             transforms.matrices(self.n),
@@ -154,10 +152,11 @@ def _radius(modes_y: np.ndarray, modes_x: np.ndarray) -> np.ndarray:
 
 
 @lru_cache(maxsize=12)
-def _cached(stack: Stack, frequencies: bytes, n: int) -> Tables:
-    return Tables(stack, np.frombuffer(frequencies), n)
+def _cached(stack: Stack, frequencies: bytes, n: int, edges: EdgeCorrection) -> Tables:
+    return Tables(stack, np.frombuffer(frequencies), n, edges)
 
 
-def tables_for(stack: Stack, freq_hz: np.ndarray, n: int) -> Tables:
-    """The tables, shared by every pattern and every film on this stack."""
-    return _cached(stack.with_film(0), np.asarray(freq_hz, float).tobytes(), n)
+def tables_for(stack: Stack, freq_hz: np.ndarray, pixels: int, factor: int = 1) -> Tables:
+    """The tables for quarters of `pixels` a side, each cut into `factor`. All films share them."""
+    edges = AS_DRAWN if factor == 1 else SUBDIVIDED
+    return _cached(stack.with_film(0), np.asarray(freq_hz, float).tobytes(), pixels * factor, edges)

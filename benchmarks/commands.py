@@ -1,0 +1,67 @@
+"""Time the commands as a user types them, with the peak memory of all their processes.
+
+python benchmarks/commands.py quick | study | dataset
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+
+COMMAND = Path(sys.executable).with_name("meta-opt")
+LOOP = Path(__file__).resolve().parents[1] / "tests" / "data" / "openems" / "loop.txt"
+
+
+def run(folder: str, line: str, status: int = 0) -> str:
+    words = [COMMAND, *(LOOP if word == "PATTERN" else word for word in line.split())]
+    start, peak = time.perf_counter(), 0
+    process = psutil.Popen(words, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    while True:
+        try:
+            peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children()]))
+            process.wait(timeout=0.2)
+            break
+        except (psutil.TimeoutExpired, psutil.NoSuchProcess):
+            continue
+    if process.returncode != status:
+        sys.exit(f"meta-opt {line} ended with status {process.returncode}")
+    return f"{time.perf_counter() - start:7.2f} s {peak / 1e9:5.2f} GB  meta-opt {line}"
+
+
+def quick(folder: str) -> None:
+    run(folder, "cell solve PATTERN")  # compiles the kernels, if they are not cached
+    print(run(folder, "study run rcs_pair.yaml --set sead=1", status=1))
+    for line in (
+        "--help",
+        "cell export PATTERN --out a.gds",
+        "cell solve PATTERN",
+        "surrogate predict PATTERN",
+    ):
+        print(run(folder, line))
+
+
+def study(folder: str) -> None:
+    for seed in range(5):
+        print(run(folder, f"study run rcs_pair.yaml --set seed={seed} --out {seed}"))
+        designs = json.loads(Path(folder, str(seed), "summary.json").read_text())["designs"]
+        within = [
+            each for each in designs if each["phase_counts"] and each["phase_error_deg"] <= 37
+        ]
+        at_100 = [each for each in designs if each["sheet_ohms"] == 100]
+        for name, chosen in (("best", designs), ("within 37°", within), ("at 100 Ω/sq", at_100)):
+            figures = "{rcs_reduction_db:.2f} dB, {phase_error_deg:.1f}°, |Γ| ≥ {min_gamma:.3f}"
+            print(f"  {name:12}", figures.format(**chosen[0]) if chosen else "none", flush=True)
+
+
+def dataset(folder: str) -> None:
+    print(run(folder, "dataset generate default --count 70000 --out data.h5"))
+    print(f"{Path(folder, 'data.h5').stat().st_size / 1e6:.0f} MB on disk")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        {"quick": quick, "study": study, "dataset": dataset}[sys.argv[1]](scratch)
