@@ -1,5 +1,6 @@
 """Validated settings, and the one reader of YAML files (stacks, recipes and studies)."""
 
+import copy
 import difflib
 import io
 from collections.abc import Mapping, Sequence
@@ -9,25 +10,35 @@ from typing import Annotated, Any, Self
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
-    Strict,
     ValidationError,
     model_validator,
 )
 from pydantic_core import ErrorDetails, PydanticCustomError
 from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
+from ruamel.yaml.composer import MaxDepthExceededError
+from ruamel.yaml.scalarbool import ScalarBoolean
 
 from meta_opt.errors import InputError
 from meta_opt.files import read_text
 
-MAX_YAML_BYTES = 200_000
+MAX_YAML_BYTES, MAX_YAML_DEPTH = 100_000, 20
 
-# Strict, so that `true` is not taken for 1.
-Number = Annotated[float, Strict()]
-Count = Annotated[int, Strict(), Field(ge=1)]
-Seed = Annotated[int, Strict(), Field(ge=0, lt=2**32)]
+
+def _not_boolean(value: Any) -> Any:
+    if isinstance(value, bool | ScalarBoolean):
+        raise ValueError("must be a number, not true or false")
+    return value
+
+
+Number = Annotated[float, BeforeValidator(_not_boolean)]
+Whole = Annotated[int, BeforeValidator(_not_boolean)]
+Count = Annotated[Whole, Field(ge=1)]
+AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
+Seed = Annotated[Whole, Field(ge=0, lt=2**32)]
 
 
 class Settings(BaseModel):
@@ -50,6 +61,8 @@ class Settings(BaseModel):
                 hint = (
                     f"did you mean {close[0]}?" if close else f"use {', '.join(cls.model_fields)}"
                 )
+                if name.isdecimal():
+                    hint = "write decimals with a point, not a comma"
                 raise cls.fault(str(key), f"unknown key; {hint}")
             known[name] = value
         return known
@@ -119,8 +132,12 @@ def _differences(old: Any, new: Any, key: str = "") -> list[str]:
 
 
 def _parse(text: str, source: str) -> Any:
+    yaml = YAML()
+    yaml.max_depth = MAX_YAML_DEPTH
     try:
-        return YAML().load(text)
+        return yaml.load(text.replace("\N{NO-BREAK SPACE}", " "))
+    except MaxDepthExceededError:
+        raise InputError(f"{source}: nested more than {MAX_YAML_DEPTH} levels deep") from None
     except YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         where = f"{source}, line {mark.line + 1}" if mark else source
@@ -128,7 +145,7 @@ def _parse(text: str, source: str) -> Any:
         if "'\\t'" in problem:
             problem = "YAML is indented with spaces, not tabs"
         raise InputError(f"{where}: {problem}") from None
-    except (RecursionError, ValueError, TypeError) as error:
+    except (ValueError, TypeError) as error:
         raise InputError(f"{source}: not readable as YAML ({error})") from None
 
 
@@ -155,7 +172,10 @@ def _override(document: CommentedMap, text: str) -> str:
         if depth == len(steps):
             node[step if found is None else found] = _parse(value, f"--set {text}")
         else:
-            node = node.setdefault(step, {}) if found is None else node[found]
+            # Copied, since an alias may share it with another key.
+            place = step if found is None else found
+            node[place] = {} if found is None else copy.copy(node[found])
+            node = node[place]
     return ".".join(steps)
 
 
@@ -180,7 +200,7 @@ def _explain(error: ErrorDetails, document: Any, path: Path | str, overridden: l
         message = "is missing"
     if error["type"] in ("model_type", "model_attributes_type"):
         message = "must be 'key: value' pairs"
-    if error["type"] == "float_type" and isinstance(error["input"], str):
+    if error["type"] == "float_parsing":
         message = "must be a plain number with a decimal point and no unit (the key names it)"
     if error["type"] != "key" and isinstance(error["input"], str | float | int):
         message += f", got {str(error['input'])[:40]!r}"

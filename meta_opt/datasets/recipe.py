@@ -6,7 +6,7 @@ from pydantic import AfterValidator, model_validator
 
 from meta_opt.geometry.generators import PatternSettings
 from meta_opt.geometry.stack import DEFAULT_STACK, SheetOhms, Stack
-from meta_opt.settings import Seed, Settings, ascending
+from meta_opt.settings import AnyCase, Seed, Settings, ascending
 from meta_opt.solvers.periodic.layers import checked_frequencies
 from meta_opt.solvers.periodic.settings import Accuracy, Sweep
 
@@ -19,7 +19,7 @@ class DatasetRecipe(Settings):
     sheet_ohms: Annotated[tuple[SheetOhms, SheetOhms], AfterValidator(ascending)] | None = None
     """Each sample's film, drawn log-uniformly. Without it, the stack's own film."""
     sweep: Sweep = Sweep()
-    accuracy: Accuracy = "standard"
+    accuracy: Annotated[Accuracy, AnyCase] = "standard"
     patterns: PatternSettings = PatternSettings()
 
     @model_validator(mode="after")

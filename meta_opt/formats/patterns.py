@@ -37,6 +37,7 @@ def write_pattern(path: Path | str, pattern: np.ndarray) -> None:
 
 def _read_rows(path: Path) -> np.ndarray:
     rows: list[str] = []
+    title = ""
     for number, line in enumerate(read_text(path, MAX_PATTERN_BYTES).splitlines(), start=1):
         line = line.partition("#")[0]
         if ";" in line or "\t" in line:  # then a comma can only be a decimal mark
@@ -44,8 +45,10 @@ def _read_rows(path: Path) -> np.ndarray:
         cells = [_WORDS.get(cell.lower(), cell) for cell in _SEPARATORS.split(line) if cell]
         row = "".join(cell[0] if _NUMBERS.fullmatch(cell) else cell for cell in cells)
         stray = re.search("[^01]", row)
-        is_title = not rows and sum(map(str.isalpha, row)) > row.count("0") / 10
-        if not row or (stray and is_title):
+        if not row:
+            continue
+        if not rows and sum(map(str.isalpha, row)) >= len(row) / 3:
+            title = f"; line {number} was taken for a title"
             continue
         if stray:
             raise InputError(
@@ -60,6 +63,8 @@ def _read_rows(path: Path) -> np.ndarray:
         rows.append(row)
     if not rows:
         raise InputError(f"{path}: no rows of 0 and 1 found")
+    if len(rows) != len(rows[0]):
+        raise InputError(f"{path}: {len(rows)} rows of {len(rows[0])} pixels, not N x N{title}")
     return np.array([[pixel == "1" for pixel in row] for row in rows])
 
 

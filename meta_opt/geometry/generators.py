@@ -3,11 +3,11 @@
 from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import AfterValidator, Field, Strict
+from pydantic import AfterValidator, Field
 
 from meta_opt.geometry import rules
 from meta_opt.geometry.patterns import MAX_PIXELS
-from meta_opt.settings import Number, Settings, ascending, within
+from meta_opt.settings import AnyCase, Number, Settings, Whole, ascending, within
 
 FeatureMm = Annotated[Number, within(0.001, 100, "mm")]
 _Ratio = Annotated[Number, within(0, 1, "")]
@@ -17,7 +17,7 @@ _Sigma = Annotated[Number, within(0.1, 100, "pixels")]
 class Family(Settings):
     """One kind of pattern, and its share of a set."""
 
-    kind: Literal["noise", "field", "shapes"] = "field"
+    kind: Annotated[Literal["noise", "field", "shapes"], AnyCase] = "field"
     """Independent pixels; thresholded, Gaussian-filtered noise; or overlaid rectangles."""
     share: Annotated[Number, Field(gt=0)] = 1.0
     fill: Annotated[tuple[_Ratio, _Ratio], AfterValidator(ascending)] = (0.15, 0.85)
@@ -29,7 +29,7 @@ class Family(Settings):
 
 
 class PatternSettings(Settings):
-    code_pixels: Annotated[int, Strict(), Field(ge=4, le=MAX_PIXELS // 2)] = 40
+    code_pixels: Annotated[Whole, Field(ge=4, le=MAX_PIXELS // 2)] = 40
     families: Annotated[tuple[Family, ...], Field(min_length=1, max_length=100)] = (Family(),)
 
 

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator, model_validator
+from pydantic import Discriminator, Field, Tag, field_validator, model_validator
 
 from meta_opt.errors import InputError
-from meta_opt.settings import Number, Settings, within
+from meta_opt.settings import AnyCase, Number, Settings, within
 
 MAX_SHEET_OHMS = 1e5
 
@@ -47,9 +47,7 @@ class Stack(Settings):
 
     period_mm: Annotated[Number, within(0.1, 1000, "mm")]
     layers: Annotated[tuple[Layer, ...], Field(max_length=64)]
-    backing: Annotated[Literal["metal", "open"], BeforeValidator(lambda v: str(v).lower())] = (
-        "metal"
-    )
+    backing: Annotated[Literal["metal", "open"], AnyCase] = "metal"
 
     @field_validator("layers")
     @classmethod

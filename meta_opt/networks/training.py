@@ -33,14 +33,14 @@ def train_model(
     out = Path(out)
     weights, checkpoint = out / WEIGHTS_FILE, out / "checkpoint.safetensors"
     with sole_writer(out):
-        for path in filter(Path.exists, (weights, checkpoint)):
-            refuse_changes(
-                read_tensors(path)[0], recipe, f"{out} holds another model; use another --out"
-            )
+        stored = [read_tensors(path)[0] for path in (weights, checkpoint) if path.exists()]
+        stored += [Recipe.load(path) for path in [out / RECIPE_FILE] if path.exists()]
+        for each in stored:
+            refuse_changes(each, recipe, f"{out} holds another model; use another --out")
         if not weights.exists():
             samples = _samples(recipe, out, dataset, progress)
             write_tensors(weights, recipe, fit(recipe, samples, checkpoint, progress).state_dict())
-        if not (out / RECIPE_FILE).exists() or Recipe.load(out / RECIPE_FILE) != recipe:
+        if not (out / RECIPE_FILE).exists():
             write_text(out / RECIPE_FILE, recipe.to_yaml())
         checkpoint.unlink(missing_ok=True)
         model = load_model(out)
@@ -116,8 +116,10 @@ def fit(
 
 def _optimisers(model: Surrogate, weight_decay: float) -> list[torch.optim.Optimizer]:
     """Muon for the weight matrices; AdamW for biases, scales and the layers with few outputs."""
-    is_matrix = {each: each.ndim > 1 and len(each) > 8 for each in model.parameters()}
-    is_matrix[model.predictor.circuit[-1].weight] = False
+    head = model.predictor.circuit[-1].weight
+    is_matrix = {
+        each: each.ndim > 1 and len(each) > 8 and each is not head for each in model.parameters()
+    }
     rest = [each for each, matrix in is_matrix.items() if not matrix]
     return [
         Muon([each for each, matrix in is_matrix.items() if matrix], weight_decay),

@@ -25,6 +25,7 @@ class Nsga2:
         rng = np.random.default_rng([self._seed, int(self.state["generation"][0]), 0])
         parents = self._survivors(self.state["x"], self.state["costs"], rng)
         algorithm = self._algorithm
+        algorithm.random_state = rng  # the tournament breaks its ties with this one
         children = algorithm.mating.do(
             self._box, parents, len(self._first), algorithm=algorithm, random_state=rng
         )

@@ -4,10 +4,10 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from meta_opt.settings import Count, Settings
+from meta_opt.settings import AnyCase, Count, Settings
 
 
 class SearchSettings(Settings):
-    optimiser: Literal["nsga2"] = "nsga2"
+    optimiser: Annotated[Literal["nsga2"], AnyCase] = "nsga2"
     population: Annotated[Count, Field(ge=4, le=2000)] = 128
     generations: Annotated[Count, Field(le=10_000)] = 40

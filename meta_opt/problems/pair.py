@@ -131,7 +131,7 @@ class PairProblem:
         return loss.argsort(stable=True).tolist()
 
     def _best(self, pairs: list[VerifiedPair], goal: Goal, count: int) -> list[VerifiedPair]:
-        pairs = [pair for pair in pairs if goal.sheet_ohms in (None, pair.sheet_ohms)]
+        pairs = [pair for pair in pairs if pair.sheet_ohms in self.settings.films_for(goal)]
         if not pairs:
             return []
         order = self._ranked(torch.tensor(np.array([pair.gamma for pair in pairs])), goal)
@@ -162,7 +162,7 @@ class PairProblem:
         taken: dict[float, list[int]] = {film: [] for film in settings.films}
         chosen = []
         for goal in settings.polish.goals:
-            films = settings.films if goal.sheet_ohms is None else (goal.sheet_ohms,)
+            films = settings.films_for(goal)
             order = {film: self._ranked(predicted[film], goal) for film in films}
             starts, is_new = [], {film: np.ones(len(codes), bool) for film in films}
             for film in itertools.islice(itertools.cycle(films), wanted):

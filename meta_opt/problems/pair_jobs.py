@@ -22,6 +22,7 @@ _SAMPLED = np.round(
 _PHASE_MARGIN_DEG, _FLOOR_MARGIN = 0.5, 0.004
 _START_LEVEL, _SHAKE, _SHAKE_PIXELS = 0.5, 0.5, 1.5
 _FLIP_MOVES = 12
+_FLIP_SAMPLED = slice(None, None, 6)  # a binary sweep costs little more for more frequencies
 _FINEST_GRID = 40
 
 
@@ -55,7 +56,7 @@ def polish(
             start,
             films,
             settings.stack,
-            _freq_hz(settings),
+            band_hz(settings.band_ghz)[_SAMPLED],
             _loss(settings, goal),
             settings.polish.steps,
         )
@@ -72,9 +73,10 @@ def finish(
     """Flip single pixels of a polished pair while that helps. Returns nothing if none does."""
     start = _on_rule_grid(settings, parent.codes) > 0.5
     stack, loss = settings.stack.with_film(parent.sheet_ohms), _loss(settings, goal)
+    freq_hz = band_hz(settings.band_ghz)[_FLIP_SAMPLED]
     try:
         codes = flip_pixels(
-            start, parent.gamma[:, _SAMPLED], stack, _freq_hz(settings), loss, _FLIP_MOVES
+            start, parent.gamma[:, _FLIP_SAMPLED], stack, freq_hz, loss, _FLIP_MOVES
         )
     except ConvergenceError as error:
         return [_failed(parent, origin, goal, error)]
@@ -87,10 +89,6 @@ def _failed(parent: VerifiedPair, origin: str, goal: int, error: Exception) -> V
     return VerifiedPair(
         parent.codes, parent.sheet_ohms, parent.gamma * np.nan, origin, goal, str(error)
     )
-
-
-def _freq_hz(settings: PairSettings) -> np.ndarray:
-    return band_hz(settings.band_ghz)[_SAMPLED]
 
 
 def _loss(settings: PairSettings, goal: int) -> Loss:

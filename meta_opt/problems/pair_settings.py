@@ -2,11 +2,11 @@
 
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field, Strict, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from meta_opt.geometry.generators import FeatureMm
 from meta_opt.geometry.stack import DEFAULT_STACK, Gigahertz, SheetOhms, Stack
-from meta_opt.settings import Count, Number, Settings, within
+from meta_opt.settings import Count, Number, Settings, Whole, within
 
 
 def _is_band(band_ghz: tuple[float, float]) -> tuple[float, float]:
@@ -26,7 +26,7 @@ class Goal(Settings):
 
     phase_error_deg: Annotated[Number, within(1, 180, "degrees")] | None = None
     sheet_ohms: SheetOhms | None = None
-    """Keep to this film, and report its best pair even if that is off the front."""
+    """Keep to this film, if it is searched, and report its best pair even off the front."""
 
     def __str__(self) -> str:
         phase = "any phase" if self.phase_error_deg is None else f"within {self.phase_error_deg:g}°"
@@ -37,7 +37,7 @@ class PolishSettings(Settings):
     goals: Annotated[tuple[Goal, ...], Field(min_length=1, max_length=50)] = (Goal(),)
     starts: Annotated[Count, Field(le=1000)] = 9
     """Pairs polished for each goal in each round."""
-    rounds: Annotated[int, Strict(), Field(ge=0, le=100)] = 3
+    rounds: Annotated[Whole, Field(ge=0, le=100)] = 3
     steps: Annotated[Count, Field(le=100_000)] = 150
 
 
@@ -61,6 +61,9 @@ class PairSettings(Settings):
     def films(self) -> tuple[float, ...]:
         return self.films_ohms or (self.stack.sheet_ohms,)
 
+    def films_for(self, goal: Goal) -> tuple[float, ...]:
+        return tuple(film for film in self.films if goal.sheet_ohms in (None, film))
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.min_feature_mm > self.stack.period_mm / 8:
@@ -68,8 +71,6 @@ class PairSettings(Settings):
                 "min_feature_mm",
                 f"must be at most an eighth of the {self.stack.period_mm:g} mm period",
             )
-        for number, goal in enumerate(self.polish.goals):
-            if goal.sheet_ohms is not None and goal.sheet_ohms not in self.films:
-                key = f"polish.goals.{number}.sheet_ohms"
-                raise self.fault(key, f"must be one of the films {list(self.films)}")
+        if not any(map(self.films_for, self.polish.goals)):
+            raise self.fault("polish.goals", f"none is for one of the films {list(self.films)}")
         return self

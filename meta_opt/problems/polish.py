@@ -50,11 +50,10 @@ def descend(
     """
     n = start.shape[-1]
     factor = _refinement(stack, freq_hz, n)
-    cells = GreyCells(stack, freq_hz, sheet_ohms.repeat(2), n * factor, _TOLERANCE)
+    cells = GreyCells(stack, freq_hz, sheet_ohms.repeat(2), n, factor, _TOLERANCE)
     blur = torch.tensor(
         ndimage.gaussian_filter1d(np.eye(n), _FILTER_PIXELS, axis=0), dtype=torch.float32
     )
-    solver_pixels = torch.arange(n).repeat_interleave(factor)
 
     def level(x: torch.Tensor) -> torch.Tensor:
         blurred = blur @ x @ blur.T
@@ -66,8 +65,7 @@ def descend(
     for step, elapsed in enumerate(np.linspace(0, 1, steps)):
         steepness = _PROJECTION[0] * (_PROJECTION[1] / _PROJECTION[0]) ** elapsed
         density = torch.sigmoid(steepness * level(x))
-        on_grid = density if factor == 1 else density[..., solver_pixels, :][..., solver_pixels]
-        gamma = cells(on_grid.flatten(0, 1)).unflatten(0, (-1, 2))
+        gamma = cells(density.flatten(0, 1)).unflatten(0, (-1, 2))
         grey = (4 * density * (1 - density)).mean(dim=(1, 2, 3))
         total = loss(gamma, float(np.interp(elapsed, (0, 1), _SHARPNESS)), min(1, elapsed / _RAMP))
         contacts = _corner_contacts(density) + _corner_contacts(density.flip(-1))
@@ -102,7 +100,7 @@ def _corner_contacts(density: torch.Tensor) -> torch.Tensor:
 
 def _solve(codes: np.ndarray, stack: Stack, freq_hz: np.ndarray) -> np.ndarray:
     factor = _refinement(stack, freq_hz, codes.shape[-1])
-    tables = tables_for(stack, freq_hz, codes.shape[-1] * factor)
+    tables = tables_for(stack, freq_hz, codes.shape[-1], factor)
     return np.array(
         [sweep(tables, subdivide(code, factor), stack.sheet_ohms, 1e-3)[0] for code in codes]
     )

@@ -23,6 +23,7 @@ _TABLES = (
     "trial_values",
     "trial_user_attributes",
     "trial_system_attributes",
+    "study_system_attributes",
 )
 
 
@@ -39,6 +40,7 @@ class Trial(NamedTuple):
     params: Mapping[str, Any]
     attributes: Mapping[str, Any]
     artifacts: Sequence[Artifact] = ()
+    """The first, a picture, also goes in the trial's note, where the dashboard shows it large."""
 
 
 class OptunaTables:
@@ -122,6 +124,18 @@ class OptunaTables:
                 rows[name] += [
                     {"trial_id": trial_id, "key": key, "value_json": json.dumps(value)}
                     for key, value in attributes.items()
+                ]
+            for picture in trial.artifacts[:1]:
+                link = (
+                    f"![{picture.filename}](/artifacts/{study_id}/{trial_id}/{picture.artifact_id})"
+                )
+                rows["study_system_attributes"] += [
+                    {
+                        "study_id": study_id,
+                        "key": f"dashboard:{trial_id}:{key}",
+                        "value_json": json.dumps(value),
+                    }
+                    for key, value in (("note_ver", "1"), ("note_str:0", link))
                 ]
         for name, some in rows.items():
             if some:

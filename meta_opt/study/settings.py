@@ -11,7 +11,7 @@ from meta_opt.errors import InputError
 from meta_opt.files import bundled
 from meta_opt.optimisers.settings import SearchSettings
 from meta_opt.problems.pair_settings import PairSettings
-from meta_opt.settings import Seed
+from meta_opt.settings import AnyCase, Seed
 
 
 def _is_plain(name: str) -> str:
@@ -23,7 +23,7 @@ def _is_plain(name: str) -> str:
 class Study(PairSettings):
     name: Annotated[str, AfterValidator(_is_plain)] = "study"
     """Names the Optuna studies and the default output folder. A file's own name, unless given."""
-    problem: Literal["pair"] = "pair"
+    problem: Annotated[Literal["pair"], AnyCase] = "pair"
     seed: Seed = 0
     search: SearchSettings = SearchSettings()
 

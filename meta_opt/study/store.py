@@ -154,7 +154,8 @@ class Store:
     def _create_optuna_study(
         self, storage: optuna.storages.RDBStorage, kind: str, objectives: Sequence[Objective]
     ) -> None:
-        directions = ["maximize" if each.maximise else "minimize" for each in objectives]
+        sense = optuna.study.StudyDirection
+        directions = [sense.MAXIMIZE if each.maximise else sense.MINIMIZE for each in objectives]
         verbosity = optuna.logging.get_verbosity()
         optuna.logging.set_verbosity(optuna.logging.WARNING)
         study = optuna.create_study(

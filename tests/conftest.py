@@ -1,0 +1,18 @@
+import hypothesis
+import pytest
+from support import SMALL_STUDY
+
+hypothesis.settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=60
+)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def small_run(tmp_path_factory):
+    """The folder and summary of a finished small study. Tests must not change it."""
+    from meta_opt.study.run import run_study
+    from meta_opt.study.settings import Study
+
+    folder = tmp_path_factory.mktemp("study") / "a {folder} 50% #1?"
+    return folder, run_study(Study.find("rcs_pair.yaml", SMALL_STUDY), folder)

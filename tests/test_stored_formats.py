@@ -1,0 +1,55 @@
+"""What an earlier release stored must still open. Never regenerate these samples: add new ones."""
+
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+
+import h5py
+import numpy as np
+import pytest
+from support import DATA, read_spectrum
+
+from meta_opt.datasets.hdf5 import describe_dataset, read_dataset
+from meta_opt.errors import InputError
+from meta_opt.geometry.patterns import whole_cell
+from meta_opt.networks.model import load_model
+from meta_opt.solvers.periodic.cell import solve_cells
+from meta_opt.study.results import report_study
+
+FORMAT_1 = DATA / "format1"
+
+
+def test_a_stored_study_gives_its_summary_again(tmp_path):
+    folder = shutil.copytree(FORMAT_1 / "study", tmp_path / "study")
+    stored = json.loads((folder / "summary.json").read_text())
+    summary = report_study(folder)
+    assert summary["evaluations"] == stored["evaluations"]
+    assert summary["designs"] == [pytest.approx(each) for each in stored["designs"]]
+
+
+def test_a_stored_dataset_opens():
+    recipe, count, _ = describe_dataset(FORMAT_1 / "cells.h5")
+    samples = read_dataset(FORMAT_1 / "cells.h5")
+    assert len(samples.code) == count == 3
+    stack = recipe.stack.with_film(samples.sheet_ohms[0])
+    solved = solve_cells(whole_cell(samples.code[0]), recipe.sweep.freq_hz, stack)
+    np.testing.assert_allclose(samples.gamma[0], solved, rtol=0, atol=2e-3)
+
+
+def test_a_stored_model_predicts_what_it_did():
+    freq_hz, gamma = read_spectrum(FORMAT_1 / "model" / "prediction.csv")
+    predicted = load_model(FORMAT_1 / "model").predict(np.pad(np.ones((2, 2)), 1), freq_hz)
+    np.testing.assert_allclose(predicted, gamma, rtol=0, atol=1e-5)
+
+
+def test_a_later_format_is_refused_not_misread(tmp_path):
+    folder = shutil.copytree(FORMAT_1, tmp_path / "later")
+    with h5py.File(folder / "cells.h5", "r+") as file:
+        file.attrs["format_version"] = 99
+    with closing(sqlite3.connect(folder / "study" / "study.db")) as database, database:
+        database.execute("update meta_opt_studies set format_version = 99")
+    with pytest.raises(InputError, match="format version 99"):
+        read_dataset(folder / "cells.h5")
+    with pytest.raises(InputError, match="format version 99"):
+        report_study(folder / "study")

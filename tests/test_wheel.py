@@ -1,0 +1,35 @@
+import os
+import subprocess
+import sys
+import zipfile
+
+from support import ROOT, SMALL_STUDY, as_options
+
+
+def test_a_study_runs_from_the_wheel_alone(tmp_path):
+    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
+    subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
+    site, empty = tmp_path / "site", tmp_path / "empty"
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(site)
+    empty.mkdir()
+    script = "import meta_opt.cli.main as cli; print(cli.__file__); cli.main()"
+    words = [
+        sys.executable,
+        "-c",
+        script,
+        "study",
+        "run",
+        "rcs_pair.yaml",
+        *as_options(SMALL_STUDY),
+    ]
+    result = subprocess.run(
+        words,
+        cwd=empty,
+        env={**os.environ, "PYTHONPATH": str(site)},
+        capture_output=True,
+        text=True,
+    )
+    assert result.returncode == 0, result.stderr
+    assert result.stdout.startswith(str(site))
+    assert (empty / "runs" / "rcs_pair" / "report.html").is_file()
