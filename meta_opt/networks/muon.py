@@ -25,7 +25,7 @@ def _orthogonal(matrix: torch.Tensor) -> torch.Tensor:
 
 class Muon(torch.optim.Optimizer):
     def __init__(self, parameters: Iterable[torch.Tensor], weight_decay: float) -> None:
-        super().__init__(parameters, {"lr": 0.0, "weight_decay": weight_decay})
+        super().__init__([{"params": list(parameters)}], {"lr": 0.0, "weight_decay": weight_decay})
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]

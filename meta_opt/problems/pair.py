@@ -64,9 +64,8 @@ class PairProblem:
         return codes.reshape(len(x), 2, *codes.shape[1:]), films
 
     def evaluate(self, x: np.ndarray) -> np.ndarray:
-        return chessboard.objectives(
-            self._predict(*self.decode(x)), self.settings.gamma_floor
-        ).numpy()
+        gamma = self._predict(*self.decode(x))
+        return chessboard.objectives(gamma, self.settings.gamma_floor).numpy()
 
     def _predict(self, codes: np.ndarray, films: np.ndarray) -> torch.Tensor:
         freq_hz = band_hz(self.settings.band_ghz, _SEARCH_FREQUENCIES)

@@ -70,11 +70,10 @@ def descend(
         total = loss(gamma, float(np.interp(elapsed, (0, 1), _SHARPNESS)), min(1, elapsed / _RAMP))
         contacts = _corner_contacts(density) + _corner_contacts(density.flip(-1))
         if step >= steps // 2 and (steps - 1 - step) % _KEEP_EVERY == 0:
-            kept.append((density > 0.5).numpy())
+            kept.append((level(x) > 0).numpy())
+        total = total + elapsed**2 * (_GREY_PRICE_DB * grey + _CONTACT_PRICE_DB * contacts)
         optimiser.zero_grad()
-        (
-            total + elapsed**2 * (_GREY_PRICE_DB * grey + _CONTACT_PRICE_DB * contacts)
-        ).sum().backward()
+        total.sum().backward()
         optimiser.step()
         x.data.clamp_(-1, 1)
 
@@ -131,12 +130,10 @@ def flip_pixels(
     """
     offset = gamma - _solve(pair, stack, freq_hz)
     for _ in range(moves):
-        before, pair = (
-            pair,
-            _best_pair([_neighbours(code) for code in pair], stack, freq_hz, loss, offset),
-        )
-        if (pair == before).all():
+        best = _best_pair([_neighbours(code) for code in pair], stack, freq_hz, loss, offset)
+        if (best == pair).all():
             break
+        pair = best
     return pair
 
 

@@ -78,6 +78,15 @@ def test_a_sweep_equals_its_frequencies_solved_alone(ohms):
     assert abs(swept[::10] - alone).max() < 1e-3
 
 
+@pytest.mark.parametrize("ohms", [25, 377])
+def test_guided_waves_in_a_dense_layer_are_not_missed(ohms):
+    slab = {"thickness_mm": 3, "eps_r": 10}
+    stack = Stack(period_mm=8, layers=[slab, {"sheet_ohms": ohms}, slab])
+    freq_hz, cell = np.linspace(0.5e9, 30e9, 80), random_cell(4, 2)
+    alone = [solve_cells(cell, four, stack, "draft") for four in freq_hz.reshape(-1, 4)]
+    assert abs(solve_cells(cell, freq_hz, stack, "draft") - np.ravel(alone)).max() < 5e-4
+
+
 def test_the_answer_depends_on_neither_pixel_size_nor_batch():
     batch = np.array([random_cell(seed) for seed in range(6)]).reshape(2, 3, 80, 80)
     gamma = solve_cells(batch, FREQ_HZ)

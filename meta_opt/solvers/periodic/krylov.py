@@ -72,14 +72,16 @@ def _split(
     inverses: np.ndarray,
     residual: np.ndarray,
     step: np.ndarray,
-    scratch: np.ndarray,
+    potential: np.ndarray,
     energy: np.ndarray,
 ) -> None:
-    """step = B residual, by loops and charges. `energy` gets the residual's energy in each."""
+    """Begin step = B residual, and put the residual's energy in loops and in charges in `energy`.
+
+    `step` gets the loops, and `potential` the charge's modes for `_add_charges`.
+    """
     side = residual.shape[1]
     area = side * side
     g = network.conductance.reshape(-1)
-    potential = scratch[0]
     for at in range(2 * area):
         store(step, at, g[at] * load(residual, at))
     for at in range(area - side):
@@ -100,11 +102,16 @@ def _split(
         charge = times(load(inverses, at), value)
         charges += conj_times(value, charge)
         store(potential, at, charge)
-    transform(block.halves, CHARGE, True, potential, potential)
-    laplacian.solve(network.factor, potential)
-    _add_gradient(g, potential, 1.0, step)
     store(energy, 0, times(load(inverses, area + 1), loops))
     store(energy, 1, charges)
+
+
+@inner
+def _add_charges(block: Block, network: Network, charge: np.ndarray, step: np.ndarray) -> None:
+    """Add to `step` the loop-free current that leaves the given modes of charge."""
+    transform(block.halves, CHARGE, True, charge, charge)
+    laplacian.solve(network.factor, charge)
+    _add_gradient(network.conductance.reshape(-1), charge, 1.0, step)
 
 
 @inner
@@ -176,7 +183,7 @@ def iterate(
     inverses = _inverses(block, network, is_split)
     work = np.zeros((3, 2, side, side, FREQUENCIES), np.complex64)
     residual, direction, field = work[0], work[1], work[2]
-    scratch = np.zeros((1, side, side, FREQUENCIES), np.complex64)
+    charge = np.zeros((side, side, FREQUENCIES), np.complex64)
     scalars = np.zeros((8, FREQUENCIES), np.complex64)
     rho, last_rho, curvature, length, one = 2, 3, 4, 5, 6  # rows 0 and 1 hold the energies
     for lane in range(FREQUENCIES):
@@ -193,7 +200,7 @@ def iterate(
     taken = 0
     while True:
         if is_split:
-            _split(block, network, inverses, residual, field, scratch, scalars)
+            _split(block, network, inverses, residual, field, charge, scalars)
         else:
             _scale(inverses, residual, field, scalars)
         unfinished = False
@@ -207,6 +214,8 @@ def iterate(
         taken += 1
         if taken > limit:
             break
+        if is_split:
+            _add_charges(block, network, charge, field)
         _dot(residual, field, scalars, rho)
         for lane in range(FREQUENCIES):
             usable = active[lane] and scalars[last_rho, lane] != 0

@@ -44,7 +44,7 @@ def factorise(conductance: np.ndarray) -> Factor:
     return Factor(*_factorise(conductance, _dissection_order(conductance.shape[1] - 1)))
 
 
-@kernel
+@kernel(fastmath={"contract"})
 def _factorise(conductance: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, ...]:
     side = conductance.shape[1]
     g = conductance.reshape(-1)
@@ -94,17 +94,18 @@ def _factorise(conductance: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, 
             for back in range(length):
                 top -= 1
                 path[top] = path[length - 1 - back]
+        remaining = pivot[k]
         for place in range(top, size):
-            i = path[place]
-            entry, end = work[i], column_end[i]
-            work[i] = 0
-            for e in range(np.uint64(column_start[i]), np.uint64(end)):
+            column = np.uint64(path[np.uint64(place)])  # unsigned indices skip a test for wrapping
+            entry, end = work[column], np.uint64(column_end[column])
+            work[column] = 0
+            for e in range(np.uint64(column_start[column]), end):
                 work[row[e]] -= exact[e] * entry
-            row[end], exact[end] = k, entry * inverse_pivot[i]
-            pivot[k] -= exact[end] * entry
-            column_end[i] = end + 1
+            row[end], exact[end] = k, entry * inverse_pivot[column]
+            remaining -= exact[end] * entry
+            column_end[column] += 1
         # The last pixel of a floating island has no pivot, and is held at zero.
-        inverse_pivot[k] = 1 / pivot[k] if pivot[k] > 1e-8 else 0
+        inverse_pivot[k] = 1 / remaining if remaining > 1e-8 else 0
 
     island, count, islands = np.full(size, 0), np.zeros(size + 1), 1
     for k in range(size - 1, -1, -1):

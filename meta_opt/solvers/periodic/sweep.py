@@ -14,9 +14,8 @@ from meta_opt.solvers.periodic.tables import Tables
 
 _RESTARTS = (60, 120, 240, 500, 1000, 2000)
 _MAX_BASIS_BLOCKS = 4
-_LOW_LOSS_MARGIN = 10  # near a sharp resonance, the error estimate runs low
-# Below this, a resonance can be narrow enough to hide between checks, so all frequencies get one.
-LOW_LOSS_OHMS = 10.0
+_SHARP_MARGIN = 10  # near a sharp resonance, the error estimate runs low
+_LOW_LOSS_OHMS, _DAMPED_OHMS = 10.0, 20.0
 _FIRST_SNAPSHOTS = (0.25, 0.55, 0.8, 1.0)  # of the band; higher frequencies hold more detail
 _SNAPSHOT_MARGIN = 2  # so that the first check nearly always passes
 
@@ -57,25 +56,29 @@ def sweep(
     network = binary_network(quarter, sheet_ohms / ETA0_OHM, tables.edges)
     model = ReducedModel(tables, network)
     mean_current = np.zeros(len(tables.freq_hz), complex)
-    low_loss = sheet_ohms < LOW_LOSS_OHMS
+    # A sharp resonance could hide between checks, so then every frequency gets one.
+    is_sharp = sheet_ohms < _LOW_LOSS_OHMS or tables.guides_waves
     allowed = (
         tolerance
         / np.maximum(abs(tables.specular.coupling), 1e-30)
-        / (_LOW_LOSS_MARGIN if low_loss else 1)
+        / (_SHARP_MARGIN if is_sharp else 1)
     )
     wanted = np.ones(len(allowed), bool) if wanted is None else wanted
     has_rooftops = len(network.factor.pixel) > 0
     schedule = _schedule(tables.freq_hz.tobytes(), wanted.tobytes()) if has_rooftops else ()
+    # A finer grid has the same resonances, so four snapshots that passed there need no new check.
+    is_checked = coarse is not None and coarse.blocks == 1 and bool(wanted.all())
+    is_checked &= sheet_ohms >= _DAMPED_OHMS and not is_sharp
     for number, indices in enumerate(schedule):
-        if number == 0:
-            start = _refine(coarse.currents(indices)) if coarse else model.currents(indices)
-            limit = allowed[list(indices)] / _SNAPSHOT_MARGIN
-        else:
-            start, limit = model.currents(indices), allowed[list(indices)]
+        start = (
+            _refine(coarse.currents(indices)) if coarse and not number else model.currents(indices)
+        )
+        limit = allowed[list(indices)] / (1 if number or is_checked else _SNAPSHOT_MARGIN)
         taken, mean_current[list(indices)] = converge(tables, indices, network, start, limit)
         if number == 0 or (taken and model.blocks < _MAX_BASIS_BLOCKS):
             model.add(start)
-        elif not taken and not low_loss:
+        # The model passes if it needed no iteration, and holds all that did.
+        if is_checked or (not taken and not is_sharp and model.blocks == number):
             mean_current = model.mean_current
             break
     return tables.specular.from_current(mean_current), model

@@ -61,6 +61,8 @@ class Tables:
         self.n, self.freq_hz, self.edges = n, freq_hz, edges
         self.specular = layers.Specular.of(stack, freq_hz)
         self.near_count = near_modes(stack, freq_hz)
+        self.guides_waves = layers.period_in_wavelengths(stack, freq_hz) >= 1
+        """Whether a higher Floquet mode can travel in some layer, and resonate there."""
         self.difference = 2 * np.sin(np.pi / 2 * np.arange(n + 1) / n)
         self.overlap = 1 - self.difference**2 / 6
         k0 = layers.wavenumber(stack, freq_hz)
