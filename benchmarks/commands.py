@@ -1,6 +1,6 @@
 """Time the commands as a user types them, with the peak memory of all their processes.
 
-python benchmarks/commands.py quick | study | dataset
+python benchmarks/commands.py quick | study | dataset | train
 """
 
 import json
@@ -44,9 +44,9 @@ def quick(folder: str) -> None:
         print(run(folder, line))
 
 
-def study(folder: str) -> None:
-    for seed in range(5):
-        print(run(folder, f"study run rcs_pair.yaml --set seed={seed} --out {seed}"))
+def study(folder: str, seeds: int = 5, options: str = "") -> None:
+    for seed in range(seeds):
+        print(run(folder, f"study run rcs_pair.yaml --set seed={seed} --out {seed} {options}"))
         designs = json.loads(Path(folder, str(seed), "summary.json").read_text())["designs"]
         within = [
             each for each in designs if each["phase_counts"] and each["phase_error_deg"] <= 37
@@ -57,6 +57,14 @@ def study(folder: str) -> None:
             print(f"  {name:12}", figures.format(**chosen[0]) if chosen else "none", flush=True)
 
 
+def train(folder: str) -> None:
+    """The small model that a refused study suggests, on the default stack so that results compare."""
+    small = "--set training.samples=10000 --set training.epochs=6 --set training.batch=64"
+    print(run(folder, f"surrogate train default --out small {small}"))
+    print(Path(folder, "small", "card.md").read_text("utf-8").partition("| MSE")[2][:170])
+    study(folder, seeds=1, options="--set model=small")
+
+
 def dataset(folder: str) -> None:
     print(run(folder, "dataset generate default --count 70000 --out data.h5"))
     print(f"{Path(folder, 'data.h5').stat().st_size / 1e6:.0f} MB on disk")
@@ -64,4 +72,4 @@ def dataset(folder: str) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        {"quick": quick, "study": study, "dataset": dataset}[sys.argv[1]](scratch)
+        {"quick": quick, "study": study, "dataset": dataset, "train": train}[sys.argv[1]](scratch)
