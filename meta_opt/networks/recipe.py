@@ -66,18 +66,22 @@ class Recipe(Settings):
     ) -> None:
         """Refuse a use outside the training data, with the command that trains a model for it."""
         data, (low, high) = self.dataset, self.dataset.sheet_range_ohms
-        faults, changes = [], []
+        faults = []
         if stack.with_film(0) != data.stack.with_film(0):
             faults.append("was trained on another stack")
-            changes.append(f"dataset.stack={stack.to_yaml(one_line=True)}")
         if min(films_ohms) < low or max(films_ohms) > high:
             faults.append(f"covers films of {low:g} to {high:g} ohm per square")
-            changes.append(f"dataset.sheet_ohms=[{min(films_ohms):g}, {max(films_ohms):g}]")
         if band_ghz[0] < data.sweep.start_ghz or band_ghz[1] > data.sweep.stop_ghz:
             faults.append(f"covers {data.sweep.start_ghz:g} to {data.sweep.stop_ghz:g} GHz")
-            changes += ["dataset.sweep.start_ghz=0", f"dataset.sweep.stop_ghz={band_ghz[1]:g}"]
         if faults:
-            changes += ["training.samples=10000", "training.epochs=6", "training.batch=64"]
+            start, stop = band_ghz
+            sweep = f"start_ghz: {start}, stop_ghz: {stop}, count: {81 if start < stop else 1}"
+            changes = [
+                f"dataset.stack={stack.to_yaml(one_line=True)}",
+                f"dataset.sheet_ohms=[{min(films_ohms)}, {max(films_ohms)}]",
+                f"dataset.sweep={{{sweep}}}",
+                *("training.samples=10000", "training.epochs=6", "training.batch=64"),
+            ]
             options = " ".join(f"--set {shlex.quote(change)}" for change in changes)
             raise InputError(
                 f"the model '{name}' {' and '.join(faults)}. To solve a dataset and train a small "

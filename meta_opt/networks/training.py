@@ -59,7 +59,12 @@ def _samples(recipe: Recipe, out: Path, dataset: Path | str | None, progress: Pr
     refuse_changes(made_from, recipe.dataset, f"{dataset} does not match the recipe's dataset")
     if stored < count:
         raise InputError(f"{dataset} holds {stored:,} samples; add --set training.samples={stored}")
-    return read_dataset(dataset, slice(count)).converged()
+    samples = read_dataset(dataset, slice(count)).converged()
+    if len(samples.code) < count / 2:
+        raise ConvergenceError(
+            f"{dataset}: most cells did not converge; try dataset.accuracy=draft"
+        )
+    return samples
 
 
 def fit(

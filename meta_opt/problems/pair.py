@@ -21,7 +21,7 @@ _SEARCH_FREQUENCIES = 25
 _POOL = 20  # points looked at for each start that is wanted
 _DISTINCT = 0.12  # the share of pixels in which two starts differ
 _PAIRS_A_JOB = 9
-_FINISHED_A_GOAL = 2
+_FINISHED_A_GOAL = 3
 
 Job = Callable[[], list[VerifiedPair]]
 

@@ -28,6 +28,7 @@ _SHARPNESS = (2.0, 6.0)  # of the worst case
 _RAMP = 0.5  # the share of the steps over which limits come into force
 _GREY_PRICE_DB, _CONTACT_PRICE_DB = 2.0, 0.2
 _KEEP_EVERY = 8
+_FLIP_STRICTNESS = 5.0  # flips come last, so a limit that is nearly met is worth meeting
 _TOLERANCE = 5e-5
 
 
@@ -111,12 +112,13 @@ def _best_pair(
     freq_hz: np.ndarray,
     loss: Loss,
     offset: np.ndarray | None = None,
+    strictness: float = 1.0,
 ) -> np.ndarray:
     """Solve each cell's options once, and score every combination."""
     first, second = (torch.tensor(_solve(codes, stack, freq_hz)) for codes in options)
     gamma = torch.stack(torch.broadcast_tensors(first[:, None], second[None]), dim=-2)
     gamma = gamma if offset is None else gamma + torch.tensor(offset)
-    best = divmod(int(loss(gamma.to(torch.complex64), 30.0, 1.0).argmin()), len(second))
+    best = divmod(int(loss(gamma.to(torch.complex64), 30.0, strictness).argmin()), len(second))
     return np.stack([codes[k] for codes, k in zip(options, best, strict=True)])
 
 
@@ -130,7 +132,8 @@ def flip_pixels(
     """
     offset = gamma - _solve(pair, stack, freq_hz)
     for _ in range(moves):
-        best = _best_pair([_neighbours(code) for code in pair], stack, freq_hz, loss, offset)
+        options = [_neighbours(code) for code in pair]
+        best = _best_pair(options, stack, freq_hz, loss, offset, _FLIP_STRICTNESS)
         if (best == pair).all():
             break
         pair = best
