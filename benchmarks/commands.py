@@ -46,7 +46,9 @@ def quick(folder: str) -> None:
 
 def study(folder: str, seeds: int = 5, options: str = "") -> None:
     for seed in range(seeds):
-        print(run(folder, f"study run rcs_pair.yaml --set seed={seed} --out {seed} {options}"))
+        print(
+            run(folder, f"study run rcs_pair.yaml --set seed={seed} --out {seed} {options}".strip())
+        )
         designs = json.loads(Path(folder, str(seed), "summary.json").read_text())["designs"]
         within = [
             each for each in designs if each["phase_counts"] and each["phase_error_deg"] <= 37
@@ -58,7 +60,7 @@ def study(folder: str, seeds: int = 5, options: str = "") -> None:
 
 
 def train(folder: str) -> None:
-    """The small model that a refused study suggests, on the default stack so that results compare."""
+    """The small model that a refusal suggests, on the default stack so that results compare."""
     small = "--set training.samples=10000 --set training.epochs=6 --set training.batch=64"
     print(run(folder, f"surrogate train default --out small {small}"))
     print(Path(folder, "small", "card.md").read_text("utf-8").partition("| MSE")[2][:170])
