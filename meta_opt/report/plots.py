@@ -99,8 +99,9 @@ def front_figure(
     everything.set_title("Every solved pair")
     for rank, (design, point) in enumerate(zip(reported, points(reported).T, strict=True), start=1):
         axes = close if design.trial in [each.trial for each in front] else everything
+        offset = (-13, 0) if rank % 2 else (0, 12)  # so that close neighbours do not collide
         axes.annotate(
-            str(rank), point, xytext=(-6, 6), textcoords="offset points", ha="right", color=_INK
+            str(rank), point, offset, textcoords="offset points", ha="center", va="center"
         )
     return figure
 
