@@ -38,15 +38,17 @@ def generate_dataset(
     def size(number: int) -> int:
         return min(CHUNK, count - number * CHUNK)
 
+    def is_stored(number: int) -> bool:
+        return number * CHUNK + size(number) <= stored
+
     def read(number: int) -> Samples:
-        if number in missing or number in waiting:
-            return read_dataset(part(number), slice(size(number)))
-        return read_dataset(out, slice(number * CHUNK, (number + 1) * CHUNK))
+        if is_stored(number):
+            return read_dataset(out, slice(number * CHUNK, (number + 1) * CHUNK))
+        return read_dataset(part(number), slice(size(number)))
 
     with sole_writer(parts):
-        needed = [k for k in chunk_numbers(count) if k * CHUNK + size(k) > stored]
-        waiting = {k for k in needed if _count_in(part(k), recipe) >= size(k)}
-        missing = dict.fromkeys(k for k in needed if k not in waiting)
+        needed = [k for k in chunk_numbers(count) if not is_stored(k)]
+        missing = [k for k in needed if _count_in(part(k), recipe) < size(k)]
         done = count - sum(map(size, missing))
         progress("Solving cells", done, count)
         for number, chunk in zip(

@@ -46,7 +46,8 @@ def solve_chunk(recipe: DatasetRecipe, stream: int, number: int, count: int) -> 
     sheet_ohms = np.array([log_uniform(rng, *recipe.sheet_range_ohms) for _ in range(CHUNK)])
     freq_hz = recipe.sweep.freq_hz
     gamma = np.full((CHUNK, len(freq_hz)), np.nan, np.complex64)
-    samples = Samples(codes, sheet_ohms, family, sigma_pixels, gamma, gamma[:, 0].real.copy())
+    grid_change = np.full(CHUNK, np.nan, np.float32)
+    samples = Samples(codes, sheet_ohms, family, sigma_pixels, gamma, grid_change)
     samples = samples.rows(slice(count - number * CHUNK))
     for row, code in enumerate(samples.code):
         try:
