@@ -26,10 +26,12 @@ def generate(
 
     settings = Recipe.find(recipe, overrides or ()).dataset
     from meta_opt.datasets.generate import generate_dataset
-    from meta_opt.datasets.hdf5 import describe_dataset
+    from meta_opt.datasets.hdf5 import describe_dataset, largest_grid_change
 
     with progress_bars() as progress:
         generate_dataset(settings, count, out, progress)
     unconverged = describe_dataset(out)[2]
     remark = f"; {unconverged:,} did not converge and hold NaN" if unconverged else ""
+    if change := largest_grid_change(out):
+        remark += f"; the largest change in reflection on the last grid was {change:.2g}"
     notice(f"{out} holds {count:,} cells{remark}")

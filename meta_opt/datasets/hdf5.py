@@ -61,6 +61,12 @@ def describe_dataset(path: Path | str) -> tuple[DatasetRecipe, int, int]:
         return recipe, len(file["gamma"]), int(file.attrs["unconverged"])
 
 
+def largest_grid_change(path: Path | str) -> float:
+    """The solver's own measure of the least accurate sample; zero at draft accuracy."""
+    with _opened(Path(path)) as file:
+        return float(np.nan_to_num(file["grid_change"][:]).max())
+
+
 def read_dataset(path: Path | str, rows: slice = slice(None)) -> Samples:
     with _opened(Path(path)) as file:
         samples = Samples(*(file[name][rows] for name in Samples._fields))

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from support import DATA, meta_opt, rasterised, read_spectrum
 
+from meta_opt.datasets.hdf5 import read_dataset
 from meta_opt.formats.patterns import read_pattern
 from meta_opt.geometry.stack import DEFAULT_STACK
 from meta_opt.solvers.periodic.cell import solve_cells
@@ -41,6 +42,12 @@ def test_a_stack_file_sets_the_film(tmp_path, words, tolerance):
 def test_cell_export(tmp_path):
     assert meta_opt("cell", "export", LOOP, "--out", tmp_path / "loop.gds").returncode == 0
     assert np.array_equal(rasterised(tmp_path / "loop.gds", 80, 8)[0], read_pattern(LOOP))
+
+
+def test_dataset_generate_states_its_least_accurate_sample(tmp_path):
+    result = meta_opt("dataset", "generate", "default", "--count", 4, "--out", tmp_path / "a.h5")
+    change = read_dataset(tmp_path / "a.h5").grid_change.max()
+    assert result.stderr.endswith(f"on the last grid was {change:.2g}\n")
 
 
 def test_surrogate_evaluate_prints_json():
