@@ -1,9 +1,10 @@
 """Time the commands as a user types them, with the peak memory of all their processes.
 
-python benchmarks/commands.py quick | study | dataset | train
+python benchmarks/commands.py quick | study | dataset | new-stack | tune
 """
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -44,11 +45,9 @@ def quick(folder: str) -> None:
         print(run(folder, line))
 
 
-def study(folder: str, seeds: int = 5, options: str = "") -> None:
+def study(folder: str, seeds: int = 5, file: str = "rcs_pair.yaml") -> None:
     for seed in range(seeds):
-        print(
-            run(folder, f"study run rcs_pair.yaml --set seed={seed} --out {seed} {options}".strip())
-        )
+        print(run(folder, f"study run {file} --set seed={seed} --out {seed}"))
         designs = json.loads(Path(folder, str(seed), "summary.json").read_text())["designs"]
         within = [
             each for each in designs if each["phase_counts"] and each["phase_error_deg"] <= 37
@@ -59,12 +58,16 @@ def study(folder: str, seeds: int = 5, options: str = "") -> None:
             print(f"  {name:12}", figures.format(**chosen[0]) if chosen else "none", flush=True)
 
 
-def train(folder: str) -> None:
-    """The small model that a refusal suggests, on the default stack so that results compare."""
-    small = "--set training.samples=10000 --set training.epochs=6 --set training.batch=64"
-    print(run(folder, f"surrogate train default --out small {small}"))
-    print(Path(folder, "small", "card.md").read_text("utf-8").partition("| MSE")[2][:170])
-    study(folder, seeds=1, options="--set model=small")
+def new_stack(folder: str) -> None:
+    """From an empty cache, then again with another seed on the cached model."""
+    study(folder, seeds=2, file="new_stack.yaml")
+    print(Path(folder, "0", "auto-model", "card.md").read_text("utf-8").partition("| All")[2][:80])
+
+
+def tune(folder: str) -> None:
+    print(run(folder, "study run tune_surrogate.yaml --out tuned"))
+    summary = json.loads(Path(folder, "tuned", "summary.json").read_text())
+    print(summary["evaluations"], summary["designs"][0])
 
 
 def dataset(folder: str) -> None:
@@ -74,4 +77,6 @@ def dataset(folder: str) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        {"quick": quick, "study": study, "dataset": dataset, "train": train}[sys.argv[1]](scratch)
+        os.environ["META_OPT_CACHE"] = str(Path(scratch, "cache"))
+        jobs = (quick, study, dataset, new_stack, tune)
+        {job.__name__.replace("_", "-"): job for job in jobs}[sys.argv[1]](scratch)

@@ -22,11 +22,14 @@ def read_text(path: Path, max_bytes: int) -> str:
         raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from None
 
 
-def check_format(path: Path, found: object, known: int) -> None:
-    if str(found) != str(known):
+def check_format(path: Path, found: object, latest: int) -> int:
+    """The version that a file states, unless it comes from a later release."""
+    if str(found) not in map(str, range(1, latest + 1)):
         raise InputError(
-            f"{path}: format version {found}, but this release reads {known}; upgrade meta-opt"
+            f"{path}: format version {found}, but this release reads up to {latest}; "
+            "upgrade meta-opt"
         )
+    return int(str(found))
 
 
 @contextmanager

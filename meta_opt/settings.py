@@ -41,6 +41,41 @@ AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) 
 Seed = Annotated[Whole, Field(ge=0, lt=2**32)]
 
 
+def plain(value: Any) -> Any:
+    """`value` in the types of JSON. A YAML alias that would expand past the limit is refused."""
+    remaining = MAX_YAML_BYTES // 10
+
+    def convert(node: Any) -> Any:
+        nonlocal remaining
+        if (remaining := remaining - 1) < 0:
+            raise ValueError("holds too many values")
+        if isinstance(node, Mapping):
+            return {str(key): convert(each) for key, each in node.items()}
+        if isinstance(node, list | tuple):
+            return [convert(each) for each in node]
+        if isinstance(node, bool | ScalarBoolean):
+            return bool(node)
+        kind = next((kind for kind in (int, float) if isinstance(node, kind)), str)
+        return None if node is None else kind(node)
+
+    return convert(value)
+
+
+def dotted(changes: Any) -> Any:
+    """Nested keys as dotted ones, so that a change to one leaves its siblings alone."""
+    if not isinstance(changes, dict):
+        return changes
+    flat: dict[str, Any] = {}
+    for key, value in changes.items():
+        inner = dotted(value) if isinstance(value, dict) else {"": value}
+        flat |= {f"{key}.{rest}".rstrip(".").lower(): each for rest, each in inner.items()}
+    return flat
+
+
+Changes = Annotated[dict[str, Any], BeforeValidator(lambda value: dotted(plain(value)))]
+"""New values for some keys of another file. Keys may be nested or dotted."""
+
+
 class Settings(BaseModel):
     """Frozen, hashable settings that reject unknown keys. Keys are read in any letter case."""
 
@@ -73,6 +108,11 @@ class Settings(BaseModel):
         return PydanticCustomError("key", "{key}: {message}", {"key": key, "message": message})
 
     @classmethod
+    def of(cls, data: Mapping[str, Any]) -> Self:
+        """From a file's keys. A class with several kinds chooses among them here."""
+        return cls.model_validate(data)
+
+    @classmethod
     def load(cls, path: Path | str, overrides: Sequence[str] = ()) -> Self:
         """Read a YAML file, then apply overrides such as ``search.population=64``."""
         document = _parse(read_text(Path(path), MAX_YAML_BYTES), str(path))
@@ -82,7 +122,7 @@ class Settings(BaseModel):
             )
         overridden = [_override(document, text) for text in overrides]
         try:
-            return cls.model_validate(document)
+            return cls.of(document)
         except ValidationError as error:
             raise InputError(_explain(error.errors()[0], document, path, overridden)) from None
 

@@ -1,7 +1,7 @@
 # A 0/1 cell pair for a 6-18 GHz chessboard, verified by the solver
 problem: pair
 seed: 0
-model: default               # a shipped model, or a folder made by `meta-opt surrogate train`
+model: default               # a shipped model, a model's folder, or auto for another stack
 
 stack:                       # from the lit side down
   period_mm: 8
@@ -15,6 +15,8 @@ band_ghz: [6, 18]
 films_ohms: [25, 50, 100]    # ohm per square; both cells share one film
 gamma_floor: 0.15            # a phase counts only while both cells reflect this much
 min_feature_mm: 0.2          # the narrowest line and gap
+
+learning: {rounds: 0}        # active learning: solve, fine-tune and search again, so many times
 
 search:                      # on the surrogate
   optimiser: nsga2

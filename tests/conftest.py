@@ -8,6 +8,15 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def cache(tmp_path_factory):
+    """Keeps the tests out of the user's own cache."""
+    folder = tmp_path_factory.mktemp("cache")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("META_OPT_CACHE", str(folder))
+        yield folder
+
+
 @pytest.fixture(scope="session")
 def small_run(tmp_path_factory):
     """The folder and summary of a finished small study. Tests must not change it."""

@@ -1,5 +1,8 @@
 """What several test modules share."""
 
+import contextlib
+import re
+import sqlite3
 import subprocess
 import sys
 import time
@@ -24,6 +27,11 @@ TINY_MODEL = (
     "network={latent: 4, vae_channels: [4, 4, 4], predictor_channels: [8, 8, 12], hidden: 16}",
     "training={samples: 256, epochs: 8, batch: 16, learning_rate: 0.01, test_samples: 32}",
 )
+TINY_CHANGES = (
+    "changes={dataset: {accuracy: draft, sweep.count: 9, patterns.code_pixels: 16}, "
+    "network: {latent: 4, vae_channels: [4, 4, 4], predictor_channels: [8, 8, 12], hidden: 16}, "
+    "training: {samples: 128, epochs: 4, batch: 16, test_samples: 16}}"
+)
 
 
 def as_options(overrides):
@@ -44,6 +52,34 @@ def kill_when(condition, *words):
             time.sleep(0.02)
         process.kill()
         process.stderr.read()  # ends only when the workers have gone too
+
+
+def stored_batches(folder, kind):
+    """How many a study has committed so far."""
+    with (
+        contextlib.suppress(sqlite3.Error),
+        contextlib.closing(sqlite3.connect(f"file:{folder}/study.db?mode=ro", uri=True)) as db,
+    ):
+        query = "select count(*) from meta_opt_batches where kind = ?"
+        return db.execute(query, (kind,)).fetchone()[0]
+    return 0
+
+
+def check_links(folder):
+    """The report, after checking that it needs nothing from outside its folder."""
+    page = (folder / "report.html").read_text("utf-8")
+    for link in re.findall(r'(?:src|href)="([^"]*)"', page):
+        assert link.startswith(("data:", "#")) or (folder / link).is_file()
+    return page
+
+
+def published_mse(a, b):
+    """By the definition, apart from the product's code."""
+    outputs = [
+        np.array([abs(g), (1 + np.cos(np.angle(g))) / 2, (1 + np.sin(np.angle(g))) / 2])
+        for g in (a, b)
+    ]
+    return ((outputs[0] - outputs[1]) ** 2).mean(axis=(0, -1))
 
 
 def random_cell(seed, sigma_pixels=3, n=40):

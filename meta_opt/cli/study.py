@@ -1,15 +1,13 @@
 """`meta-opt study`."""
 
 import contextlib
-import shlex
-import shutil
-import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from meta_opt.cli.console import Overrides, group, notice, progress_bars
+from meta_opt.cli.summaries import show_summary
 
 app = group("Run studies and open their results.")
 
@@ -38,7 +36,7 @@ def run(
 
     with progress_bars() as progress:
         summary = run_study(study, out, storage, progress)
-    _show(summary, out or study.default_folder, storage)
+    show_summary(summary, out or study.default_folder, storage)
 
 
 @app.command("list")
@@ -68,18 +66,16 @@ def report(folder: Folder, storage: Storage = None) -> None:
     """Write the report, summary and designs again from the database."""
     from meta_opt.study.results import report_study
 
-    _show(report_study(folder, storage), folder, storage)
+    show_summary(report_study(folder, storage), folder, storage)
 
 
 @app.command()
 def export(
     folder: Folder,
-    trial: Annotated[
-        list[int] | None, typer.Option(help="A verified trial's number. Repeatable.")
-    ] = None,
+    trial: Annotated[list[int] | None, typer.Option(help="A trial's number. Repeatable.")] = None,
     storage: Storage = None,
 ) -> None:
-    """Write a table of all verified trials, and the layouts of any of them."""
+    """Write a table of all solved or trained trials, and the files of any of them."""
     from meta_opt.study.results import export_study
 
     print(*export_study(folder, trial or (), storage), sep="\n")
@@ -98,23 +94,3 @@ def dashboard(
         print(f"http://{HOST}:{server.server_port}/", flush=True)
         notice("Open that address in a browser. Ctrl-C stops the dashboard.")
         server.serve_forever()
-
-
-def _show(summary: dict[str, Any], folder: Path, storage: str | None) -> None:
-    low, high = summary["band_ghz"]
-    print(f"\nSolver-verified pairs: worst case over {low:g}-{high:g} GHz, by local periodicity\n")
-    print("design      ohm/sq  reduction dB = absorbed + cancelled  from 180 deg  least |gamma|")
-    for each in summary["designs"]:
-        phase = ("{:.1f} " if each["phase_counts"] else "({:.1f})").format(each["phase_error_deg"])
-        print(
-            f"{Path(each['path']).name}  {each['sheet_ohms']:6g}  {each['rcs_reduction_db']:12.2f}"
-            f"{each['absorption_db']:11.2f}{each['cancellation_db']:12.2f}{phase:>14}{each['min_gamma']:15.3f}"
-            + ("" if each["on_front"] else "  best on its film")
-        )
-    if not all(each["phase_counts"] for each in summary["designs"]):
-        print("\nA phase in brackets does not count: |gamma| falls below the floor.")
-    program = "meta-opt" if shutil.which("meta-opt") else shlex.quote(sys.argv[0])
-    command = f"{program} study dashboard {shlex.quote(str(folder))}" + (
-        " --storage URL" if storage else ""
-    )
-    print(f"\nReport   {folder / 'report.html'}\nLayouts  {folder / 'designs'}\nTrials   {command}")

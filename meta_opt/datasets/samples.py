@@ -9,10 +9,11 @@ import numpy as np
 from meta_opt.datasets.recipe import DatasetRecipe
 from meta_opt.errors import ConvergenceError
 from meta_opt.geometry.generators import log_uniform, random_codes
+from meta_opt.progress import Progress
 from meta_opt.workers import in_processes
 
 CHUNK = 128
-TRAINING, TEST = 0, 1
+TRAINING, TEST, VALIDATION = 0, 1, 2
 """Random streams. Whatever their seeds, a test set never repeats a dataset's draws."""
 
 
@@ -39,17 +40,23 @@ class Samples(NamedTuple):
 
 def solve_chunk(recipe: DatasetRecipe, stream: int, number: int, count: int) -> Samples:
     """Chunk `number` of a set of `count` samples. A larger set starts with the same samples."""
-    from meta_opt.solvers.periodic.cell import solve_quarter
-
     rng = np.random.default_rng([stream, recipe.seed, number])
     codes, family, sigma_pixels = random_codes(recipe.patterns, recipe.stack.period_mm, CHUNK, rng)
     sheet_ohms = np.array([log_uniform(rng, *recipe.sheet_range_ohms) for _ in range(CHUNK)])
-    freq_hz = recipe.sweep.freq_hz
-    gamma = np.full((CHUNK, len(freq_hz)), np.nan, np.complex64)
-    grid_change = np.full(CHUNK, np.nan, np.float32)
-    samples = Samples(codes, sheet_ohms, family, sigma_pixels, gamma, grid_change)
-    samples = samples.rows(slice(count - number * CHUNK))
-    for row, code in enumerate(samples.code):
+    rows = slice(count - number * CHUNK)
+    solved = solve_samples(recipe, codes[rows], sheet_ohms[rows])
+    return solved._replace(family=family[rows], sigma_pixels=sigma_pixels[rows])
+
+
+def solve_samples(recipe: DatasetRecipe, codes: np.ndarray, sheet_ohms: np.ndarray) -> Samples:
+    """Given codes, which belong to no family (-1), on the recipe's stack and frequencies."""
+    from meta_opt.solvers.periodic.cell import solve_quarter
+
+    freq_hz, count = recipe.sweep.freq_hz, len(codes)
+    gamma = np.full((count, len(freq_hz)), np.nan, np.complex64)
+    grid_change = np.full(count, np.nan, np.float32)
+    samples = Samples(codes, sheet_ohms, np.full(count, -1), np.zeros(count), gamma, grid_change)
+    for row, code in enumerate(codes):
         try:
             stack = recipe.stack.with_film(sheet_ohms[row])
             solution = solve_quarter(code, freq_hz, stack, recipe.accuracy)
@@ -65,6 +72,20 @@ def solve_chunks(
     """The chunks in order, from one process a core."""
     jobs = [partial(solve_chunk, recipe, stream, number, count) for number in numbers]
     return in_processes(jobs) if len(jobs) > 1 else (job() for job in jobs)
+
+
+def fresh_samples(
+    recipe: DatasetRecipe, stream: int, count: int, stage: str, progress: Progress
+) -> Samples:
+    """Those of `count` samples that converge, held in memory."""
+    chunks: list[Samples] = []
+    for chunk in solve_chunks(recipe, stream, chunk_numbers(count), count):
+        chunks.append(chunk)
+        progress(stage, sum(len(each.code) for each in chunks), count)
+    samples = joined(chunks).converged()
+    if not len(samples.code):
+        raise ConvergenceError("none of the cells converged; try dataset.accuracy=draft")
+    return samples
 
 
 def chunk_numbers(count: int) -> range:

@@ -27,6 +27,15 @@ class Family(Settings):
     min_feature_mm: FeatureMm | None = None
     """The least line and gap. Contacts at a corner are repaired even without it."""
 
+    def __str__(self) -> str:
+        kinds = {
+            "noise": "Per-pixel noise",
+            "shapes": "Rectangles",
+            "field": "Fields, σ {:g} to {:g} px".format(*self.sigma_pixels),
+        }
+        rule = f", {self.min_feature_mm:g} mm rule" if self.min_feature_mm else ""
+        return kinds[self.kind] + rule
+
 
 class PatternSettings(Settings):
     code_pixels: Annotated[Whole, Field(ge=4, le=MAX_PIXELS // 2)] = 40

@@ -6,20 +6,15 @@ import numpy as np
 import torch
 
 from meta_opt.datasets.recipe import MAX_SAMPLES
-from meta_opt.datasets.samples import TEST, Samples, chunk_numbers, joined, solve_chunks
+from meta_opt.datasets.samples import TEST, Samples, fresh_samples
 from meta_opt.errors import InputError
 from meta_opt.geometry.generators import Family, PatternSettings, random_codes
 from meta_opt.networks.model import Surrogate
+from meta_opt.networks.readout import published_mse, published_outputs
 from meta_opt.progress import Progress, quietly
 
 _LENGTH_SCALES_PIXELS = (1, 2, 3, 4, 6, 8)
 _CODES_A_SCALE = 500
-
-
-def published_outputs(gamma: torch.Tensor) -> torch.Tensor:
-    """|Γ|, (1 + cos φ) / 2 and (1 + sin φ) / 2 along a new last axis: what "MSE" is taken over."""
-    phase = gamma.angle()
-    return torch.stack([gamma.abs(), (1 + phase.cos()) / 2, (1 + phase.sin()) / 2], dim=-1)
 
 
 def evaluate_model(
@@ -31,35 +26,58 @@ def evaluate_model(
             f"the count must be from 1 to {MAX_SAMPLES // 100:,}, and the seed 0 or more"
         )
     recipe = model.recipe.dataset.model_copy(update={"seed": seed})
-    chunks: list[Samples] = []
-    for chunk in solve_chunks(recipe, TEST, chunk_numbers(count), count):
-        chunks.append(chunk)
-        progress("Solving test cells", sum(len(each.code) for each in chunks), count)
-    samples = joined(chunks).converged()
-
-    predicted = model.predict_codes(samples.code, samples.sheet_ohms, recipe.sweep.freq_hz)
-    truth = published_outputs(torch.tensor(samples.gamma)).numpy()
-    errors = ((published_outputs(torch.tensor(predicted)).numpy() - truth) ** 2).mean(axis=(1, 2))
-    baseline = float(truth.var(axis=0).mean())
+    samples = fresh_samples(recipe, TEST, count, "Solving test cells", progress)
+    by_family = [
+        {"family": str(family), "count": len(some.code), **scores(model, some)}
+        if len((some := samples.rows(samples.family == k)).code)
+        else None
+        for k, family in enumerate(recipe.patterns.families)
+    ]
     return {
-        "count": len(errors),
+        "count": len(samples.code),
         "seed": seed,
+        **scores(model, samples),
+        "mse_by_family": [each and each["mse"] for each in by_family],
+        "by_family": list(filter(None, by_family)),
+        "pixel_accuracy_by_sigma": _by_length_scale(model, seed),
+    }
+
+
+def scores(model: Surrogate, samples: Samples) -> dict[str, Any]:
+    """How well the model does on cells that were solved at its own frequencies."""
+    freq_hz = model.recipe.dataset.sweep.freq_hz
+    predicted, uncertainty = model.estimate_codes(samples.code, samples.sheet_ohms, freq_hz)
+    errors = published_mse(torch.tensor(predicted), torch.tensor(samples.gamma)).numpy()
+    baseline = float(published_outputs(torch.tensor(samples.gamma)).numpy().var(axis=0).mean())
+    rms = np.sqrt((abs(predicted - samples.gamma) ** 2).mean(axis=1))
+    return {
         "mse": float(errors.mean()),
         "median_mse": float(np.median(errors)),
         "p99_mse": float(np.quantile(errors, 0.99)),
         "mean_curve_mse": baseline,
         "skill": 1 - float(errors.mean()) / baseline if baseline else None,
-        "rms_gamma_error": float(np.sqrt((abs(predicted - samples.gamma) ** 2).mean())),
-        "mse_by_family": [
-            float(errors[samples.family == k].mean()) if k in samples.family else None
-            for k in range(len(recipe.patterns.families))
-        ],
-        "pixel_accuracy": _pixel_accuracy(model, samples.code),
-        "pixel_accuracy_by_sigma": _by_length_scale(model, seed),
+        "rms_gamma_error": float(np.sqrt((rms**2).mean())),
+        "uncertainty_rank_correlation": _rank_correlation(uncertainty, rms),
+        "pixel_accuracy": pixel_accuracy(model, samples.code),
     }
 
 
-def _pixel_accuracy(model: Surrogate, codes: np.ndarray) -> float:
+def sample_errors(model: Surrogate, samples: Samples) -> np.ndarray:
+    """Each sample's MSE."""
+    freq_hz = model.recipe.dataset.sweep.freq_hz
+    predicted = model.predict_codes(samples.code, samples.sheet_ohms, freq_hz)
+    return published_mse(torch.tensor(predicted), torch.tensor(samples.gamma)).numpy()
+
+
+def _rank_correlation(uncertainty: np.ndarray, error: np.ndarray) -> float | None:
+    if not (np.ptp(uncertainty) and np.ptp(error)):
+        return None
+    from scipy.stats import spearmanr
+
+    return float(spearmanr(uncertainty, error).statistic)
+
+
+def pixel_accuracy(model: Surrogate, codes: np.ndarray) -> float:
     return float((model.decode(model.encode(codes)) == codes).mean())
 
 
@@ -70,7 +88,7 @@ def _by_length_scale(model: Surrogate, seed: int) -> dict[str, float]:
     accuracy = {}
     for name, family in families.items():
         settings = PatternSettings(code_pixels=model.pixels, families=(family,))
-        accuracy[name] = _pixel_accuracy(
+        accuracy[name] = pixel_accuracy(
             model, random_codes(settings, period_mm, _CODES_A_SCALE, rng)[0]
         )
     return accuracy

@@ -1,27 +1,34 @@
-"""A surrogate of the cell solver: its networks, what they answer, and their file."""
+"""A surrogate of the cell solver: its networks, and what they answer."""
 
-import hashlib
 from collections.abc import Callable
-from dataclasses import astuple
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
 from torch import nn
 
 from meta_opt.errors import InputError
-from meta_opt.files import check_format, replacing
 from meta_opt.geometry.patterns import coarsest, quarter_of, subdivide
 from meta_opt.geometry.stack import Stack
-from meta_opt.networks.predictor import CircuitPredictor
-from meta_opt.networks.recipe import WEIGHTS_FILE, Recipe, model_folder
+from meta_opt.networks.predictors import CodePredictor, Guide, LatentPredictor
+from meta_opt.networks.readout import CircuitReadout, Readout, TableReadout
+from meta_opt.networks.recipe import Recipe
 from meta_opt.networks.vae import CodeVAE
-from meta_opt.solvers.periodic.layers import Specular, checked_frequencies, wavenumber
+from meta_opt.networks.weights import read_tensors, weights_file
+from meta_opt.solvers.periodic.layers import checked_frequencies
 
-FORMAT_VERSION = 1
 _BATCH = 128  # keeps the activations in cache
+
+LatentMap = Callable[[torch.Tensor, torch.Tensor], tuple[torch.Tensor, torch.Tensor]]
+"""Latents and their films, to Γ ``(batch, n_freq)`` and its expected RMS error ``(batch,)``."""
+
+
+class Estimate(NamedTuple):
+    gamma: np.ndarray
+    """``(..., n_freq)``."""
+    uncertainty: np.ndarray
+    """``(...)``: the spread of the model's opinions, as an RMS in Γ. Zero if it has only one."""
 
 
 class Surrogate(nn.Module):
@@ -30,25 +37,70 @@ class Surrogate(nn.Module):
     def __init__(self, recipe: Recipe, name: str = "") -> None:
         super().__init__()
         self.recipe, self.name = recipe, name
+        network, frequencies = recipe.network, recipe.dataset.sweep.count
         self.pixels = recipe.dataset.patterns.code_pixels
-        self.vae = CodeVAE(self.pixels, recipe.network.vae_channels, recipe.network.latent)
-        self.predictor = CircuitPredictor(self.pixels, recipe.network)
+        self.vae = CodeVAE(self.pixels, network)
+        self.predictors = nn.ModuleList(
+            LatentPredictor(frequencies, network)
+            if network.reads_latent
+            else CodePredictor(self.pixels, frequencies, network)
+            for _ in range(network.members)
+        )
+        self.guide = Guide(network, network.guide) if network.guide else None
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    def reflection_at(
-        self, freq_hz: np.ndarray
-    ) -> Callable[[torch.Tensor, torch.Tensor], torch.Tensor]:
-        """A differentiable map from codes and their films to Γ ``(batch, n_freq)``."""
-        stack, device = self.recipe.dataset.stack, next(self.parameters()).device
-        k0 = torch.tensor(wavenumber(stack, freq_hz), dtype=torch.float32, device=device)
-        parts = np.array(astuple(Specular.of(stack, freq_hz)), np.complex64)
-        specular = Specular(*torch.tensor(parts, device=device))
-        return lambda codes, ohms: specular.from_admittance(self.predictor(codes, ohms, k0))
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def readout(self, freq_hz: np.ndarray) -> Readout:
+        """What turns the predictors' answers into spectra."""
+        kind = CircuitReadout if self.recipe.network.gives_circuit else TableReadout
+        return kind(self.recipe.dataset, freq_hz, self.device)
+
+    def latent_map(self, freq_hz: np.ndarray) -> LatentMap:
+        """The quickest differentiable way from a latent to its cell's spectrum."""
+        if guide := self.guide:
+            circuit = CircuitReadout(self.recipe.dataset, freq_hz, self.device)
+
+            def guided(latent: torch.Tensor, ohms: torch.Tensor) -> tuple[torch.Tensor, ...]:
+                answer, error = guide(latent, ohms)
+                return circuit.reflection(answer), error
+
+            return guided  # type: ignore[return-value]
+        readout = self.readout(freq_hz)
+
+        def direct(latent: torch.Tensor, ohms: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+            if self.recipe.network.reads_latent:
+                return self._consensus(readout, [latent], ohms)
+            # The predictor sees the binary code; the gradient is that of the grey one.
+            grey = self.vae.decode(latent).sigmoid()
+            return self._consensus(readout, [grey + (grey.round() - grey).detach()], ohms)
+
+        return direct
+
+    def _consensus(
+        self, readout: Readout, views: list[torch.Tensor], ohms: torch.Tensor
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        opinions = torch.stack(
+            [readout.reflection(member(view, ohms)) for member in self.predictors for view in views]
+        )
+        mean = opinions.mean(dim=0)
+        if len(opinions) == 1:
+            return mean, torch.zeros_like(ohms)
+        squares = torch.view_as_real(opinions - mean).square().sum(dim=(0, 3)).mean(dim=1)
+        return mean, (squares / (len(opinions) - 1) + 1e-20).sqrt()
 
     def predict(
         self, patterns: np.ndarray, freq_hz: np.ndarray, stack: Stack | None = None
     ) -> np.ndarray:
         """Γ ``(..., n_freq)`` of whole cells ``(..., N, N)``. Refuses what is out of range."""
+        return self.estimate(patterns, freq_hz, stack).gamma
+
+    def estimate(
+        self, patterns: np.ndarray, freq_hz: np.ndarray, stack: Stack | None = None
+    ) -> Estimate:
+        """As `predict`, with each cell's uncertainty."""
         stack = stack or self.recipe.dataset.stack
         freq_hz = checked_frequencies(freq_hz, stack)
         band_ghz = (freq_hz.min() / 1e9, freq_hz.max() / 1e9)
@@ -60,8 +112,11 @@ class Surrogate(nn.Module):
                 f"the model takes cells that equal their transpose and can be drawn on "
                 f"{2 * self.pixels} x {2 * self.pixels} pixels; use the solver for others"
             )
-        gamma = self.predict_codes(np.array(codes), np.full(len(codes), stack.sheet_ohms), freq_hz)
-        return gamma.reshape(*quarters.shape[:-2], len(freq_hz))
+        gamma, uncertainty = self.estimate_codes(
+            np.array(codes), np.full(len(codes), stack.sheet_ohms), freq_hz
+        )
+        shape = quarters.shape[:-2]
+        return Estimate(gamma.reshape(*shape, len(freq_hz)), uncertainty.reshape(shape))
 
     def as_code(self, quarter: np.ndarray) -> np.ndarray | None:
         """One quarter on the model's own pixels, if it is p4m and they can draw it exactly."""
@@ -70,61 +125,46 @@ class Surrogate(nn.Module):
             return None
         return subdivide(code, self.pixels // len(code))
 
+    def estimate_codes(
+        self, codes: np.ndarray, sheet_ohms: np.ndarray, freq_hz: np.ndarray
+    ) -> Estimate:
+        readout, network = self.readout(freq_hz), self.recipe.network
+
+        def answer(code: torch.Tensor, ohms: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+            views = [code, code.flip(1, 2)] if network.half_turn else [code]
+            if network.reads_latent:
+                views = [self.vae.encode(view)[0] for view in views]
+            return self._consensus(readout, views, ohms)
+
+        gamma, uncertainty = self._batched(answer, codes, sheet_ohms)
+        return Estimate(gamma.astype(complex), uncertainty.astype(float))
+
     def predict_codes(
         self, codes: np.ndarray, sheet_ohms: np.ndarray, freq_hz: np.ndarray
     ) -> np.ndarray:
-        reflect = self.reflection_at(freq_hz)
-        return self._batched(reflect, codes, sheet_ohms.astype(np.float32)).astype(complex)
+        return self.estimate_codes(codes, sheet_ohms, freq_hz).gamma
 
     def encode(self, codes: np.ndarray) -> np.ndarray:
-        return self._batched(lambda code: self.vae.encode(code.float())[0], codes)
+        return self._batched(self.vae.encode, codes)[0]
 
     def decode(self, latents: np.ndarray) -> np.ndarray:
         """Boolean codes ``(batch, n, n)``, before any repair."""
-        return self._batched(lambda latent: self.vae.decode(latent.float()) > 0, latents)
+        return self._batched(lambda latent: (self.vae.decode(latent) > 0,), latents)[0]
 
     @torch.inference_mode()
-    def _batched(self, function: Callable[..., torch.Tensor], *columns: np.ndarray) -> np.ndarray:
-        device = next(self.parameters()).device
+    def _batched(
+        self, function: Callable[..., tuple[torch.Tensor, ...]], *columns: np.ndarray
+    ) -> list[np.ndarray]:
         pieces = zip(
-            *(torch.tensor(each, device=device).split(_BATCH) for each in columns), strict=True
+            *(torch.tensor(each, device=self.device).split(_BATCH) for each in columns), strict=True
         )
-        return torch.cat([function(*piece) for piece in pieces]).cpu().numpy()
-
-
-def write_tensors(path: Path, recipe: Recipe, tensors: dict[str, torch.Tensor]) -> None:
-    metadata = {"format_version": str(FORMAT_VERSION), "recipe": recipe.model_dump_json()}
-    with replacing(path) as scratch:
-        scratch.write_bytes(
-            save({key: value.cpu().contiguous() for key, value in tensors.items()}, metadata)
-        )
-
-
-def read_tensors(path: Path) -> tuple[Recipe, dict[str, torch.Tensor]]:
-    try:
-        with safe_open(path, "pt") as file:
-            metadata = file.metadata() or {}
-            check_format(path, metadata["format_version"], FORMAT_VERSION)
-            tensors = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
-            return Recipe.model_validate_json(metadata["recipe"]), tensors
-    except (SafetensorError, KeyError):
-        raise InputError(f"{path}: not a meta-opt model, or a damaged one") from None
-
-
-def _weights(name: Path | str) -> Path:
-    path = model_folder(name) / WEIGHTS_FILE
-    if not path.is_file():
-        raise InputError(f"{name}: not trained yet; finish it with meta-opt surrogate train")
-    return path
+        answers = [function(*(each.float() for each in piece)) for piece in pieces]
+        return [torch.cat(each).cpu().numpy() for each in zip(*answers, strict=True)]
 
 
 def load_model(name: Path | str = "default") -> Surrogate:
     """A shipped model or a model's folder. Its range is the one stored inside the weights."""
-    recipe, tensors = read_tensors(_weights(name))
+    recipe, tensors = read_tensors(weights_file(name))
     model = Surrogate(recipe, str(name))
     model.load_state_dict(tensors)
-    return model.eval()
-
-
-def model_hash(name: Path | str) -> str:
-    return hashlib.sha256(_weights(name).read_bytes()).hexdigest()
+    return model.eval().requires_grad_(False)

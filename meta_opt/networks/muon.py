@@ -12,15 +12,27 @@ _MOMENTUM = 0.95
 
 
 def _orthogonal(matrix: torch.Tensor) -> torch.Tensor:
-    """Five quintic Newton-Schulz steps, which bring the singular values near one."""
+    """Five quintic Newton-Schulz steps, which bring the singular values near one.
+
+    Each is X <- P(X X^T) X. They are taken on the small Gram matrix, and applied to X once.
+    """
     if len(matrix) > matrix.shape[1]:
         return _orthogonal(matrix.T).T
     matrix = matrix / (matrix.norm() + 1e-12)
-    for _ in range(5):
-        gram = matrix @ matrix.T
-        polynomial = torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
-        matrix = torch.addmm(matrix, polynomial, matrix, beta=3.4445)
-    return matrix
+    gram = matrix @ matrix.T
+    gram.diagonal().add_(1e-6)  # an eigenvalue that rounding made negative would grow unchecked
+    product = step = _quintic(gram)
+    for _ in range(4):
+        gram = step @ gram @ step
+        step = _quintic(gram)
+        product = step @ product
+    return product @ matrix
+
+
+def _quintic(gram: torch.Tensor) -> torch.Tensor:
+    step = torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
+    step.diagonal().add_(3.4445)
+    return step
 
 
 class Muon(torch.optim.Optimizer):

@@ -1,33 +1,91 @@
 """Everything that makes a surrogate. Importing this loads no network."""
 
+import json
+import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from meta_opt.datasets.recipe import MAX_SAMPLES, DatasetRecipe
 from meta_opt.errors import InputError
 from meta_opt.files import bundled
 from meta_opt.geometry.stack import Stack
-from meta_opt.settings import Count, Number, Seed, Settings
+from meta_opt.settings import AnyCase, Count, Number, Seed, Settings, dotted
 
+AUTO = "auto"
+"""As a study's model: one trained for that study's stack, films and band."""
 RECIPE_FILE = "recipe.yaml"
 WEIGHTS_FILE = "weights.safetensors"
 CARD_FILE = "card.md"
+CURVE_FILE = "curve.csv"
 
 _Width = Annotated[Count, Field(le=1024)]
 _Positive = Annotated[Number, Field(gt=0)]
+_Weight = Annotated[Number, Field(ge=0)]
+_Share = Annotated[Number, Field(gt=0, le=1)]
+_Depth = Annotated[Count, Field(le=32)]
+_MOST_TABLED_FREQUENCIES = 1001
+_QUICK = {
+    "dataset.accuracy": "draft",  # its error is a tenth of such a model's
+    "training.samples": 24_000,
+    "training.epochs": 5,
+    "training.batch": 64,
+    "training.test_samples": 1000,
+}
+
+
+class GuideSettings(Settings):
+    """A dense network that learns the decoder and predictor together, for fast latent gradients."""
+
+    width: _Width = 256
+    layers: _Depth = 4
+    latents_a_sample: Annotated[Count, Field(le=100)] = 2
+    """How many the predictor labels for it, for each training sample. They need no solver."""
+    epochs: Count = 20
 
 
 class NetworkSettings(Settings):
     latent: _Width = 32
     vae_channels: tuple[_Width, _Width, _Width] = (16, 32, 64)
+    attention: bool = True
+    """CBAM in the autoencoder."""
+    variational: bool = True
+    predictor: Annotated[Literal["circuit", "cnn", "transformer", "latent_cnn"], AnyCase] = (
+        "circuit"
+    )
+    """The first two read the code, and the last two its latent."""
     predictor_channels: tuple[_Width, _Width, _Width] = (24, 48, 64)
+    connectivity: bool = False
+    """Also show the predictor which film and which gaps cross the lattice."""
     hidden: _Width = 256
+    """The width of the predictor's dense layers."""
     branches: Annotated[Count, Field(le=64)] = 8
     """Series RLC branches of the predicted circuit."""
+    token_width: _Width = 64
+    layers: _Depth = 4
+    heads: _Depth = 2
+    members: Annotated[Count, Field(le=16)] = 1
+    """Predictors, trained side by side. Their mean is the answer, and their spread its doubt."""
+    half_turn: bool = False
+    """Ask each member again about the lattice moved by half a period, which reflects the same."""
+    guide: GuideSettings | None = None
+
+    @property
+    def reads_latent(self) -> bool:
+        return self.predictor in ("transformer", "latent_cnn")
+
+    @property
+    def gives_circuit(self) -> bool:
+        return self.predictor == "circuit"
+
+    @model_validator(mode="after")
+    def _heads_fit(self) -> Self:
+        if self.token_width % self.heads:
+            raise self.fault("heads", f"must divide token_width, {self.token_width}")
+        return self
 
 
 class TrainingSettings(Settings):
@@ -37,10 +95,18 @@ class TrainingSettings(Settings):
     epochs: Count = 10
     batch: Count = 128
     learning_rate: _Positive = 3e-3
-    weight_decay: Annotated[Number, Field(ge=0)] = 0.05
-    kl_weight: Annotated[Number, Field(ge=0)] = 1.0
-    vae_share: Annotated[Number, Field(gt=0, le=1)] = 0.25
-    """How much of each batch the VAE sees; it learns sooner than the predictor."""
+    weight_decay: _Weight = 0.05
+    bce_weight: _Weight = 1.0
+    kl_weight: _Weight = 1.0
+    kl_ramp: _Share = 0.25
+    """The share of the training over which the KL term rises from zero."""
+    spectrum_weight: _Weight = 1.0
+    spectrum_loss: Annotated[Literal["rms", "mse"], AnyCase] = "rms"
+    """Each sample's RMS error in Γ, or the MSE of the published outputs."""
+    vae_share: _Share = 0.25
+    """How much of each batch is reconstructed; that is learnt sooner than the spectrum."""
+    frequency_stride: Annotated[Count, Field(le=100)] = 1
+    """A Transformer trains on every n-th frequency, from a random first, until the last tenth."""
     test_samples: Annotated[Count, Field(le=MAX_SAMPLES)] = 2000
     """Fresh samples for the card."""
 
@@ -53,6 +119,11 @@ class Recipe(Settings):
     def check_trainable(self) -> None:
         if self.dataset.patterns.code_pixels % 8:
             raise InputError("the networks need dataset.patterns.code_pixels to be a multiple of 8")
+        if not self.network.gives_circuit and self.dataset.sweep.count > _MOST_TABLED_FREQUENCIES:
+            raise InputError(
+                f"the predictor '{self.network.predictor}' takes up to "
+                f"{_MOST_TABLED_FREQUENCIES:,} frequencies; lower dataset.sweep.count"
+            )
 
     @classmethod
     def find(cls, name: Path | str, overrides: Sequence[str] = ()) -> Self:
@@ -60,6 +131,39 @@ class Recipe(Settings):
         return cls.load(
             name if Path(name).is_file() else model_folder(name) / RECIPE_FILE, overrides
         )
+
+    @classmethod
+    def changed(cls, name: Path | str, changes: Mapping[str, Any], source: str) -> Self:
+        """`find`, with new values for some keys. An error names `source`, which gave them."""
+        overrides = [f"{key}={json.dumps(value)}" for key, value in dotted(dict(changes)).items()]
+        try:
+            recipe = cls.find(name, overrides)
+        except InputError as error:
+            raise InputError(re.sub("^--set ", f"{source}: ", str(error))) from None
+        recipe.check_trainable()
+        return recipe
+
+    @classmethod
+    def quick(
+        cls,
+        stack: Stack,
+        films_ohms: Sequence[float],
+        band_ghz: tuple[float, float],
+        min_feature_mm: float,
+        needs_guide: bool,
+        changes: Mapping[str, Any],
+    ) -> Self:
+        """The default recipe for another case, cut down to what a study needs: good starts."""
+        case: dict[str, Any] = {
+            "dataset.stack": stack.with_film(max(films_ohms)).model_dump(mode="json"),
+            "dataset.sheet_ohms": [min(films_ohms), max(films_ohms)],
+            "dataset.sweep": _sweep(band_ghz),
+            **{f"dataset.patterns.families.{k}.min_feature_mm": min_feature_mm for k in (0, 1)},
+            **_QUICK,
+        }
+        if not needs_guide:
+            case["network.guide"] = None
+        return cls.changed("default", {**dotted(case), **changes}, f"the recipe of 'model: {AUTO}'")
 
     def check_covers(
         self, name: str, stack: Stack, films_ohms: Sequence[float], band_ghz: tuple[float, float]
@@ -74,21 +178,25 @@ class Recipe(Settings):
         if band_ghz[0] < data.sweep.start_ghz or band_ghz[1] > data.sweep.stop_ghz:
             faults.append(f"covers {data.sweep.start_ghz:g} to {data.sweep.stop_ghz:g} GHz")
         if faults:
-            start, stop = band_ghz
-            sweep = f"start_ghz: {start}, stop_ghz: {stop}, count: {81 if start < stop else 1}"
             changes = [
                 f"dataset.stack={stack.to_yaml(one_line=True)}",
                 f"dataset.sheet_ohms=[{min(films_ohms)}, {max(films_ohms)}]",
-                f"dataset.sweep={{{sweep}}}",
-                *("training.samples=10000", "training.epochs=6", "training.batch=64"),
+                f"dataset.sweep={json.dumps(_sweep(band_ghz))}",
+                *(f"{key}={value}" for key, value in _QUICK.items()),
             ]
             options = " ".join(f"--set {shlex.quote(change)}" for change in changes)
             raise InputError(
-                f"the model '{name}' {' and '.join(faults)}. To solve a dataset and train a small "
-                f"model for this case, run\n\n  meta-opt surrogate train {shlex.quote(name)} "
-                f"--out my-model {options}\n\nthen name it with --set model=my-model "
-                "(study run) or --model my-model (surrogate predict)"
+                f"the model '{name}' {' and '.join(faults)}. A study trains its own with --set "
+                f"model={AUTO}. Or, to train a small model for this case, run\n\n"
+                f"  meta-opt surrogate train default --out my-model {options}\n\n"
+                "then name it with --set model=my-model (study run) or --model my-model "
+                "(surrogate predict)"
             )
+
+
+def _sweep(band_ghz: tuple[float, float]) -> dict[str, float]:
+    start, stop = map(float, band_ghz)
+    return {"start_ghz": start, "stop_ghz": stop, "count": 41 if start < stop else 1}
 
 
 def model_folder(name: Path | str) -> Path:

@@ -3,6 +3,8 @@
 import torch
 from torch import nn
 
+from meta_opt.networks.recipe import NetworkSettings
+
 
 class Attention(nn.Module):
     """Channel attention through a shared MLP, then 7 x 7 spatial attention."""
@@ -32,14 +34,15 @@ def _enlarge(inputs: int, outputs: int) -> nn.Sequential:
 
 
 class CodeVAE(nn.Module):
-    def __init__(self, pixels: int, channels: tuple[int, int, int], latent: int) -> None:
+    def __init__(self, pixels: int, settings: NetworkSettings) -> None:
         super().__init__()
-        fine, middle, coarse = channels
-        side = pixels // 8
+        (fine, middle, coarse), latent = settings.vae_channels, settings.latent
+        side, attention = pixels // 8, Attention if settings.attention else nn.Identity
+        self._is_variational = settings.variational
         self.encoder = nn.Sequential(
-            *(convolution(1, fine, 2), Attention(fine)),
-            *(convolution(fine, middle, 2), Attention(middle)),
-            *(convolution(middle, coarse, 2), Attention(coarse)),
+            *(convolution(1, fine, 2), attention(fine)),
+            *(convolution(fine, middle, 2), attention(middle)),
+            *(convolution(middle, coarse, 2), attention(coarse)),
             *(nn.Flatten(), nn.Linear(coarse * side**2, 4 * coarse), nn.SiLU()),
             nn.Linear(4 * coarse, 2 * latent),
         )
@@ -47,7 +50,7 @@ class CodeVAE(nn.Module):
             *(nn.Linear(latent, 2 * coarse), nn.SiLU()),
             *(nn.Linear(2 * coarse, coarse * side**2), nn.SiLU()),
             nn.Unflatten(1, (coarse, side, side)),
-            *(_enlarge(coarse, middle), Attention(middle), _enlarge(middle, fine)),
+            *(_enlarge(coarse, middle), attention(middle), _enlarge(middle, fine)),
             *(nn.Conv2d(fine, 4, 3, padding=1), nn.PixelShuffle(2)),
         )
 
@@ -60,10 +63,11 @@ class CodeVAE(nn.Module):
         logits = self.decoder(latent)[:, 0]
         return 2 * (logits + logits.mT)
 
-    def loss(self, code: torch.Tensor, kl_weight: float) -> torch.Tensor:
-        """The negative evidence bound per pixel."""
+    def draw(self, code: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """Latents to train on, and their mean KL divergence from the prior, per pixel."""
         mean, log_variance = self.encode(code)
-        logits = self.decode(mean + torch.randn_like(mean) * (log_variance / 2).exp())
+        if not self._is_variational:
+            return mean, mean.new_zeros(())
         divergence = (mean**2 + log_variance.exp() - 1 - log_variance).sum(dim=1).mean() / 2
-        error = nn.functional.binary_cross_entropy_with_logits(logits, code)
-        return error + kl_weight * divergence / code[0].numel()
+        latent = mean + torch.randn_like(mean) * (log_variance / 2).exp()
+        return latent, divergence / code[0].numel()

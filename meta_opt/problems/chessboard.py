@@ -40,13 +40,21 @@ def smaller_gamma(gamma: torch.Tensor) -> torch.Tensor:
     return _power(gamma).amin(dim=-2).sqrt()
 
 
-def objectives(gamma: torch.Tensor, gamma_floor: float) -> torch.Tensor:
+def objectives(
+    gamma: torch.Tensor, gamma_floor: float, doubt: torch.Tensor | None = None
+) -> torch.Tensor:
     """The worst reduction and phase error in the band, ``(..., 2)``.
 
     Phase means nothing where |Γ| is near zero, so a pair that falls below the floor scores 180.
+    With `doubt` ``(..., 2)``, each Γ is taken to be wrong by that much, in the worst direction.
     """
-    error = torch.where(smaller_gamma(gamma) >= gamma_floor, phase_offset_deg(gamma).abs(), 180)
-    return torch.stack([reduction_db(gamma).amin(dim=-1), error.amax(dim=-1)], dim=-1)
+    reduction, error = reduction_db(gamma), phase_offset_deg(gamma).abs()
+    if doubt is not None:
+        reduction = -20 * (10 ** (-reduction / 20) + doubt.mean(dim=-1, keepdim=True)).log10()
+        turn = (doubt[..., None] / _power(gamma).sqrt()).sum(dim=-2)
+        error = (error + torch.rad2deg(turn)).clamp(max=180)
+    error = torch.where(smaller_gamma(gamma) >= gamma_floor, error, 180)
+    return torch.stack([reduction.amin(dim=-1), error.amax(dim=-1)], dim=-1)
 
 
 def shortfall_db(

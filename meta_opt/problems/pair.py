@@ -4,19 +4,18 @@ import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 import torch
+from optuna.distributions import CategoricalDistribution
 
-from meta_opt.geometry import rules
 from meta_opt.networks.model import Surrogate
 from meta_opt.problems import chessboard, pair_jobs
-from meta_opt.problems.base import Objective, Space, Verdict
+from meta_opt.problems.base import Objective, Search, Verdict
+from meta_opt.problems.latent import LatentProblem
 from meta_opt.problems.pair_settings import Goal, PairSettings
 from meta_opt.problems.verified import VerifiedPair, band_hz, pack_pairs, unpack_pairs
 
-_LATENT_BOUND = 3.0
 _SEARCH_FREQUENCIES = 25
 _POOL = 20  # points looked at for each start that is wanted
 _DISTINCT = 0.12  # the share of pixels in which two starts differ
@@ -26,62 +25,37 @@ _FINISHED_A_GOAL = 3
 Job = Callable[[], list[VerifiedPair]]
 
 
-class PairProblem:
+class PairProblem(LatentProblem):
     """A point is both cells' latents and then the film's index."""
 
     objectives: tuple[Objective, ...] = chessboard.OBJECTIVES
     unpack = staticmethod(unpack_pairs)
 
     def __init__(self, settings: PairSettings, model: Surrogate, seed: int = 0) -> None:
-        model.recipe.check_covers(settings.model, settings.stack, settings.films, settings.band_ghz)
-        self.settings, self.model, self._seed = settings, model, seed
-        self._width = rules.width_in_pixels(
-            settings.min_feature_mm, settings.stack.period_mm, model.pixels
-        )
-        names = [
-            f"cell{cell}_z{k:02d}" for cell in (0, 1) for k in range(model.recipe.network.latent)
-        ]
-        bound = np.full(len(names), _LATENT_BOUND)
-        self.space = Space(
-            (*names, "sheet_ohms"),
-            np.r_[-bound, 0],
-            np.r_[bound, len(settings.films)],
-            {"sheet_ohms": settings.films},
-        )
+        super().__init__(settings, model, ["cell0_", "cell1_"], {})
+        self.settings, self._seed = settings, seed
         polishing = [f"polish {k + 1}" for k in range(settings.polish.rounds)]
         self.rounds: tuple[str, ...] = ("candidate", *polishing, *(["finish"] if polishing else []))
 
-    def sample(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        """Latents from the VAE's prior, and films in equal shares."""
-        x = rng.standard_normal((count, len(self.space.names))).clip(-_LATENT_BOUND, _LATENT_BOUND)
-        x[:, -1] = rng.uniform(0, len(self.settings.films), count)
-        return x
-
-    def decode(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The repaired codes ``(batch, 2, n, n)`` and the films ``(batch,)``."""
-        codes = rules.repair(self.model.decode(x[:, :-1].reshape(2 * len(x), -1)), self._width)
-        films = self.space.choose("sheet_ohms", x[:, -1])
-        return codes.reshape(len(x), 2, *codes.shape[1:]), films
-
     def evaluate(self, x: np.ndarray) -> np.ndarray:
-        gamma = self._predict(*self.decode(x))
-        return chessboard.objectives(gamma, self.settings.gamma_floor).numpy()
+        gamma, uncertainty = self._estimate(*self.decode(x))
+        doubt = self.settings.caution * uncertainty
+        return chessboard.objectives(gamma, self.settings.gamma_floor, doubt).numpy()
 
-    def _predict(self, codes: np.ndarray, films: np.ndarray) -> torch.Tensor:
+    def _estimate(self, codes: np.ndarray, films: np.ndarray) -> list[torch.Tensor]:
+        """Γ ``(batch, 2, n_freq)`` and its uncertainty ``(batch, 2)``."""
         freq_hz = band_hz(self.settings.band_ghz, _SEARCH_FREQUENCIES)
-        gamma = self.model.predict_codes(
+        estimate = self.model.estimate_codes(
             codes.reshape(-1, *codes.shape[2:]), films.repeat(2), freq_hz
         )
-        return torch.tensor(gamma).unflatten(0, (-1, 2))
+        return [torch.tensor(each).unflatten(0, (-1, 2)) for each in estimate]
 
-    def plan(
-        self, round_number: int, x: np.ndarray, values: np.ndarray, verified: Sequence[VerifiedPair]
-    ) -> list[Job]:
+    def plan(self, round_number: int, search: Search, earlier: Sequence[VerifiedPair]) -> list[Job]:
         name, settings = self.rounds[round_number], self.settings
-        sound = [pair for pair in verified if not pair.failure]
+        sound = [pair for pair in earlier if not pair.failure]
         jobs: list[Job] = []
         if name == "candidate":
-            for number, starts in enumerate(self._candidates(x, values)):
+            for number, starts in enumerate(self._candidates(*search)):
                 jobs.append(partial(pair_jobs.verify, settings, starts, name, number))
             return jobs
         for number, goal in enumerate(settings.polish.goals):
@@ -116,13 +90,13 @@ class PairProblem:
     def verdict(self, design: VerifiedPair) -> Verdict:
         values = chessboard.objectives(torch.tensor(design.gamma), self.settings.gamma_floor)
         goals = [f"{k + 1}: {goal}" for k, goal in enumerate(self.settings.polish.goals)]
-        labels: dict[str, tuple[Any, Sequence[Any]]] = {
-            "sheet_ohms": (design.sheet_ohms, self.settings.films),
-            "round": (design.origin, self.rounds),
-            "goal": (goals[design.goal], goals),
+        params = {
+            "sheet_ohms": (design.sheet_ohms, CategoricalDistribution(self.settings.films)),
+            "round": (design.origin, CategoricalDistribution(self.rounds)),
+            "goal": (goals[design.goal], CategoricalDistribution(goals)),
         }
         return Verdict(
-            values.tolist(), labels, {} if design.failure else design.figures, design.failure
+            values.tolist(), params, {} if design.failure else design.figures, design.failure
         )
 
     def _ranked(self, gamma: torch.Tensor, goal: Goal) -> list[int]:
@@ -156,7 +130,7 @@ class PairProblem:
         spread = np.linspace(0, len(x) - 1, 2 * size).astype(int)
         codes = self.decode(x[np.unique(np.concatenate([*best, spread]))])[0]
         predicted = {
-            film: self._predict(codes, np.full(len(codes), film)) for film in settings.films
+            film: self._estimate(codes, np.full(len(codes), film))[0] for film in settings.films
         }
         taken: dict[float, list[int]] = {film: [] for film in settings.films}
         chosen = []

@@ -7,10 +7,16 @@ import torch
 from scipy import ndimage
 
 from meta_opt.errors import ConvergenceError
-from meta_opt.geometry.patterns import subdivide
 from meta_opt.problems import chessboard
 from meta_opt.problems.pair_settings import PairSettings
-from meta_opt.problems.polish import Loss, descend, flip_pixels
+from meta_opt.problems.polish import (
+    START_LEVEL,
+    Loss,
+    descend,
+    drawn_like,
+    flip_pixels,
+    on_rule_grid,
+)
 from meta_opt.problems.verified import BAND_POINTS, VerifiedPair, band_hz, verify_pair
 
 # Twelve of the band's points, closer together at its ends, where the worst cases lie.
@@ -20,10 +26,9 @@ _SAMPLED = np.round(
 ).astype(int)
 # Room for what happens between those points.
 _PHASE_MARGIN_DEG, _FLOOR_MARGIN = 0.5, 0.004
-_START_LEVEL, _SHAKE, _SHAKE_PIXELS = 0.5, 0.5, 1.5
+_SHAKE, _SHAKE_PIXELS = 0.5, 1.5
 _FLIP_MOVES = 12
 _FLIP_SAMPLED = slice(None, None, 6)  # a binary sweep costs little more for more frequencies
-_FINEST_GRID = 40
 
 
 def verify(
@@ -43,9 +48,7 @@ def polish(
     goal: int,
 ) -> list[VerifiedPair]:
     """Descend from each parent; with a `seed`, after adding smooth noise to it."""
-    start = _START_LEVEL * np.array(
-        [2 * _on_rule_grid(settings, pair.codes) - 1 for pair in parents]
-    )
+    start = START_LEVEL * np.array([2 * on_rule_grid(settings, pair.codes) - 1 for pair in parents])
     if seed is not None:
         noise = np.random.default_rng(seed).standard_normal(start.shape)
         noise = ndimage.gaussian_filter(noise, _SHAKE_PIXELS, axes=(2, 3))
@@ -63,7 +66,7 @@ def polish(
     except ConvergenceError as error:
         return [_failed(pair, origin, goal, error) for pair in parents]
     return verify(
-        settings, list(zip(_drawn_like(parents[0], codes), films, strict=True)), origin, goal
+        settings, list(zip(drawn_like(parents[0].codes, codes), films, strict=True)), origin, goal
     )
 
 
@@ -71,7 +74,7 @@ def finish(
     settings: PairSettings, parent: VerifiedPair, origin: str, goal: int
 ) -> list[VerifiedPair]:
     """Flip single pixels of a polished pair while that helps. Returns nothing if none does."""
-    start = _on_rule_grid(settings, parent.codes) > 0.5
+    start = on_rule_grid(settings, parent.codes) > 0.5
     stack, loss = settings.stack.with_film(parent.sheet_ohms), _loss(settings, goal)
     freq_hz = band_hz(settings.band_ghz)[_FLIP_SAMPLED]
     try:
@@ -82,7 +85,7 @@ def finish(
         return [_failed(parent, origin, goal, error)]
     if (codes == start).all():
         return []
-    return verify(settings, [(_drawn_like(parent, codes), parent.sheet_ohms)], origin, goal)
+    return verify(settings, [(drawn_like(parent.codes, codes), parent.sheet_ohms)], origin, goal)
 
 
 def _failed(parent: VerifiedPair, origin: str, goal: int, error: Exception) -> VerifiedPair:
@@ -101,17 +104,3 @@ def _loss(settings: PairSettings, goal: int) -> Loss:
         )
 
     return loss
-
-
-def _on_rule_grid(settings: PairSettings, codes: np.ndarray) -> np.ndarray:
-    """The share of film in each pixel of the finest grid whose pixels keep the rule."""
-    n = min(_FINEST_GRID, int(settings.stack.period_mm / 2 / settings.min_feature_mm + 1e-9))
-    pixels = codes.shape[-1]
-    overlap = np.eye(n).repeat(pixels, axis=1).reshape(n, pixels, n).sum(axis=-1) / pixels
-    return overlap @ codes @ overlap.T
-
-
-def _drawn_like(parent: VerifiedPair, codes: np.ndarray) -> np.ndarray:
-    """`codes` on the parent's pixels, where those can draw them exactly."""
-    factor, rest = divmod(parent.codes.shape[-1], codes.shape[-1])
-    return codes if rest else subdivide(codes, factor)

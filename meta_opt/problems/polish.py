@@ -13,14 +13,18 @@ from scipy import ndimage
 from meta_opt.geometry import rules
 from meta_opt.geometry.patterns import subdivide
 from meta_opt.geometry.stack import Stack
+from meta_opt.problems.cell_settings import CellSettings
 from meta_opt.solvers.periodic.gradient import GreyCells
 from meta_opt.solvers.periodic.sweep import sweep
 from meta_opt.solvers.periodic.tables import near_modes, tables_for
 
 Loss = Callable[[torch.Tensor, float, float], torch.Tensor]
-"""Γ ``(..., 2, n_freq)``, a sharpness and a strictness, to a figure to minimise ``(...)``."""
+"""Γ ``(..., cells, n_freq)``, a sharpness and a strictness, to a figure to minimise ``(...)``."""
 
-_LEAST_GRID = 20
+START_LEVEL = 0.5
+"""How far from grey a binary pattern starts a descent."""
+
+_LEAST_GRID, _FINEST_GRID = 20, 40
 _FILTER_PIXELS = 0.75
 _LEARNING_RATE = 0.15
 _PROJECTION = (6.0, 96.0)  # the sigmoid's steepness, first and last
@@ -30,6 +34,20 @@ _GREY_PRICE_DB, _CONTACT_PRICE_DB = 2.0, 0.2
 _KEEP_EVERY = 8
 _FLIP_STRICTNESS = 5.0  # flips come last, so a limit that is nearly met is worth meeting
 _TOLERANCE = 5e-5
+
+
+def on_rule_grid(settings: CellSettings, codes: np.ndarray) -> np.ndarray:
+    """The share of film in each pixel of the finest grid whose pixels keep the rule."""
+    n = min(_FINEST_GRID, int(settings.stack.period_mm / 2 / settings.min_feature_mm + 1e-9))
+    pixels = codes.shape[-1]
+    overlap = np.eye(n).repeat(pixels, axis=1).reshape(n, pixels, n).sum(axis=-1) / pixels
+    return overlap @ codes @ overlap.T
+
+
+def drawn_like(parent: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """`codes` on the pixels of `parent`, where those can draw them exactly."""
+    factor, rest = divmod(parent.shape[-1], codes.shape[-1])
+    return codes if rest else subdivide(codes, factor)
 
 
 def _refinement(stack: Stack, freq_hz: np.ndarray, n: int) -> int:
@@ -44,14 +62,14 @@ def descend(
     loss: Loss,
     steps: int,
 ) -> np.ndarray:
-    """Adam from `start` ``(pairs, 2, n, n)`` in [-1, 1], where positive is film, to binary codes.
+    """Adam from `start` ``(designs, cells, n, n)`` in [-1, 1], positive for film, to binary codes.
 
     The variables are blurred, then pushed to 0 or 1 by a sigmoid that steepens as the prices of
     grey and of corner contacts rise.
     """
-    n = start.shape[-1]
+    count, n = start.shape[1], start.shape[-1]
     factor = _refinement(stack, freq_hz, n)
-    cells = GreyCells(stack, freq_hz, sheet_ohms.repeat(2), n, factor, _TOLERANCE)
+    cells = GreyCells(stack, freq_hz, sheet_ohms.repeat(count), n, factor, _TOLERANCE)
     blur = torch.tensor(
         ndimage.gaussian_filter1d(np.eye(n), _FILTER_PIXELS, axis=0), dtype=torch.float32
     )
@@ -66,7 +84,7 @@ def descend(
     for step, elapsed in enumerate(np.linspace(0, 1, steps)):
         steepness = _PROJECTION[0] * (_PROJECTION[1] / _PROJECTION[0]) ** elapsed
         density = torch.sigmoid(steepness * level(x))
-        gamma = cells(density.flatten(0, 1)).unflatten(0, (-1, 2))
+        gamma = cells(density.flatten(0, 1)).unflatten(0, (-1, count))
         grey = (4 * density * (1 - density)).mean(dim=(1, 2, 3))
         total = loss(gamma, float(np.interp(elapsed, (0, 1), _SHARPNESS)), min(1, elapsed / _RAMP))
         contacts = _corner_contacts(density) + _corner_contacts(density.flip(-1))
@@ -83,10 +101,10 @@ def descend(
     options = np.concatenate([rules.repair(rounded, 1), ~rules.repair(~rounded, 1)], axis=2)
     return np.array(
         [
-            _best_pair(
-                [np.unique(codes, axis=0) for codes in pair], stack.with_film(film), freq_hz, loss
+            _best_choice(
+                [np.unique(codes, axis=0) for codes in each], stack.with_film(film), freq_hz, loss
             )
-            for pair, film in zip(options, sheet_ohms, strict=True)
+            for each, film in zip(options, sheet_ohms, strict=True)
         ]
     )
 
@@ -98,7 +116,8 @@ def _corner_contacts(density: torch.Tensor) -> torch.Tensor:
     return touching.square().sum(dim=(1, 2, 3))
 
 
-def _solve(codes: np.ndarray, stack: Stack, freq_hz: np.ndarray) -> np.ndarray:
+def solve_coarsely(codes: np.ndarray, stack: Stack, freq_hz: np.ndarray) -> np.ndarray:
+    """Γ ``(batch, n_freq)`` on the coarsest grid that will do: good for comparing patterns."""
     factor = _refinement(stack, freq_hz, codes.shape[-1])
     tables = tables_for(stack, freq_hz, codes.shape[-1], factor)
     return np.array(
@@ -106,19 +125,19 @@ def _solve(codes: np.ndarray, stack: Stack, freq_hz: np.ndarray) -> np.ndarray:
     )
 
 
-def _best_pair(
+def _best_choice(
     options: list[np.ndarray],
     stack: Stack,
     freq_hz: np.ndarray,
     loss: Loss,
-    offset: np.ndarray | None = None,
+    offset: np.ndarray | float = 0.0,
     strictness: float = 1.0,
 ) -> np.ndarray:
     """Solve each cell's options once, and score every combination."""
-    first, second = (torch.tensor(_solve(codes, stack, freq_hz)) for codes in options)
-    gamma = torch.stack(torch.broadcast_tensors(first[:, None], second[None]), dim=-2)
-    gamma = gamma if offset is None else gamma + torch.tensor(offset)
-    best = divmod(int(loss(gamma.to(torch.complex64), 30.0, strictness).argmin()), len(second))
+    choices = np.indices([len(codes) for codes in options]).reshape(len(options), -1)
+    solved = [solve_coarsely(codes, stack, freq_hz) for codes in options]
+    gamma = np.stack([each[k] for each, k in zip(solved, choices, strict=True)], axis=-2) + offset
+    best = choices[:, int(loss(torch.tensor(gamma).to(torch.complex64), 30.0, strictness).argmin())]
     return np.stack([codes[k] for codes, k in zip(options, best, strict=True)])
 
 
@@ -130,10 +149,10 @@ def flip_pixels(
     `gamma` is the pair's converged Γ. The coarse grid's changes are added to it, so that the
     grid's own error cancels.
     """
-    offset = gamma - _solve(pair, stack, freq_hz)
+    offset = gamma - solve_coarsely(pair, stack, freq_hz)
     for _ in range(moves):
         options = [_neighbours(code) for code in pair]
-        best = _best_pair(options, stack, freq_hz, loss, offset, _FLIP_STRICTNESS)
+        best = _best_choice(options, stack, freq_hz, loss, offset, _FLIP_STRICTNESS)
         if (best == pair).all():
             break
         pair = best

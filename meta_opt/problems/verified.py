@@ -1,4 +1,4 @@
-"""A pair of cells together with what the solver says of it."""
+"""Cells together with what the solver says of them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
@@ -10,6 +10,7 @@ import torch
 from meta_opt.errors import ConvergenceError
 from meta_opt.geometry.stack import Stack
 from meta_opt.problems import chessboard
+from meta_opt.problems.base import as_columns, as_rows
 
 BAND_POINTS = 241
 """Frequencies at which a reported pair is solved: 0.05 GHz apart over 6 to 18 GHz."""
@@ -49,33 +50,34 @@ class VerifiedPair:
         }
 
 
+_FIELDS = [each.name for each in fields(VerifiedPair)]
+
+
 def pack_pairs(pairs: Sequence[VerifiedPair]) -> dict[str, np.ndarray]:
-    return {
-        each.name: np.array([getattr(pair, each.name) for pair in pairs])
-        for each in fields(VerifiedPair)
-    }
+    return as_columns(pairs, _FIELDS)
 
 
 def unpack_pairs(arrays: Mapping[str, np.ndarray]) -> list[VerifiedPair]:
-    columns = [arrays[each.name] for each in fields(VerifiedPair)]
-    rows = zip(*(each.tolist() if each.ndim == 1 else each for each in columns), strict=True)
-    return [VerifiedPair(*row) for row in rows]
+    return [VerifiedPair(*row) for row in as_rows(arrays, _FIELDS)]
+
+
+def verify_codes(codes: np.ndarray, freq_hz: np.ndarray, stack: Stack) -> tuple[np.ndarray, str]:
+    """Γ of quarters at standard accuracy; or NaN and the reason, if any of them falls short."""
+    from meta_opt.solvers.periodic.cell import solve_quarter
+
+    try:
+        solutions = [solve_quarter(code, freq_hz, stack, "standard") for code in codes]
+    except ConvergenceError as error:
+        failure = str(error)
+    else:
+        if all(solution.is_resolved("standard") for solution in solutions):
+            return np.array([solution.gamma for solution in solutions]), ""
+        failure = "a resonance is too sharp to resolve at standard accuracy"
+    return np.full((len(codes), len(freq_hz)), np.nan, complex), failure
 
 
 def verify_pair(
     codes: np.ndarray, stack: Stack, band_ghz: tuple[float, float], origin: str, goal: int
 ) -> VerifiedPair:
-    """Solve both cells at standard accuracy. One that falls short is a failure, with a reason."""
-    from meta_opt.solvers.periodic.cell import solve_quarter
-
-    gamma, failure = np.full((2, BAND_POINTS), np.nan, complex), ""
-    try:
-        solutions = [solve_quarter(code, band_hz(band_ghz), stack, "standard") for code in codes]
-    except ConvergenceError as error:
-        failure = str(error)
-    else:
-        if all(solution.is_resolved("standard") for solution in solutions):
-            gamma = np.array([solution.gamma for solution in solutions])
-        else:
-            failure = "a resonance is too sharp to resolve at standard accuracy"
+    gamma, failure = verify_codes(codes, band_hz(band_ghz), stack)
     return VerifiedPair(codes, stack.sheet_ohms, gamma, origin, goal, failure)

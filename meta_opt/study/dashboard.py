@@ -11,9 +11,10 @@ import optuna_dashboard
 from optuna.artifacts.exceptions import ArtifactNotFound
 
 from meta_opt.errors import InputError
-from meta_opt.report.plots import pair_figure, rendered
+from meta_opt.report.plots import rendered
 from meta_opt.study.folder import open_folder
-from meta_opt.study.results import pair_csv, verified_pairs
+from meta_opt.study.outcome import CellOutcome
+from meta_opt.study.results import outcome_of
 from meta_opt.study.store import open_store, storage_url
 from meta_opt.study.trials import parse_artifact_id
 
@@ -31,13 +32,15 @@ class _DrawnArtifacts:
         try:
             name, number, file = parse_artifact_id(artifact_id)
             with open_store(self._url, name) as store:
-                study, pair = store.study(), verified_pairs(store)[number]
+                outcome = outcome_of(store)
+            if not isinstance(outcome, CellOutcome):
+                raise ArtifactNotFound(artifact_id)
+            if file.endswith(".csv"):
+                return io.BytesIO(outcome.table(number).encode())
+            with self._drawing:
+                return io.BytesIO(rendered(outcome.picture(number), "png"))
         except (ValueError, IndexError):
             raise ArtifactNotFound(artifact_id) from None
-        if file.endswith(".csv"):
-            return io.BytesIO(pair_csv(pair, study).encode())
-        with self._drawing:
-            return io.BytesIO(rendered(pair_figure(pair, study), "png"))
 
     def write(self, artifact_id: str, content_body: BinaryIO) -> None:
         raise PermissionError("a study's artifacts are drawn from its database; none can be added")

@@ -12,6 +12,8 @@ from meta_opt.study.store import DATABASE_FILE, Store, open_store, storage_url
 
 SETTINGS_FILE = "study.resolved.yaml"
 REPORT_FILE, SUMMARY_FILE, DESIGNS_FOLDER = "report.html", "summary.json", "designs"
+AUTO_MODEL_FOLDER, LEARNT_MODEL_FOLDER = "auto-model", "learnt-model"
+BEST_RECIPE_FILE = "best_recipe.yaml"
 
 
 def check_folder(folder: Path, study: Study) -> None:
@@ -19,7 +21,14 @@ def check_folder(folder: Path, study: Study) -> None:
         message = f"{folder} holds a different study; use another --out"
         refuse_changes(Study.load(folder / SETTINGS_FILE), study, message)
         return
-    for name in (REPORT_FILE, SUMMARY_FILE, DESIGNS_FOLDER):
+    for name in (
+        REPORT_FILE,
+        SUMMARY_FILE,
+        DESIGNS_FOLDER,
+        AUTO_MODEL_FOLDER,
+        LEARNT_MODEL_FOLDER,
+        BEST_RECIPE_FILE,
+    ):
         if (folder / name).exists():
             raise InputError(f"{folder / name} exists and would be overwritten; use another --out")
 

@@ -21,6 +21,7 @@ _TABLES = (
     "trials",
     "trial_params",
     "trial_values",
+    "trial_intermediate_values",
     "trial_user_attributes",
     "trial_system_attributes",
     "study_system_attributes",
@@ -41,6 +42,13 @@ class Trial(NamedTuple):
     attributes: Mapping[str, Any]
     artifacts: Sequence[Artifact] = ()
     """The first, a picture, also goes in the trial's note, where the dashboard shows it large."""
+    curve: Sequence[float] = ()
+    """Its intermediate values, from step 1."""
+    is_pruned: bool = False
+
+    @property
+    def state(self) -> str:
+        return "FAIL" if self.values is None else "PRUNED" if self.is_pruned else "COMPLETE"
 
 
 class OptunaTables:
@@ -84,11 +92,7 @@ class OptunaTables:
         connection.execute(
             table.insert(),
             [
-                {
-                    **shared,
-                    "number": number,
-                    "state": "FAIL" if trial.values is None else "COMPLETE",
-                }
+                {**shared, "number": number, "state": trial.state}
                 for number, trial in enumerate(trials, start=first)
             ],
         )
@@ -112,6 +116,15 @@ class OptunaTables:
             rows["trial_values"] += [
                 {"trial_id": trial_id, "objective": k, "value": value, "value_type": "FINITE"}
                 for k, value in enumerate(trial.values or ())
+            ]
+            rows["trial_intermediate_values"] += [
+                {
+                    "trial_id": trial_id,
+                    "step": step,
+                    "intermediate_value": value,
+                    "intermediate_value_type": "FINITE",
+                }
+                for step, value in enumerate(trial.curve, start=1)
             ]
             artifacts = {
                 f"artifacts:{each.artifact_id}": json.dumps(each._asdict())

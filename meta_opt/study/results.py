@@ -1,32 +1,30 @@
 """From the database to the files that a user opens: summary, report, tables and layouts."""
 
-import csv
-import io
 import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import torch
-
-from meta_opt.errors import InputError, MetaOptError
+from meta_opt.errors import InputError
 from meta_opt.files import write_text
-from meta_opt.formats.gds import write_gds
-from meta_opt.formats.patterns import write_pattern
-from meta_opt.formats.spectra import spectrum_csv
-from meta_opt.geometry.patterns import whole_cell
-from meta_opt.problems import chessboard
-from meta_opt.problems.verified import VerifiedPair, band_hz, unpack_pairs
+from meta_opt.formats.tables import table_csv
 from meta_opt.progress import Progress, quietly
-from meta_opt.report.front import Design, reported_designs, solved_designs
-from meta_opt.report.page import report_page
 from meta_opt.study.folder import DESIGNS_FOLDER, REPORT_FILE, SUMMARY_FILE, open_folder
-from meta_opt.study.settings import Study
-from meta_opt.study.store import PREDICTED, VERIFIED, Store
+from meta_opt.study.inverse_outcome import InverseOutcome
+from meta_opt.study.outcome import Outcome
+from meta_opt.study.pair_outcome import PairOutcome
+from meta_opt.study.store import Store
+from meta_opt.study.tuning_outcome import TuningOutcome
 
 SUMMARY_VERSION = 1
 TRIALS_FILE = "trials.csv"
+
+_OUTCOMES = {"pair": PairOutcome, "inverse": InverseOutcome, "tune": TuningOutcome}
+
+
+def outcome_of(store: Store) -> Outcome:
+    study = store.study()
+    return _OUTCOMES[study.problem](study, store)
 
 
 def report_study(folder: Path | str, storage: str | None = None) -> dict[str, Any]:
@@ -38,110 +36,43 @@ def report_study(folder: Path | str, storage: str | None = None) -> dict[str, An
 def export_study(
     folder: Path | str, trials: Sequence[int] = (), storage: str | None = None
 ) -> list[Path]:
-    """Write a table of every verified pair, and the layouts of `trials` or the reported ones."""
+    """Write a table of all trials' results, and the files of `trials` or the reported ones."""
     folder = Path(folder)
     with open_folder(folder, storage) as store:
-        study = store.study()
-        designs = _designs(verified_pairs(store), study)
-    by_trial = {design.trial: design for design in designs}
-    if unknown := sorted(set(trials) - set(by_trial)):
+        outcome, kind = outcome_of(store), store.study().trial_kinds[-1]
+    if unknown := sorted(set(trials) - set(outcome.rows)):
         raise InputError(
-            f"no verified trial {unknown[0]} has a result; the last is {max(by_trial)}"
+            f"no {kind} trial {unknown[0]} has a result; the last is {max(outcome.rows)}"
         )
-    chosen = [by_trial[number] for number in trials] or reported_designs(designs, study)
-    rows, table = [_row(design) for design in designs], io.StringIO()
-    writer = csv.DictWriter(table, list(rows[0]), lineterminator="\n")
-    writer.writeheader()
-    writer.writerows(rows)
-    write_text(folder / TRIALS_FILE, table.getvalue())
-    return [folder / TRIALS_FILE, *(_write_design(folder, design, study) for design in chosen)]
-
-
-def verified_pairs(store: Store) -> list[VerifiedPair]:
-    """Every pair that went to the solver; a pair's index is its trial number."""
-    return [pair for batch in store.batches(VERIFIED) for pair in unpack_pairs(batch)]
+    write_text(folder / TRIALS_FILE, table_csv(list(outcome.rows.values())))
+    designs = [_write_design(folder, outcome, trial) for trial in trials or outcome.reported()]
+    return [folder / TRIALS_FILE, *(folder / path for path in designs)]
 
 
 def write_results(store: Store, folder: Path, progress: Progress = quietly) -> dict[str, Any]:
     progress("Writing the report", 0, 1)
-    study, pairs = store.study(), verified_pairs(store)
-    designs = _designs(pairs, study)
-    reported = reported_designs(designs, study)
-    counts = {
-        "predicted": sum(len(batch["values"]) for batch in store.batches(PREDICTED)),
-        "verified": len(designs),
-        "failed": len(pairs) - len(designs),
-    }
-    paths = [
-        _write_design(folder, design, study).relative_to(folder).as_posix() for design in reported
-    ]
+    study, outcome = store.study(), outcome_of(store)
     summary = {
         "format_version": SUMMARY_VERSION,
         "name": study.name,
+        "problem": study.problem,
         "seed": study.seed,
-        "band_ghz": list(study.band_ghz),
-        "figures_from": "the solver at standard accuracy, by local periodicity",
-        "optuna_studies": {kind: store.optuna_name(kind) for kind in (VERIFIED, PREDICTED)},
-        "evaluations": counts,
+        "optuna_studies": {kind: store.optuna_name(kind) for kind in reversed(study.trial_kinds)},
+        **outcome.summary(),
         "designs": [
-            {"path": path, **_row(design)} for path, design in zip(paths, reported, strict=True)
+            {"path": _write_design(folder, outcome, trial), **outcome.rows[trial]}
+            for trial in outcome.reported()
         ],
     }
-    write_text(folder / REPORT_FILE, report_page(study.name, study, designs, reported, counts))
+    for name, text in {**outcome.extra_files(), REPORT_FILE: outcome.page(summary)}.items():
+        write_text(folder / name, text)
     write_text(folder / SUMMARY_FILE, json.dumps(summary, indent=2) + "\n")
     progress("Writing the report", 1, 1)
     return summary
 
 
-def pair_csv(pair: VerifiedPair, study: Study) -> str:
-    """The solved chessboard and both cells against frequency."""
-    gamma = torch.tensor(pair.gamma)
-    columns = {
-        "f_ghz": band_hz(study.band_ghz) / 1e9,
-        "reduction_db": chessboard.reduction_db(gamma).numpy(),
-        "absorption_db": chessboard.absorption_db(gamma).numpy(),
-        "phase_difference_deg": 180 + chessboard.phase_offset_deg(gamma).numpy(),
-        **{f"abs_gamma{k}": abs(each) for k, each in enumerate(pair.gamma)},
-    }
-    text = io.StringIO()
-    np.savetxt(
-        text,
-        np.column_stack(list(columns.values())),
-        "%.6g",
-        ",",
-        header=",".join(columns),
-        comments="",
-    )
-    return text.getvalue()
-
-
-def _designs(pairs: list[VerifiedPair], study: Study) -> list[Design]:
-    designs = solved_designs(pairs, study)
-    if not designs:
-        reason = f"every solve failed: {pairs[-1].failure}" if pairs else "run the study to its end"
-        raise MetaOptError(f"no pair has been verified; {reason}")
-    return designs
-
-
-def _row(design: Design) -> dict[str, Any]:
-    pair = design.pair
-    flags = {"phase_counts": design.phase_counts, "on_front": design.on_front}
-    return {
-        "trial": design.trial,
-        "sheet_ohms": pair.sheet_ohms,
-        **pair.figures,
-        **flags,
-        "round": pair.origin,
-    }
-
-
-def _write_design(folder: Path, design: Design, study: Study) -> Path:
-    path, pair = folder / DESIGNS_FOLDER / design.name, design.pair
-    path.mkdir(parents=True, exist_ok=True)
-    for k, cell in enumerate(whole_cell(pair.codes)):
-        write_pattern(path / f"cell{k}.txt", cell)
-        write_gds(path / f"cell{k}.gds", cell, study.stack.period_mm)
-        write_text(path / f"cell{k}.csv", spectrum_csv(band_hz(study.band_ghz), pair.gamma[k]))
-    write_text(path / "pair.csv", pair_csv(pair, study))
-    write_text(path / "stack.yaml", study.stack.with_film(pair.sheet_ohms).to_yaml())
+def _write_design(folder: Path, outcome: Outcome, trial: int) -> str:
+    path = f"{DESIGNS_FOLDER}/trial-{trial:04d}"
+    (folder / path).mkdir(parents=True, exist_ok=True)
+    outcome.write_design(folder / path, trial)
     return path

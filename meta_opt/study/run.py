@@ -1,4 +1,4 @@
-"""The run loop: search the surrogate, then the solver's rounds. Each batch is stored as it ends."""
+"""The run loop: search the surrogate, then the rounds of jobs. Each batch is stored as it ends."""
 
 from datetime import UTC, datetime
 from pathlib import Path
@@ -7,20 +7,19 @@ from typing import Any
 import numpy as np
 
 from meta_opt.files import sole_writer
-from meta_opt.networks.model import load_model, model_hash
-from meta_opt.optimisers.base import Optimiser
-from meta_opt.optimisers.nsga2 import Nsga2
-from meta_opt.problems.base import Design, Problem, costs
-from meta_opt.problems.pair import PairProblem
+from meta_opt.networks.recipe import AUTO
+from meta_opt.problems.base import Design, Problem, Search
+from meta_opt.problems.latent import LatentProblem
 from meta_opt.progress import Progress, quietly
 from meta_opt.study.folder import check_folder, mark_folder
 from meta_opt.study.results import write_results
-from meta_opt.study.settings import Study
-from meta_opt.study.store import PREDICTED, VERIFIED, Store, open_store, storage_url
-from meta_opt.study.trials import predicted_trials, verified_trials
+from meta_opt.study.search import search_and_learn
+from meta_opt.study.settings import InverseStudy, PairStudy, Study
+from meta_opt.study.setup import keep_auto_model, prepare
+from meta_opt.study.store import Store, open_store, storage_url
+from meta_opt.study.trials import verdict_trials
 from meta_opt.workers import in_processes
 
-_STATE = "state/"
 _MOST_WORKERS = 12  # each holds its own copy of torch
 
 
@@ -36,70 +35,40 @@ def run_study(
     """
     out = Path(out or study.default_folder)
     check_folder(out, study)
-    problem = PairProblem(study, load_model(study.model), study.seed)
+    build = prepare(study, out, progress)
     with sole_writer(out), open_store(storage_url(out, storage), study.name) as store:
-        store.begin(study, model_hash(study.model), problem.objectives)
+        store.check(study)
+        problem, model_sha256, inputs = build()
+        store.begin(study, model_sha256, inputs, problem.objectives)
         mark_folder(out, study)
-        first = problem.sample(study.search.population, np.random.default_rng(study.seed))
-        optimiser = Nsga2(problem.space, first, study.seed)
-        x, values = _search(problem, optimiser, study.search.generations, store, progress)
-        _verify(problem, x, values, store, progress)
+        search = Search(np.zeros((0, 0)), np.zeros((0, 0)))
+        if isinstance(study, PairStudy | InverseStudy) and isinstance(problem, LatentProblem):
+            if study.model == AUTO:
+                keep_auto_model(problem.model, out)
+            search = search_and_learn(study, problem, store, out, progress)
+        _rounds(problem, search, study, store, progress)
         return write_results(store, out, progress)
 
 
-def _search(
-    problem: Problem[Design],
-    optimiser: Optimiser,
-    generations: int,
-    store: Store,
-    progress: Progress,
-) -> tuple[np.ndarray, np.ndarray]:
-    points, values = [], []
-    for batch in store.batches(PREDICTED):
-        points.append(batch["x"])
-        values.append(batch["values"])
-        optimiser.state = {
-            key.removeprefix(_STATE): batch[key] for key in batch if key.startswith(_STATE)
-        }
-    stage = "Searching the surrogate"
-    progress(stage, len(points), generations)
-    for generation in range(len(points), generations):
-        started = datetime.now(UTC)
-        x = optimiser.ask()
-        found = problem.evaluate(x)
-        cost = costs(problem.objectives, found)
-        optimiser.tell(x, cost)
-        arrays = {
-            "x": x,
-            "values": found,
-            **{_STATE + key: each for key, each in optimiser.state.items()},
-        }
-        published = predicted_trials(problem.space, x, found, cost, generation, generations)
-        store.add((PREDICTED, 0, generation), arrays, *published, started)
-        points.append(x)
-        values.append(found)
-        progress(stage, generation + 1, generations)
-    return np.concatenate(points), np.concatenate(values)
-
-
-def _verify(
-    problem: Problem[Design], x: np.ndarray, values: np.ndarray, store: Store, progress: Progress
+def _rounds(
+    problem: Problem[Design], search: Search, study: Study, store: Store, progress: Progress
 ) -> None:
-    verified: list[Design] = []
+    kind, earlier = study.trial_kinds[-1], list[Design]()
     for round_number, name in enumerate(problem.rounds):
-        jobs = problem.plan(round_number, x, values, verified)
-        done = list(store.batches(VERIFIED, round_number))
-        verified += [design for batch in done for design in problem.unpack(batch)]
-        stage, started = f"Solver: {name}", datetime.now(UTC)
-        progress(stage, len(done), len(jobs))
-        for number, made in enumerate(
-            in_processes(jobs[len(done) :], _MOST_WORKERS), start=len(done)
-        ):
+        jobs = problem.plan(round_number, search, earlier)
+        done = list(store.batches(kind, round_number))
+        earlier += [design for batch in done for design in problem.unpack(batch)]
+        stage, started = f"{study.job_source.capitalize()}: {name}", datetime.now(UTC)
+        if jobs:
+            progress(stage, len(done), len(jobs))
+        todo = jobs[len(done) :]
+        # A lone job is done before a worker could have started.
+        results = in_processes(todo, _MOST_WORKERS) if len(jobs) > 1 else (job() for job in todo)
+        for number, made in enumerate(results, start=len(done)):
             arrays = problem.pack(made)
             designs = problem.unpack(arrays)  # exactly what a resumed run would read
-            published = verified_trials(
-                store.name, list(map(problem.verdict, designs)), len(verified)
-            )
-            store.add((VERIFIED, round_number, number), arrays, *published, started)
-            verified += designs
+            verdicts = list(filter(None, map(problem.verdict, designs)))
+            published = verdict_trials(study, verdicts, len(earlier))
+            store.add((kind, round_number, number), arrays, *published, started)
+            earlier += designs
             progress(stage, number + 1, len(jobs))

@@ -4,6 +4,7 @@
 """
 
 import io
+import json
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -23,10 +24,11 @@ from meta_opt.settings import refuse_changes
 from meta_opt.study.optuna_tables import OptunaTables, Trial
 from meta_opt.study.settings import Study
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DATABASE_FILE = "study.db"
-PREDICTED, VERIFIED = "predicted", "verified"
-"""The two kinds of evaluation. Each has its own Optuna study, so that no plot mixes them."""
+LEARNT, INPUTS = "learnt", "inputs"
+"""The kinds of batch that hold no trials."""
+_ADVICE = "use another --out, or with --storage another name"
 
 _METADATA = sql.MetaData()
 _STUDIES = sql.Table(
@@ -109,19 +111,29 @@ class Store:
         if row is None:
             return None
         check_format(Path(str(self._engine.url.database)), row.format_version, FORMAT_VERSION)
-        return Study.model_validate_json(row.settings), row.model_sha256
+        return Study.of(json.loads(row.settings)), row.model_sha256
 
-    def begin(self, study: Study, model_sha256: str, objectives: Sequence[Objective]) -> None:
-        """Prepare for `add`. A stored study must be the same one, on the same model."""
-        stored = self._stored()
-        if stored:
-            advice = "use another --out, or with --storage another name"
-            refuse_changes(
-                stored[0], study, f"the database holds a different '{self.name}'; {advice}"
-            )
+    def check(self, study: Study) -> None:
+        """Refuse a database that cannot be reached, or holds another study of this name."""
+        if stored := self._stored():
+            message = f"the database holds a different '{self.name}'; {_ADVICE}"
+            refuse_changes(stored[0], study, message)
+
+    def inputs(self) -> Arrays:
+        """What the study read from other files when it began."""
+        return dict(next(iter(list(self.batches(INPUTS))), {}))
+
+    def begin(
+        self, study: Study, model_sha256: str, inputs: Arrays, objectives: Sequence[Objective]
+    ) -> None:
+        """Prepare for `add`. A stored study must be the same one, on the same model and inputs."""
+        self.check(study)
+        if stored := self._stored():
             if stored[1] != model_sha256:
+                raise InputError(f"the model has changed since this study began; {_ADVICE}")
+            if not all(np.array_equal(each, inputs[key]) for key, each in self.inputs().items()):
                 raise InputError(
-                    f"the model '{study.model}' has changed since this study began; {advice}"
+                    f"a target or recipe file has changed since this study began; {_ADVICE}"
                 )
         if self._engine.dialect.name == "sqlite":
             with self._engine.connect() as connection:  # lets the dashboard read during a run
@@ -135,7 +147,8 @@ class Store:
                     self._claim(
                         connection, study, model_sha256, optuna.get_all_study_names(storage)
                     )
-            for kind in (PREDICTED, VERIFIED):
+                    self._insert(connection, (INPUTS, 0, 0), inputs)
+            for kind in study.trial_kinds:
                 self._create_optuna_study(storage, kind, objectives)
         finally:
             storage.remove_session()
@@ -144,7 +157,7 @@ class Store:
     def _claim(
         self, connection: sql.Connection, study: Study, model_sha256: str, taken: list[str]
     ) -> None:
-        if {self.optuna_name(PREDICTED), self.optuna_name(VERIFIED)} & set(taken):
+        if set(map(self.optuna_name, study.trial_kinds)) & set(taken):
             raise InputError(
                 f"the database has other Optuna studies named after '{self.name}'; use another name"
             )
@@ -181,6 +194,13 @@ class Store:
             for blob in connection.scalars(query.order_by(_BATCHES.c.round, _BATCHES.c.number)):
                 yield np.load(io.BytesIO(blob), allow_pickle=False)
 
+    def _insert(
+        self, connection: sql.Connection, key: tuple[str, int, int], arrays: Arrays
+    ) -> None:
+        blob = io.BytesIO()
+        np.savez_compressed(blob, allow_pickle=False, **arrays)
+        connection.execute(_BATCHES.insert().values((self.name, *key, blob.getvalue())))
+
     def add(
         self,
         key: tuple[str, int, int],
@@ -190,10 +210,8 @@ class Store:
         started: datetime,
     ) -> None:
         """Commit the batch (kind, round, number) and its Optuna trials in one transaction."""
-        blob = io.BytesIO()
-        np.savez_compressed(blob, allow_pickle=False, **arrays)
         with self._engine.begin() as connection:
-            connection.execute(_BATCHES.insert().values((self.name, *key, blob.getvalue())))
+            self._insert(connection, key, arrays)
             self._optuna.insert(
                 connection, self.optuna_name(key[0]), distributions, trials, started
             )

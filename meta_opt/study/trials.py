@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
-from moocore import pareto_rank
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
 
-from meta_opt.problems.base import Space, Verdict
+from meta_opt.problems.base import Space, Verdict, best_first
 from meta_opt.study.optuna_tables import Artifact, Trial
+from meta_opt.study.settings import Study
 
 PUBLISHED_PREDICTIONS = 800
 """The dashboard slows down past this many trials of 65 parameters. Our tables keep them all."""
@@ -34,30 +34,27 @@ def predicted_trials(
     }
     before, after = (PUBLISHED_PREDICTIONS * k // generations for k in (generation, generation + 1))
     sound = np.flatnonzero(np.isfinite(costs).all(axis=1))
-    chosen = sound[np.argsort(pareto_rank(costs[sound]), kind="stable")[: after - before]]
+    chosen = sound[best_first(costs[sound])[: after - before]]
     attributes = {"source": "surrogate prediction", "generation": generation}
     return distributions, [Trial(values[k].tolist(), space.named(x[k]), attributes) for k in chosen]
 
 
-def verified_trials(study_name: str, verdicts: Sequence[Verdict], first_number: int) -> Published:
-    distributions: dict[str, BaseDistribution] = {
-        name: CategoricalDistribution(choices)
-        for each in verdicts
-        for name, (_, choices) in each.labels.items()
-    }
-    trials = []
+def verdict_trials(study: Study, verdicts: Sequence[Verdict], first_number: int) -> Published:
+    distributions = {name: kind for each in verdicts for name, (_, kind) in each.params.items()}
+    trials, source = [], {"source": study.job_source}
     for number, verdict in enumerate(verdicts, start=first_number):
-        params = {name: value for name, (value, _) in verdict.labels.items()}
+        params = {name: value for name, (value, _) in verdict.params.items()}
         if verdict.failure:
-            trials.append(Trial(None, params, {"source": "solver", "failure": verdict.failure}))
+            trials.append(Trial(None, params, {**source, "failure": verdict.failure}))
             continue
         # The dashboard draws these on request, so an id need only say what to draw.
         artifacts = [
-            Artifact(f"{study_name.encode().hex()}-{number}-{k}", *file)
-            for k, file in enumerate(_ARTIFACTS)
+            Artifact(f"{study.name.encode().hex()}-{number}-{k}", *file)
+            for k, file in enumerate(_ARTIFACTS * verdict.is_drawn)
         ]
+        figures = {**source, **verdict.figures}
         trials.append(
-            Trial(verdict.values, params, {"source": "solver", **verdict.figures}, artifacts)
+            Trial(verdict.values, params, figures, artifacts, verdict.curve, verdict.is_pruned)
         )
     return distributions, trials
 

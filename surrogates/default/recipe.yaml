@@ -24,6 +24,8 @@ network:
   predictor_channels: [24, 48, 64]
   hidden: 256
   branches: 8
+  half_turn: true
+  guide: {width: 256, layers: 4, latents_a_sample: 2, epochs: 20}
 training:
   seed: 0
   samples: 200000

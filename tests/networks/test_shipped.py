@@ -15,14 +15,25 @@ def model():
     return load_model("default")
 
 
-def test_the_weights_come_from_the_shipped_recipe(model):
-    assert model.recipe == Recipe.find("default")
-    assert (model_folder("default") / WEIGHTS_FILE).stat().st_size < 8e6
+@pytest.mark.parametrize("name", ["default", "published"])
+def test_the_weights_come_from_the_shipped_recipe(name):
+    assert load_model(name).recipe == Recipe.find(name)
+    assert (model_folder(name) / WEIGHTS_FILE).stat().st_size < 8e6
+
+
+def test_the_published_model_meets_the_published_figures():
+    scores = evaluate_model(load_model("published"), count=1500, seed=12345)
+    assert scores["mse"] <= 1e-4
+    assert scores["pixel_accuracy"] >= 0.98
+    assert scores["median_mse"] < scores["mse"] < scores["p99_mse"] < scores["mean_curve_mse"]
 
 
 def test_error_on_fresh_cells(model):
     scores = evaluate_model(model, count=1500, seed=12345)
     assert scores["mse"] <= 1e-4
+    assert scores["by_family"][0]["family"].startswith("Fields, σ 3 to 8")
+    assert scores["by_family"][0]["mse"] <= 3e-5
+    assert scores["uncertainty_rank_correlation"] > 0.5
     assert scores["skill"] > 0.998
     by_scale = scores["pixel_accuracy_by_sigma"]
     assert by_scale["noise"] < by_scale["2"] < 0.98 < by_scale["4"]

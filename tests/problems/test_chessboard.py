@@ -44,3 +44,10 @@ def test_the_shortfall_charges_only_for_passing_a_limit():
     assert chessboard.shortfall_db(gamma, 45, 0.15).item() == pytest.approx(free)
     assert chessboard.shortfall_db(gamma, 30, 0.15).item() == pytest.approx(free + 3)
     assert chessboard.shortfall_db(gamma, 45, 0.6).item() == pytest.approx(free + 6)
+
+
+def test_doubt_moves_both_objectives_the_wrong_way():
+    gamma = torch.tensor([[[0.5], [-0.3]]], dtype=torch.complex128)
+    doubtful = chessboard.objectives(gamma, 0.15, torch.tensor([[0.01, 0.03]], dtype=torch.float64))
+    expected = [-20 * np.log10(0.1 + 0.02), np.rad2deg(0.01 / 0.5 + 0.03 / 0.3)]
+    np.testing.assert_allclose(doubtful[0], expected)

@@ -1,14 +1,20 @@
-import contextlib
 import csv
 import json
-import re
 import shutil
-import sqlite3
 
 import numpy as np
 import optuna
 import pytest
-from support import SMALL_STUDY, as_options, kill_when, meta_opt, rasterised, read_spectrum
+from support import (
+    SMALL_STUDY,
+    as_options,
+    check_links,
+    kill_when,
+    meta_opt,
+    rasterised,
+    read_spectrum,
+    stored_batches,
+)
 
 from meta_opt.errors import InputError, MetaOptError
 from meta_opt.files import sole_writer
@@ -17,7 +23,7 @@ from meta_opt.geometry import rules
 from meta_opt.geometry.patterns import quarter_of
 from meta_opt.geometry.stack import Stack
 from meta_opt.solvers.periodic.cell import solve_cells
-from meta_opt.study import run
+from meta_opt.study import setup
 from meta_opt.study.results import export_study, report_study
 from meta_opt.study.run import run_study
 from meta_opt.study.settings import Study
@@ -101,31 +107,15 @@ def test_plain_optuna_reads_both_studies_and_finds_the_same_front(small_run):
 
 def test_the_report_is_self_contained(small_run):
     folder, summary = small_run
-    page = (folder / "report.html").read_text("utf-8")
+    page = check_links(folder)
     assert page.count("<img") == 1 + len(summary["designs"])
-    for link in re.findall(r'(?:src|href)="([^"]*)"', page):
-        assert link.startswith(("data:", "#")) or (folder / link).is_file()
     assert all(f"{design['rcs_reduction_db']:.2f}" in page for design in summary["designs"])
 
 
 def test_a_killed_study_resumes_to_the_same_result(small_run, tmp_path):
-    def has(kind, count):
-        with (
-            contextlib.suppress(sqlite3.Error),
-            contextlib.closing(
-                sqlite3.connect(f"file:{tmp_path}/study.db?mode=ro", uri=True)
-            ) as db,
-        ):
-            return (
-                db.execute(
-                    "select count(*) from meta_opt_batches where kind = ?", (kind,)
-                ).fetchone()[0]
-                >= count
-            )
-
     words = ("study", "run", "rcs_pair.yaml", "--out", tmp_path, *as_options(SMALL_STUDY))
-    kill_when(lambda: has("predicted", 1), *words)
-    kill_when(lambda: has("verified", 3), *words)
+    kill_when(lambda: stored_batches(tmp_path, "predicted") >= 1, *words)
+    kill_when(lambda: stored_batches(tmp_path, "verified") >= 3, *words)
     assert meta_opt(*words).returncode == 0
     assert json.loads((tmp_path / "summary.json").read_text()) == small_run[1]
     for kind in ("predicted", "verified"):
@@ -146,7 +136,7 @@ def test_studies_are_never_mixed_or_overwritten(copied, tmp_path, monkeypatch):
     (tmp_path / "report.html").write_text("mine")
     with pytest.raises(InputError, match="would be overwritten"):
         run_study(SMALL, tmp_path)
-    monkeypatch.setattr(run, "model_hash", lambda name: "retrained")
+    monkeypatch.setattr(setup, "model_hash", lambda name: "retrained")
     with pytest.raises(InputError, match="has changed"):
         run_study(SMALL, copied)
 

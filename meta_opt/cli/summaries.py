@@ -1,0 +1,99 @@
+"""A finished study's summary, as the text that ends its run."""
+
+import shlex
+import shutil
+import sys
+from pathlib import Path
+from typing import Any
+
+Summary = dict[str, Any]
+
+
+def show_summary(summary: Summary, folder: Path, storage: str | None) -> None:
+    {"pair": _pairs, "inverse": _cells, "tune": _trials}[summary["problem"]](summary)
+    for number, each in enumerate(summary.get("learning", ()), start=1):
+        print(
+            "\n" * (number == 1) + f"Learning round {number}: the model's MSE on "
+            f"{each['cells']:,} new cells was {each['mse_before']:.1e}"
+        )
+    program = "meta-opt" if shutil.which("meta-opt") else shlex.quote(sys.argv[0])
+    print(f"\nReport   {folder / 'report.html'}")
+    if "best_recipe" in summary:
+        recipe = shlex.quote(str(folder / summary["best_recipe"]))
+        print(f"Train    {program} surrogate train {recipe} --out my-model")
+    else:
+        print(f"Layouts  {folder / 'designs'}")
+    options = " --storage URL" if storage else ""
+    print(f"Trials   {program} study dashboard {shlex.quote(str(folder))}{options}")
+
+
+def _table(header: list[str], rows: list[list[str]]) -> None:
+    """The first column to the left, and the others to the right."""
+    first, *widths = (max(map(len, column)) for column in zip(header, *rows, strict=True))
+    for name, *cells in (header, *rows):
+        print(name.ljust(first), *map(str.rjust, cells, widths), sep="  ")
+
+
+def _pairs(summary: Summary) -> None:
+    low, high = summary["band_ghz"]
+    print(f"\nSolver-verified pairs: worst case over {low:g}-{high:g} GHz, by local periodicity\n")
+    print("design      ohm/sq  reduction dB = absorbed + cancelled  from 180 deg  least |gamma|")
+    for each in summary["designs"]:
+        phase = ("{:.1f} " if each["phase_counts"] else "({:.1f})").format(each["phase_error_deg"])
+        print(
+            f"{Path(each['path']).name}  {each['sheet_ohms']:6g}  {each['rcs_reduction_db']:12.2f}"
+            f"{each['absorption_db']:11.2f}{each['cancellation_db']:12.2f}{phase:>14}{each['min_gamma']:15.3f}"
+            + ("" if each["on_front"] else "  best on its film")
+        )
+    if not all(each["phase_counts"] for each in summary["designs"]):
+        print("\nA phase in brackets does not count: |gamma| falls below the floor.")
+
+
+def _cells(summary: Summary) -> None:
+    print("\nMSE against the target: the surrogate's own estimate, then the solver's\n")
+    designs, errors = summary["designs"], list(summary["median"])
+    rows = [
+        [each["target"], Path(each["path"]).name, f"{each['sheet_ohms']:g}"]
+        + [f"{each[key]:.1e}" for key in errors]
+        + ["yes" if each["reached"] else "no"]
+        for each in designs
+    ]
+    if len(designs) > 1:
+        reached = f"{sum(each['reached'] for each in designs)} of {len(designs)}"
+        rows.append(
+            ["median", "", "", *(f"{summary['median'][key]:.1e}" for key in errors), reached]
+        )
+    _table(["target", "design", "ohm/sq", "surrogate", "decoded", "polished", "reached"], rows)
+    notes = [f"{each['target']}: {each['statement']}" for each in designs if not each["reached"]]
+    notes += [f"{name}: no design was solved." for name in summary["unsolved_targets"]]
+    if notes:
+        print("", *notes, sep="\n")
+
+
+def _trials(summary: Summary) -> None:
+    print(
+        "\n{complete} trials complete, {pruned} pruned, {failed} failed\n".format(
+            **summary["evaluations"]
+        )
+    )
+    if summary["variants"]:
+        rows = [
+            [
+                *(each["variant"], str(each["seeds"]), f"{each['test_mse']:.2e}"),
+                "{:.1e} to {:.1e}".format(*each["test_mse_range"]),
+                f"{each['test_pixel_accuracy']:.1%}",
+                *(f"{each['own_test_mse']:.2e}", f"{each['own_test_pixel_accuracy']:.1%}"),
+                f"{each['seconds']:.0f}",
+            ]
+            for each in summary["variants"]
+        ]
+        _table(
+            ["variant", "seeds", "test MSE", "range", "pixels", "own MSE", "own pixels", "CPU s"],
+            rows,
+        )
+        print("\n'own' is on fresh cells from the generator that a variant trained on.")
+        return
+    best = summary["designs"][0]
+    keys = [key for key in (*summary["keys"], "validation_error", "test_mse") if key in best]
+    cells = [f"{best[key]:.3g}" if isinstance(best[key], float) else str(best[key]) for key in keys]
+    _table(["best trial", str(best["trial"])], [*map(list, zip(keys, cells, strict=True))])

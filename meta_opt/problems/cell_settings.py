@@ -1,0 +1,70 @@
+"""What every study of cells states: its model, stack, films and rule. This loads no solver."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from meta_opt.geometry.generators import FeatureMm
+from meta_opt.geometry.stack import DEFAULT_STACK, Gigahertz, SheetOhms, Stack
+from meta_opt.networks.recipe import AUTO
+from meta_opt.settings import AnyCase, Changes, Count, Number, Settings, Whole, within
+
+
+def _is_band(band_ghz: tuple[float, float]) -> tuple[float, float]:
+    if not 0 < band_ghz[0] < band_ghz[1]:
+        raise ValueError(f"must be [low, high] with 0 < low < high, got {list(band_ghz)}")
+    return band_ghz
+
+
+def _distinct(values: tuple[float, ...]) -> tuple[float, ...]:
+    if len(set(values)) < len(values):
+        raise ValueError(f"lists a value twice: {list(values)}")
+    return values
+
+
+BandGhz = Annotated[tuple[Gigahertz, Gigahertz], AfterValidator(_is_band)]
+
+
+class LearningSettings(Settings):
+    """Active learning: search, solve some cells, fine-tune a copy of the model, search again."""
+
+    rounds: Annotated[Whole, Field(ge=0, le=100)] = 0
+    cells: Annotated[Count, Field(ge=16, le=20_000)] = 512
+    """Solved in each round."""
+    choose: Annotated[Literal["search", "random"], AnyCase] = "search"
+    """`random` is the control to compare with."""
+    epochs: Annotated[Count, Field(le=10_000)] = 4
+    learning_rate: Annotated[Number, Field(gt=0, le=1)] = 2e-4
+
+
+class CellSettings(Settings):
+    model: Annotated[str, Field(min_length=1)] = "default"
+    changes: Changes = Field(default_factory=dict)
+    """To the recipe that `model: auto` trains."""
+    stack: Stack = DEFAULT_STACK
+    films_ohms: (
+        Annotated[
+            tuple[SheetOhms, ...], Field(min_length=1, max_length=20), AfterValidator(_distinct)
+        ]
+        | None
+    ) = None
+    """The films to choose from, one for a whole design. Without it, the stack's own film."""
+    min_feature_mm: FeatureMm = 0.2
+    caution: Annotated[Number, within(0, 100, "")] = 1.0
+    """The search takes the model to be wrong by this many times its uncertainty."""
+    learning: LearningSettings = LearningSettings()
+
+    @property
+    def films(self) -> tuple[float, ...]:
+        return self.films_ohms or (self.stack.sheet_ohms,)
+
+    @model_validator(mode="after")
+    def _drawable(self) -> Self:
+        if self.min_feature_mm > self.stack.period_mm / 8:
+            raise self.fault(
+                "min_feature_mm",
+                f"must be at most an eighth of the {self.stack.period_mm:g} mm period",
+            )
+        if self.changes and self.model != AUTO:
+            raise self.fault("changes", f"applies to 'model: {AUTO}' alone")
+        return self

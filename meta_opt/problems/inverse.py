@@ -1,0 +1,151 @@
+"""Inverse design: one cell for each target, found on the surrogate and finished on the solver."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+
+import numpy as np
+import torch
+from optuna.distributions import CategoricalDistribution, IntDistribution
+
+from meta_opt.networks.model import Surrogate
+from meta_opt.problems import inverse_jobs
+from meta_opt.problems.base import Objective, Search, Verdict, as_columns, as_rows
+from meta_opt.problems.inverse_jobs import VerifiedCell
+from meta_opt.problems.inverse_settings import InverseSettings
+from meta_opt.problems.latent import LatentProblem
+from meta_opt.problems.targets import Target, mean_squared_error
+
+_SEARCH_FREQUENCIES, _FREQUENCIES_A_BAND = 21, 9
+_ROWS, _GUIDED_ROWS = 64, 1024  # of one pass through the model, which bounds its memory
+
+
+def unpack_cells(arrays: Mapping[str, np.ndarray]) -> list[VerifiedCell]:
+    return [VerifiedCell(*row) for row in as_rows(arrays, VerifiedCell._fields)]
+
+
+class InverseProblem(LatentProblem):
+    """A point is a latent, then the film's index and the target's."""
+
+    objectives: tuple[Objective, ...] = (Objective("mse", False),)
+    rounds: tuple[str, ...] = ("decoded", "polished", "redrawn")
+    unpack = staticmethod(unpack_cells)
+
+    def __init__(
+        self, settings: InverseSettings, model: Surrogate, targets: Sequence[Target], seed: int = 0
+    ) -> None:
+        super().__init__(settings, model, [""], {"target": range(len(targets))})
+        self.settings, self.targets, self._seed = settings, targets, seed
+        count = max(_SEARCH_FREQUENCIES, _FREQUENCIES_A_BAND * len(settings.bands))
+        aims = [target.aim(target.sample(count)) for target in targets]
+        # Targets with the same frequencies go through the model together.
+        self._grids, self._grid_of = np.unique(
+            [aim.freq_hz for aim in aims], return_inverse=True, axis=0
+        )
+        self._limits = torch.tensor(np.array([aim.limits for aim in aims]), dtype=torch.float32)
+        self.use(model)
+
+    def use(self, model: Surrogate) -> None:
+        self.model, self._reflect = model, [model.latent_map(grid) for grid in self._grids]
+
+    def sample(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """`count` starts for each target, with the films in turn."""
+        x = super().sample(count * len(self.targets), rng)
+        x[:, -2] = np.arange(len(x)) % count % len(self.settings.films)
+        x[:, -1] = np.arange(len(x)) // count
+        return x
+
+    def groups(self, x: np.ndarray) -> np.ndarray:
+        return x[:, -1].astype(int).clip(max=len(self.targets) - 1)
+
+    def _batches(self, x: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+        """Each grid's number, with the rows of `x` that are on it."""
+        grids = self._grid_of[self.groups(x)]
+        size = _GUIDED_ROWS if self.model.guide else _ROWS
+        for grid in np.unique(grids):
+            rows = np.flatnonzero(grids == grid)
+            for first in range(0, len(rows), size):
+                yield grid, rows[first : first + size]
+
+    def _cost(self, x: np.ndarray, gamma: torch.Tensor, doubt: torch.Tensor) -> torch.Tensor:
+        """The error to expect: the predicted one, plus the model's own."""
+        error = mean_squared_error(gamma, self._limits[self.groups(x)])
+        return error + (self.settings.caution * doubt).square()
+
+    def evaluate(self, x: np.ndarray) -> np.ndarray:
+        """The cost ``(batch, 1)`` that the model gives the decoded and repaired patterns."""
+        costs = np.empty((len(x), 1))
+        for grid, rows in self._batches(x):
+            codes, films = self.decode(x[rows])
+            estimate = self.model.estimate_codes(codes[:, 0], films, self._grids[grid])
+            costs[rows, 0] = self._cost(x[rows], *map(torch.from_numpy, estimate)).numpy()
+        return costs
+
+    def gradient(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The cost ``(batch,)`` that the model gives the latents themselves, and its slope."""
+        costs, slopes = np.empty(len(x)), np.zeros_like(x)
+        for grid, rows in self._batches(x):
+            latent, ohms = self._inputs(x[rows])
+            cost = self._cost(x[rows], *self._reflect[grid](latent.requires_grad_(), ohms))
+            slopes[rows, self.latent_columns] = torch.autograd.grad(cost.sum(), latent)[0].numpy()
+            costs[rows] = cost.detach().numpy()
+        return costs, slopes
+
+    def _inputs(self, x: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
+        return torch.tensor(self.latents(x)).float(), torch.tensor(self.films(x)).float()
+
+    def plan(
+        self, round_number: int, search: Search, earlier: Sequence[VerifiedCell]
+    ) -> list[Callable[[], list[VerifiedCell]]]:
+        name, settings = self.rounds[round_number], self.settings
+        solved: list[list[VerifiedCell]] = [[] for _ in self.targets]
+        for cell in earlier:
+            if not cell.failure:
+                solved[cell.target].append(cell)
+        jobs: list[Callable[[], list[VerifiedCell]]] = []
+        for number, (target, cells) in enumerate(zip(self.targets, solved, strict=True)):
+            if name == "decoded":
+                candidates = self._candidates(number, search)
+                jobs.append(partial(inverse_jobs.verify, settings, target, candidates))
+                continue
+            cells.sort(key=lambda cell: float(target.mse(cell.gamma)))
+            decoded = [cell for cell in cells if cell.origin == "decoded"]
+            job, effort, tolerance = {
+                "polished": (inverse_jobs.polish, settings.polish.flips, inverse_jobs.ENOUGH),
+                "redrawn": (inverse_jobs.redraw, settings.polish.steps, 1),
+            }[name]
+            if (
+                effort
+                and cells
+                and not target.is_reached(cells[0].gamma, tolerance * settings.tolerance_mse)
+            ):
+                jobs.append(partial(job, settings, target, decoded, [self._seed, number]))
+        return jobs
+
+    def _candidates(self, number: int, search: Search) -> list[VerifiedCell]:
+        """One target's best unlike patterns, not yet solved."""
+        rows = np.flatnonzero(self.groups(search.x) == number)
+        x = search.x[rows[search.values[rows, 0].argsort(kind="stable")]]
+        codes, films = self.decode(x)
+        first = np.sort(np.unique(np.c_[codes.reshape(len(x), -1), films], True, axis=0)[1])
+        chosen = first[: self.settings.polish.candidates]
+        predicted = self.model.latent_map(self.targets[number].freq_hz)(*self._inputs(x[chosen]))[0]
+        return [
+            VerifiedCell(codes[k, 0], films[k], number, "decoded", "", gamma, *[gamma * np.nan] * 2)
+            for k, gamma in zip(chosen, predicted.numpy(), strict=True)
+        ]
+
+    def pack(self, designs: Sequence[VerifiedCell]) -> dict[str, np.ndarray]:
+        return as_columns(designs, VerifiedCell._fields)
+
+    def verdict(self, design: VerifiedCell) -> Verdict:
+        target = self.targets[design.target]
+        params = {
+            "target": (design.target, IntDistribution(0, len(self.targets) - 1)),
+            "sheet_ohms": (design.sheet_ohms, CategoricalDistribution(self.settings.films)),
+            "round": (design.origin, CategoricalDistribution(self.rounds)),
+        }
+        figures = {
+            "target_name": target.name,
+            **design.figures(target, self.settings.tolerance_mse),
+        }
+        return Verdict([float(target.mse(design.gamma))], params, figures, design.failure)

@@ -1,0 +1,74 @@
+"""The target of an inverse design, and the effort to spend on it. This loads no solver."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
+
+from meta_opt.problems.cell_settings import BandGhz, CellSettings
+from meta_opt.settings import Count, Number, Settings, Whole, within
+
+MAX_TARGETS, MAX_BANDS = 1000, 8
+
+_Decibels = Annotated[Number, within(-100, 0, "dB (a reflection is negative)")]
+_Degrees = Annotated[Number, within(-360, 360, "degrees")]
+
+
+class Band(Settings):
+    """Limits on the reflection that hold across a band."""
+
+    band_ghz: BandGhz
+    max_db: _Decibels | None = None
+    min_db: _Decibels | None = None
+    phase_deg: tuple[_Degrees, _Degrees] | None = None
+
+    @model_validator(mode="after")
+    def _leaves_room(self) -> Self:
+        if (self.max_db, self.min_db, self.phase_deg) == (None, None, None):
+            raise ValueError("needs max_db, min_db or phase_deg")
+        if self.min_db is not None and self.min_db >= (self.max_db or 0):
+            raise self.fault("min_db", f"must be under {self.max_db or 0:g}")
+        if self.phase_deg and self.phase_deg[0] >= self.phase_deg[1]:
+            raise self.fault("phase_deg", "must be [low, high]; across 180°, write [170, 190]")
+        return self
+
+
+_Entry = Annotated[
+    Annotated[str, Field(min_length=1), Tag("<file>")] | Annotated[Band, Tag("<band>")],
+    Discriminator(lambda entry: "<band>" if isinstance(entry, Mapping | Band) else "<file>"),
+]
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+class InversePolishSettings(Settings):
+    candidates: Annotated[Count, Field(le=100)] = 4
+    """Decoded patterns that are solved, for each target."""
+    flips: Annotated[Whole, Field(ge=0, le=1_000_000)] = 500
+    """Trial flips of edge pixels, each one solve, that a pattern may use."""
+    steps: Annotated[Whole, Field(ge=0, le=100_000)] = 120
+    """Gradient steps that redraw the candidates where flips fall short."""
+
+
+class InverseSettings(CellSettings):
+    target: Annotated[
+        tuple[_Entry, ...], BeforeValidator(_listed), Field(min_length=1, max_length=MAX_TARGETS)
+    ]
+    """Spectrum files or folders of them, each file a target; or the bands of one target."""
+    tolerance_mse: Annotated[Number, within(1e-9, 1, "")] = 1e-5
+    """A spectrum counts as reached below this."""
+    polish: InversePolishSettings = InversePolishSettings()
+
+    @property
+    def bands(self) -> list[Band]:
+        return [entry for entry in self.target if isinstance(entry, Band)]
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if 0 < len(self.bands) < len(self.target):
+            raise self.fault("target", "lists spectrum files or bands, not both")
+        if len(self.bands) > MAX_BANDS:
+            raise self.fault("target", f"has at most {MAX_BANDS} bands")
+        return self

@@ -1,0 +1,153 @@
+"""What an inverse design aims at: limits on Γ at some frequencies, and how far a cell misses them.
+
+A spectrum is limits of no width. The error is the published MSE between a cell's Γ and the nearest
+Γ within the limits, so for a spectrum it is the published MSE itself.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from meta_opt.errors import InputError
+from meta_opt.files import bundled
+from meta_opt.formats.spectra import Spectrum, read_spectrum
+from meta_opt.problems.inverse_settings import MAX_TARGETS, Band, InverseSettings
+from meta_opt.solvers.periodic.layers import checked_frequencies
+
+_POINTS_A_BAND = 121
+# A search aims this far inside a band's limits, so that it arrives.
+_MARGIN, _MARGIN_RAD = 0.003, math.radians(1)
+
+
+def excess(gamma: torch.Tensor, limits: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """How far |Γ| and the phase, in radians, lie outside `limits` ``(..., 4, n_freq)``."""
+    low, high, centre, half_width = limits.unbind(dim=-2)
+    size = gamma.abs()
+    turn = (torch.atan2(gamma.imag, gamma.real) - centre + math.pi) % math.tau - math.pi
+    return (size - high).relu() + (low - size).relu(), (turn.abs() - half_width).relu()
+
+
+def mean_squared_error(gamma: torch.Tensor, limits: torch.Tensor) -> torch.Tensor:
+    size, phase = excess(gamma, limits)
+    # The two phase outputs together miss by the chord of half a unit circle.
+    return (size.square() + (phase / 2).sin().square()).mean(dim=-1) / 3
+
+
+class Target(NamedTuple):
+    name: str
+    freq_hz: np.ndarray
+    limits: np.ndarray
+    """``(4, n_freq)``: the least and the most |Γ|, and the phase's centre and half-width."""
+
+    @classmethod
+    def of_spectrum(cls, name: str, spectrum: Spectrum) -> "Target":
+        size = abs(spectrum.gamma)
+        # Where nothing is reflected, there is no phase to match.
+        half_width = np.where(spectrum.has_phase & (size > 0), 0, math.pi)
+        limits = np.stack([size, size, np.angle(spectrum.gamma), half_width])
+        return cls(name, spectrum.freq_hz, limits)
+
+    @classmethod
+    def of_bands(cls, bands: Sequence[Band]) -> "Target":
+        limits = []
+        for band in bands:
+            low = 0 if band.min_db is None else 10 ** (band.min_db / 20)
+            high = math.inf if band.max_db is None else 10 ** (band.max_db / 20)
+            first, last = np.deg2rad(band.phase_deg or (-180, 180))
+            limits.append([low, high, (first + last) / 2, min(math.pi, (last - first) / 2)])
+        freq_hz = np.concatenate([np.linspace(*each.band_ghz, _POINTS_A_BAND) for each in bands])
+        return cls("limits", freq_hz * 1e9, np.repeat(limits, _POINTS_A_BAND, axis=0).T)
+
+    @property
+    def is_spectrum(self) -> bool:
+        return bool((self.limits[0] == self.limits[1]).all())
+
+    def bands(self) -> list[slice]:
+        """Where each band lies in its arrays. A spectrum is one band."""
+        size = len(self.freq_hz) if self.is_spectrum else _POINTS_A_BAND
+        return [slice(first, first + size) for first in range(0, len(self.freq_hz), size)]
+
+    def mse(self, gamma: np.ndarray) -> np.ndarray:
+        """Of Γ ``(..., n_freq)``."""
+        return mean_squared_error(torch.tensor(gamma), torch.tensor(self.limits)).numpy()
+
+    def is_reached(self, gamma: np.ndarray, tolerance_mse: float) -> bool:
+        """A spectrum within the tolerance; bands only if every limit holds."""
+        return bool(self.mse(gamma) <= (tolerance_mse if self.is_spectrum else 0))
+
+    def worst_misses(self, gamma: np.ndarray) -> dict[str, float]:
+        """The largest misses in |Γ| and in phase, and where they are."""
+        size, phase = (
+            each.numpy() for each in excess(torch.tensor(gamma), torch.tensor(self.limits))
+        )
+        return {
+            "amplitude_miss": float(size.max()),
+            "amplitude_miss_ghz": float(self.freq_hz[size.argmax()] / 1e9),
+            "phase_miss_deg": math.degrees(phase.max()),
+            "phase_miss_ghz": float(self.freq_hz[phase.argmax()] / 1e9),
+        }
+
+    def sample(self, count: int) -> np.ndarray:
+        """The indices of `count` of its frequencies, spread evenly; repeated if it has fewer."""
+        return np.linspace(0, len(self.freq_hz) - 1, count).round().astype(int)
+
+    def aim(self, points: np.ndarray) -> "Target":
+        """What a search uses: only those frequencies, and limits drawn in a little."""
+        low, high, centre, half_width = self.limits[:, points]
+        margin = np.minimum(_MARGIN, (high - low) / 4)
+        turn = np.minimum(_MARGIN_RAD, half_width / 4) * (half_width < math.pi)
+        limits = np.stack([low + margin * (low > 0), high - margin, centre, half_width - turn])
+        return Target(self.name, self.freq_hz[points], limits)
+
+
+def read_targets(settings: InverseSettings) -> list[Target]:
+    targets = _targets(settings)
+    for target in targets:
+        try:
+            checked_frequencies(target.freq_hz, settings.stack)
+        except InputError as error:
+            raise InputError(f"target: {target.name}: {error}") from None
+    return targets
+
+
+def _targets(settings: InverseSettings) -> list[Target]:
+    if settings.bands:
+        return [Target.of_bands(settings.bands)]
+    paths = [path for entry in settings.target for path in _files(str(entry))]
+    if len(paths) > MAX_TARGETS:
+        raise InputError(f"target: {len(paths):,} files; a study takes up to {MAX_TARGETS:,}")
+    names = [path.name for path in paths]
+    return [
+        Target.of_spectrum(
+            path.name if names.count(path.name) == 1 else path.as_posix(), read_spectrum(path)
+        )
+        for path in paths
+    ]
+
+
+def _files(entry: str) -> list[Path]:
+    path, example = Path(entry), bundled("studies") / entry
+    if not path.is_dir():
+        return [example if not path.exists() and path.name == entry and example.exists() else path]
+    if files := sorted(each for each in path.iterdir() if each.suffix.lower() == ".csv"):
+        return files
+    raise InputError(f"{path}: the folder holds no .csv file")
+
+
+def pack_targets(targets: Sequence[Target]) -> dict[str, np.ndarray]:
+    return {
+        "name": np.array([each.name for each in targets]),
+        "count": np.array([len(each.freq_hz) for each in targets]),
+        "freq_hz": np.concatenate([each.freq_hz for each in targets]),
+        "limits": np.concatenate([each.limits for each in targets], axis=1),
+    }
+
+
+def unpack_targets(arrays: Mapping[str, np.ndarray]) -> list[Target]:
+    ends = np.cumsum(arrays["count"])[:-1]
+    columns = (np.split(arrays[key], ends, axis=-1) for key in ("freq_hz", "limits"))
+    return [Target(*row) for row in zip(arrays["name"].tolist(), *columns, strict=True)]

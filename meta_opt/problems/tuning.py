@@ -1,0 +1,176 @@
+"""Tuning and ablation: each trial trains a variant of one recipe.
+
+All trials are scored on the same validation cells, drawn as the base recipe draws its own. The
+test cells come from another stream, and are solved only after the last trial.
+"""
+
+import itertools
+import json
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+import optuna
+from optuna.distributions import (
+    BaseDistribution,
+    CategoricalDistribution,
+    FloatDistribution,
+    IntDistribution,
+)
+from optuna.trial import FrozenTrial, TrialState
+
+from meta_opt.datasets.recipe import DatasetRecipe
+from meta_opt.datasets.samples import TEST, VALIDATION, Samples, fresh_samples
+from meta_opt.errors import InputError
+from meta_opt.networks.cache import cache_entry, cached_dataset
+from meta_opt.networks.recipe import Recipe
+from meta_opt.problems import tuning_jobs
+from meta_opt.problems.base import Objective, Search, Verdict, as_columns, as_rows
+from meta_opt.problems.tuning_jobs import Bench, Trained, study_of
+from meta_opt.problems.tuning_settings import Dimension, TuningSettings
+from meta_opt.progress import Progress, quietly
+
+_RANDOM_TRIALS = 6  # before TPE has anything to model
+
+Job = Callable[[], list[Trained]]
+
+
+def unpack_trained(arrays: Mapping[str, np.ndarray]) -> list[Trained]:
+    return [Trained(*row) for row in as_rows(arrays, Trained._fields)]
+
+
+def _question(data: DatasetRecipe) -> tuple[Any, ...]:
+    return data.stack, data.sheet_range_ohms, data.sweep, data.patterns.code_pixels
+
+
+class TuningProblem:
+    unpack = staticmethod(unpack_trained)
+
+    def __init__(
+        self, settings: TuningSettings, seed: int = 0, progress: Progress = quietly
+    ) -> None:
+        self.settings, self._seed, self._progress = settings, seed, progress
+        self.base = Recipe.changed(settings.recipe, settings.changes, "changes")
+        self.objectives: tuple[Objective, ...] = (
+            Objective(f"validation_{settings.objective}", False),
+        )
+        self._distributions = {each.key: self._distribution(each) for each in settings.space}
+        count = settings.trial_count
+        size = count if settings.sampler == "grid" else settings.at_once
+        self._numbers = [range(first, min(first + size, count)) for first in range(0, count, size)]
+        self.rounds: tuple[str, ...] = (
+            *(f"trials {each[0]} to {each[-1]} of {count}" for each in self._numbers),
+            "test",
+        )
+        self._solved = cache(self._solve)
+
+    def _recipe(self, values: Mapping[str, Any]) -> Recipe:
+        recipe = Recipe.changed(self.settings.recipe, {**self.settings.changes, **values}, "space")
+        if _question(recipe.dataset) != _question(self.base.dataset):
+            raise InputError(
+                f"space: {', '.join(values)} changes the stack, films, frequencies or pixels, so "
+                "trials could not share a validation set; run a study for each value"
+            )
+        return recipe
+
+    def _distribution(self, dimension: Dimension) -> BaseDistribution:
+        """Also tries the dimension's ends or choices, so that a mistake shows before any work."""
+        key, low, high = dimension.key, dimension.low, dimension.high
+        for value in dimension.labelled.values() or (low, high):
+            node = self._recipe({key: value}).model_dump(mode="json")
+        if low is None or high is None:
+            return CategoricalDistribution(list(dimension.labelled))
+        for step in key.split("."):
+            node = node[int(step) if isinstance(node, list) else step]
+        if isinstance(node, int):
+            return IntDistribution(int(low), int(high), dimension.log)
+        return FloatDistribution(low, high, dimension.log)
+
+    def _solve(self, data: DatasetRecipe, stream: int, count: int) -> Samples:
+        stage = f"Solving {'test' if stream == TEST else 'validation'} cells"
+        return fresh_samples(data, stream, count, stage, self._progress)
+
+    def _bench(self, recipe: Recipe) -> Bench:
+        validation = self._solved(self.base.dataset, VALIDATION, self.settings.validation_samples)
+        return Bench(self.settings, cached_dataset(recipe, self._progress), validation)
+
+    def plan(self, round_number: int, search: Search, earlier: Sequence[Trained]) -> list[Job]:
+        if round_number == len(self._numbers):
+            return self._tests([each for each in earlier if each.state == "complete"])
+        settings, numbers = self.settings, self._numbers[round_number]
+        history = [self._frozen(each) for each in earlier]
+        # The curve that a cached model holds depends on what it was scored on.
+        tag = json.dumps(
+            [self.base.dataset.model_dump_json(), settings.validation_samples, settings.objective]
+        )
+        jobs: list[Job] = []
+        for number, params in zip(numbers, self._draw(numbers, history), strict=True):
+            values = {
+                each.key: each.labelled[params[each.key]] if each.choices else params[each.key]
+                for each in settings.space
+            }
+            try:
+                recipe = self._recipe(values)
+            except InputError as error:  # values that are each allowed, but not together
+                jobs.append(
+                    partial(list, [Trained(number, json.dumps(params), "", "", failure=str(error))])
+                )
+                continue
+            folder = str(cache_entry("models", recipe, tag))
+            trial = Trained(number, json.dumps(params), recipe.model_dump_json(), folder)
+            rivals = history if settings.pruner == "median" else []
+            jobs.append(partial(tuning_jobs.train, self._bench(recipe), trial, rivals))
+        return jobs
+
+    def _draw(self, numbers: range, history: list[FrozenTrial]) -> list[dict[str, Any]]:
+        if self.settings.sampler == "grid":
+            grid = itertools.product(*(each.labelled for each in self.settings.space))
+            return [dict(zip(self._distributions, values, strict=True)) for values in grid]
+        seed = int(np.random.default_rng([self._seed, numbers[0]]).integers(2**32))
+        sampler: optuna.samplers.BaseSampler = optuna.samplers.RandomSampler(seed)
+        if self.settings.sampler == "tpe":
+            sampler = optuna.samplers.TPESampler(n_startup_trials=_RANDOM_TRIALS, seed=seed)
+        study = study_of(history, sampler=sampler)
+        return [study.ask(self._distributions).params for _ in numbers]
+
+    def _frozen(self, trial: Trained) -> FrozenTrial:
+        states = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED}
+        return optuna.trial.create_trial(
+            state=states.get(trial.state, TrialState.FAIL),
+            value=float(trial.curve[-1]) if trial.state in states else None,
+            params=json.loads(trial.params),
+            distributions=self._distributions,
+            intermediate_values=dict(enumerate(trial.curve.tolist(), start=1)),
+        )
+
+    def _tests(self, complete: list[Trained]) -> list[Job]:
+        """The best trial, or all of a grid, on the base recipe's test cells and on their own."""
+        if self.settings.sampler != "grid":
+            complete = sorted(complete, key=lambda each: each.curve[-1])[:1]
+        count, jobs = self.base.training.test_samples, list[Job]()
+        for trial in complete:
+            recipe = Recipe.model_validate_json(trial.recipe)
+            own = self.base.dataset.model_copy(update={"patterns": recipe.dataset.patterns})
+            sets = {
+                name: self._solved(data, TEST, count)
+                for name, data in (("test", self.base.dataset), ("own_test", own))
+            }
+            jobs.append(partial(tuning_jobs.test, self._bench(recipe), trial, sets))
+        return jobs
+
+    def pack(self, designs: Sequence[Trained]) -> dict[str, np.ndarray]:
+        return as_columns(designs, Trained._fields)
+
+    def verdict(self, design: Trained) -> Verdict | None:
+        if design.state == "tested":
+            return None
+        params = {
+            key: (value, self._distributions[key])
+            for key, value in json.loads(design.params).items()
+        }
+        figures = {"seconds": design.seconds, **json.loads(design.figures)}
+        curve, is_pruned = design.curve.tolist(), design.state == "pruned"
+        return Verdict(
+            curve[-1:], params, figures, design.failure, curve, is_pruned, is_drawn=False
+        )

@@ -1,0 +1,116 @@
+"""The results of an inverse design: the best cell for each target."""
+
+from functools import cached_property, partial
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from meta_opt.errors import MetaOptError
+from meta_opt.files import write_text
+from meta_opt.formats.spectra import spectrum_csv
+from meta_opt.problems.inverse import unpack_cells
+from meta_opt.problems.targets import Target, unpack_targets
+from meta_opt.report.inverse_plots import cell_figure, errors_figure
+from meta_opt.report.page import report_page
+from meta_opt.study.outcome import CellOutcome, Row, write_cell
+from meta_opt.study.settings import VERIFIED, InverseStudy
+from meta_opt.study.store import Store
+
+_PICTURES = 8
+
+
+class InverseOutcome(CellOutcome):
+    def __init__(self, study: InverseStudy, store: Store) -> None:
+        super().__init__(store)
+        self._study, self._targets = study, unpack_targets(store.inputs())
+        self._cells = [cell for batch in store.batches(VERIFIED) for cell in unpack_cells(batch)]
+
+    @cached_property
+    def rows(self) -> dict[int, Row]:
+        rows, cells = [], self._cells
+        for trial, cell in enumerate(cells):
+            if not cell.failure:
+                target = self._targets[cell.target]
+                figures = cell.figures(target, self._study.tolerance_mse)
+                named = {"trial": trial, "target": target.name, "sheet_ohms": cell.sheet_ohms}
+                statement = self._statement(target, figures)
+                rows.append({**named, **figures, "round": cell.origin, "statement": statement})
+        if not rows:
+            reason = (
+                f"every solve failed: {cells[-1].failure}" if cells else "run the study to its end"
+            )
+            raise MetaOptError(f"no cell has been verified; {reason}")
+        return {row["trial"]: row for row in sorted(rows, key=lambda row: row["mse"])}
+
+    def _statement(self, target: Target, figures: Row) -> str:
+        mse = f"the solver's MSE is {figures['mse']:.1e}"
+        if figures["reached"]:
+            return f"Reached: {mse if target.is_spectrum else 'every limit holds, by the solver'}."
+        misses = [
+            text.format(**figures)
+            for key, text in (
+                (
+                    "amplitude_miss",
+                    "|Γ| by up to {amplitude_miss:.2g} at {amplitude_miss_ghz:.4g} GHz",
+                ),
+                (
+                    "phase_miss_deg",
+                    "the phase by up to {phase_miss_deg:.3g}° at {phase_miss_ghz:.4g} GHz",
+                ),
+            )
+            if figures[key]
+        ]
+        against = f", against {self._study.tolerance_mse:g}" if target.is_spectrum else ""
+        return (
+            f"Not reached: the nearest design found misses {', and '.join(misses)}; {mse}{against}."
+        )
+
+    def reported(self) -> list[int]:
+        best: dict[int, int] = {}
+        for trial in self.rows:
+            best.setdefault(self._cells[trial].target, trial)
+        return list(best.values())
+
+    def summary(self) -> Row:
+        best = [self.rows[trial] for trial in self.reported()]
+        solved = {row["target"] for row in best}
+        return {
+            "figures_from": "the solver at standard accuracy; surrogate_mse is a prediction",
+            **self.effort(len(self._cells)),
+            "median": {
+                key: float(np.median([row[key] for row in best]))
+                for key in ("surrogate_mse", "decoded_mse", "mse")
+            },
+            "unsolved_targets": [each.name for each in self._targets if each.name not in solved],
+        }
+
+    def page(self, summary: Row) -> str:
+        designs = summary["designs"]
+        shown = np.unique(np.linspace(0, len(designs) - 1, _PICTURES).round().astype(int))
+        return report_page(
+            "inverse.html",
+            settings=self._study,
+            summary=summary,
+            errors=partial(errors_figure, designs, self._study.tolerance_mse),
+            pictured=[designs[k] for k in shown],
+            picture=self.picture,
+        )
+
+    def write_design(self, path: Path, trial: int) -> None:
+        cell, stack = self._cells[trial], self._study.stack
+        write_cell(path / "cell", cell.code, stack.period_mm, *self._spectrum(trial))
+        write_text(path / "stack.yaml", stack.with_film(cell.sheet_ohms).to_yaml())
+
+    def picture(self, trial: int) -> Figure:
+        cell = self._cells[trial]
+        return cell_figure(cell, self._targets[cell.target], self._study.stack.period_mm)
+
+    def table(self, trial: int) -> str:
+        return spectrum_csv(*self._spectrum(trial))
+
+    def _spectrum(self, trial: int) -> tuple[np.ndarray, np.ndarray]:
+        cell = self._cells[trial]
+        # Bands may overlap, or meet in one frequency.
+        freq_hz, first = np.unique(self._targets[cell.target].freq_hz.round(), return_index=True)
+        return freq_hz, cell.gamma[first]

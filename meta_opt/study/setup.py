@@ -1,0 +1,89 @@
+"""From a study's settings to its problem: check all that is quick, then build what is slow."""
+
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from meta_opt.files import replacing
+from meta_opt.networks.cache import cache_entry, cached_dataset, held
+from meta_opt.networks.model import Surrogate, load_model
+from meta_opt.networks.recipe import AUTO, CARD_FILE, RECIPE_FILE, WEIGHTS_FILE, Recipe
+from meta_opt.networks.training import train_model
+from meta_opt.networks.weights import model_hash
+from meta_opt.problems.base import Problem
+from meta_opt.problems.inverse import InverseProblem
+from meta_opt.problems.pair import PairProblem
+from meta_opt.problems.targets import pack_targets, read_targets
+from meta_opt.problems.tuning import TuningProblem
+from meta_opt.progress import Progress
+from meta_opt.study.folder import AUTO_MODEL_FOLDER
+from meta_opt.study.settings import InverseStudy, PairStudy, Study, TuningStudy
+from meta_opt.study.store import Arrays
+
+
+class Setup(NamedTuple):
+    problem: Problem[Any]
+    model_sha256: str
+    inputs: Arrays
+    """What the study read from other files, which its database keeps."""
+
+
+def prepare(study: Study, out: Path, progress: Progress) -> Callable[[], Setup]:
+    """Refuses a study that cannot run, and writes nothing. The result may train a model."""
+    if isinstance(study, TuningStudy):
+        tuning = TuningProblem(study, study.seed, progress)
+        return lambda: Setup(tuning, "", {"recipe": np.array(tuning.base.model_dump_json())})
+    if isinstance(study, InverseStudy):
+        targets = read_targets(study)
+        freq_hz = np.concatenate([each.freq_hz for each in targets])
+        model = _model(study, (freq_hz.min() / 1e9, freq_hz.max() / 1e9), out, progress)
+        return lambda: _with(
+            InverseProblem(study, model(), targets, study.seed), pack_targets(targets)
+        )
+    assert isinstance(study, PairStudy)
+    model = _model(study, study.band_ghz, out, progress)
+    return lambda: _with(PairProblem(study, model(), study.seed), {})
+
+
+def _with(problem: PairProblem | InverseProblem, inputs: Arrays) -> Setup:
+    return Setup(problem, model_hash(problem.model.name), inputs)
+
+
+def _model(
+    study: PairStudy | InverseStudy, band_ghz: tuple[float, float], out: Path, progress: Progress
+) -> Callable[[], Surrogate]:
+    kept = out / AUTO_MODEL_FOLDER
+    if study.model != AUTO or (kept / WEIGHTS_FILE).exists():
+        model = load_model(kept if study.model == AUTO else study.model)
+        model.recipe.check_covers(study.model, study.stack, study.films, band_ghz)
+        return lambda: model
+    recipe = Recipe.quick(
+        study.stack,
+        study.films,
+        band_ghz,
+        study.min_feature_mm,
+        isinstance(study, InverseStudy),
+        study.changes,
+    )
+    recipe.check_covers(AUTO, study.stack, study.films, band_ghz)
+
+    def trained() -> Surrogate:
+        with held(cache_entry("models", recipe)) as folder:
+            is_trained = (folder / WEIGHTS_FILE).exists()
+            dataset = None if is_trained else cached_dataset(recipe, progress)
+            return train_model(recipe, folder, dataset, progress)
+
+    return trained
+
+
+def keep_auto_model(model: Surrogate, out: Path) -> None:
+    """Copy a cached model into the study's folder, so that emptying the cache loses nothing."""
+    kept = out / AUTO_MODEL_FOLDER
+    if not (kept / WEIGHTS_FILE).exists():
+        kept.mkdir(exist_ok=True)
+        for name in (RECIPE_FILE, CARD_FILE, WEIGHTS_FILE):
+            with replacing(kept / name) as scratch:
+                shutil.copyfile(Path(model.name, name), scratch)

@@ -1,0 +1,11 @@
+# Ablation: the published model with and without CBAM
+problem: tune
+sampler: grid
+recipe: published
+changes:                     # a short training; delete them for the full one
+  training.samples: 12500
+  training.epochs: 6
+  training.test_samples: 2000
+space:
+  - {key: network.attention, choices: [true, false]}
+  - {key: training.seed, choices: [0, 1, 2]}

@@ -1,0 +1,12 @@
+# Ablation: the published Transformer against CNN predictors
+problem: tune
+sampler: grid
+recipe: published
+changes:                     # a short training; delete them for the full one
+  training.samples: 12500
+  training.epochs: 6
+  training.test_samples: 2000
+space:
+  # latent_cnn swaps the attention for convolutions along frequency; cnn reads the pattern itself.
+  - {key: network.predictor, choices: [transformer, latent_cnn, cnn]}
+  - {key: training.seed, choices: [0, 1, 2]}
