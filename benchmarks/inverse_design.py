@@ -46,7 +46,7 @@ def speed(model: str = "default") -> None:
         for count in (1, 1, 64):
             start = time.perf_counter()
             problem = InverseProblem(study, load_model(model), targets[:count])
-            starts = problem.sample(study.search.starts, np.random.default_rng(0))
+            starts = problem.starts(study.search.starts, np.random.default_rng(0))
             LatentGradient(problem.space, problem.gradient, starts, study.search).ask()
             seconds.append(time.perf_counter() - start)
         first, one, many = seconds

@@ -3,8 +3,8 @@ problem: tune
 sampler: grid
 recipe: published
 changes:                     # a short training; delete them for the full one
-  training.samples: 12500
-  training.epochs: 6
+  training.samples: 10000
+  training.epochs: 5
   training.test_samples: 2000
 space:
   - {key: network.attention, choices: [true, false]}

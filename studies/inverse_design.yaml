@@ -28,5 +28,5 @@ search:                      # Adam on the latent
 
 polish:                      # on the solver
   candidates: 4
-  flips: 500
+  flips: 2000
   steps: 120

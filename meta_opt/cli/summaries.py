@@ -64,7 +64,11 @@ def _cells(summary: Summary) -> None:
             ["median", "", "", *(f"{summary['median'][key]:.1e}" for key in errors), reached]
         )
     _table(["target", "design", "ohm/sq", "surrogate", "decoded", "polished", "reached"], rows)
-    notes = [f"{each['target']}: {each['statement']}" for each in designs if not each["reached"]]
+    notes = [
+        f"{each['target']}: {each['statement']}"
+        for each in designs
+        if len(designs) == 1 or not each["reached"]
+    ]
     notes += [f"{name}: no design was solved." for name in summary["unsolved_targets"]]
     if notes:
         print("", *notes, sep="\n")

@@ -14,6 +14,7 @@ from meta_opt.solvers.periodic.settings import MAX_FREQUENCIES
 MAX_SPECTRUM_BYTES = 8_000_000
 
 _MOST_TITLE_LINES = 1000
+_COMMENT = re.compile(r"\s*(?!#(N/A|DIV/0|[A-Z]+[!?]))[#%!]")  # not a spreadsheet's error value
 _HERTZ = {"hz": 1.0, "khz": 1e3, "mhz": 1e6, "ghz": 1e9, "thz": 1e12}
 _COLUMNS = {
     "re": {"re", "real"},
@@ -93,11 +94,13 @@ def _cells(line: str, separator: str) -> list[str]:
 
 
 def _is_skipped(line: str) -> bool:
-    return not line.strip(' \t,;"') or line.lstrip().startswith(("#", "%", "!"))
+    return not line.strip(' \t,;"') or bool(_COMMENT.match(line))
 
 
 def _kind(name: str) -> str | None:
-    words = set(re.findall("[a-z]+", name.lower()))
+    words = set(re.findall("[a-z]+", name.lower().replace("°", " deg")))
+    if words & {"theta", "phi"} and "phase" not in words:  # a direction, which solvers also list
+        return None
     if units := words & set(_HERTZ):
         return min(units)
     return next((kind for kind, names in _COLUMNS.items() if words & names), None)

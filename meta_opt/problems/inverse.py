@@ -16,6 +16,7 @@ from meta_opt.problems.latent import LatentProblem
 from meta_opt.problems.targets import Target, mean_squared_error
 
 _SEARCH_FREQUENCIES, _FREQUENCIES_A_BAND = 21, 9
+_POOL = 4096
 _ROWS, _GUIDED_ROWS = 64, 1024  # of one pass through the model, which bounds its memory
 
 
@@ -42,17 +43,24 @@ class InverseProblem(LatentProblem):
             [aim.freq_hz for aim in aims], return_inverse=True, axis=0
         )
         self._limits = torch.tensor(np.array([aim.limits for aim in aims]), dtype=torch.float32)
+        self._rows = _GUIDED_ROWS if model.guide else _ROWS
         self.use(model)
 
     def use(self, model: Surrogate) -> None:
         self.model, self._reflect = model, [model.latent_map(grid) for grid in self._grids]
 
-    def sample(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        """`count` starts for each target, with the films in turn."""
-        x = super().sample(count * len(self.targets), rng)
-        x[:, -2] = np.arange(len(x)) % count % len(self.settings.films)
-        x[:, -1] = np.arange(len(x)) // count
-        return x
+    def starts(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """For each target, the `count` points that are nearest to it among many from the prior."""
+        pool = self.sample(max(count, _POOL), rng)
+        x = np.empty((len(self.targets), count, pool.shape[1]))
+        for grid, reflect in enumerate(self._reflect):
+            pieces = np.array_split(pool, -(-len(pool) // self._rows))
+            answers = zip(*(reflect(*self._inputs(each)) for each in pieces), strict=True)
+            gamma, doubt = (torch.cat(each) for each in answers)
+            for target in np.flatnonzero(self._grid_of == grid):
+                pool[:, -1] = target
+                x[target] = pool[self._cost(pool[:1], gamma, doubt).argsort(stable=True)[:count]]
+        return x.reshape(-1, pool.shape[1])
 
     def groups(self, x: np.ndarray) -> np.ndarray:
         return x[:, -1].astype(int).clip(max=len(self.targets) - 1)
@@ -60,11 +68,10 @@ class InverseProblem(LatentProblem):
     def _batches(self, x: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
         """Each grid's number, with the rows of `x` that are on it."""
         grids = self._grid_of[self.groups(x)]
-        size = _GUIDED_ROWS if self.model.guide else _ROWS
         for grid in np.unique(grids):
             rows = np.flatnonzero(grids == grid)
-            for first in range(0, len(rows), size):
-                yield grid, rows[first : first + size]
+            for first in range(0, len(rows), self._rows):
+                yield grid, rows[first : first + self._rows]
 
     def _cost(self, x: np.ndarray, gamma: torch.Tensor, doubt: torch.Tensor) -> torch.Tensor:
         """The error to expect: the predicted one, plus the model's own."""

@@ -103,24 +103,20 @@ def _nudged(
 ) -> VerifiedCell:
     count = min(len(target.freq_hz), _FLIP_FREQUENCIES * max(1, len(settings.bands)))
     points = target.sample(count)
-    aim = target.aim(points)
-    try:
-        code = nudge(
-            cell.code,
-            cell.gamma[points],
-            settings.stack.with_film(cell.sheet_ohms),
-            aim.freq_hz,
-            aim.mse,
-            rules.width_in_pixels(
-                settings.min_feature_mm, settings.stack.period_mm, len(cell.code)
-            ),
-            settings.polish.flips,
-            ENOUGH * settings.tolerance_mse if target.is_spectrum else 0,
-            rng,
-        )
-    except ConvergenceError as error:
-        return _failed(cell, error)
-    return _verified(settings, target, cell._replace(code=code))
+    aim, stack = target.aim(points), settings.stack.with_film(cell.sheet_ohms)
+    width = rules.width_in_pixels(settings.min_feature_mm, stack.period_mm, len(cell.code))
+    tolerance, flips = settings.tolerance_mse * target.is_spectrum, settings.polish.flips
+    # A quarter of the flips aims well under the tolerance; the rest is for reaching it at all.
+    for budget, enough in ((flips // 4, ENOUGH * tolerance), (flips - flips // 4, tolerance / 2)):
+        try:
+            gamma = cell.gamma[points]
+            code = nudge(cell.code, gamma, stack, aim.freq_hz, aim.mse, width, budget, enough, rng)
+        except ConvergenceError as error:
+            return _failed(cell, error)
+        cell = _verified(settings, target, cell._replace(code=code))
+        if cell.failure or target.is_reached(cell.gamma, settings.tolerance_mse):
+            break
+    return cell
 
 
 def _failed(cell: VerifiedCell, error: Exception) -> VerifiedCell:

@@ -46,7 +46,7 @@ def _listed(value: Any) -> Any:
 class InversePolishSettings(Settings):
     candidates: Annotated[Count, Field(le=100)] = 4
     """Decoded patterns that are solved, for each target."""
-    flips: Annotated[Whole, Field(ge=0, le=1_000_000)] = 500
+    flips: Annotated[Whole, Field(ge=0, le=1_000_000)] = 2000
     """Trial flips of edge pixels, each one solve, that a pattern may use."""
     steps: Annotated[Whole, Field(ge=0, le=100_000)] = 120
     """Gradient steps that redraw the candidates where flips fall short."""

@@ -59,6 +59,10 @@ class LatentProblem(ABC):
             x[:, column] = rng.uniform(0, self.space.upper[column], count)
         return x
 
+    def starts(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Where a search begins: `count` points for each group."""
+        return self.sample(count, rng)
+
     def latents(self, x: np.ndarray) -> np.ndarray:
         """``(batch * cells, latent)``."""
         return x[:, self.latent_columns].reshape(self._cells * len(x), -1)

@@ -33,7 +33,7 @@ def solve_chosen(
     """One round's cells, solved, with each one's latent and the MSE of the model so far on it."""
     count, model = settings.cells, problem.model
     if settings.choose == "random":
-        x = rng.permutation(problem.sample(count, rng))[: _POOL * count]
+        x = problem.sample(_POOL * count, rng)
     else:
         x = _near_the_best(
             problem, search, _POOL * count // len(problem.latents(search.x[:1])), rng

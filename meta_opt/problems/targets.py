@@ -66,6 +66,10 @@ class Target(NamedTuple):
     def is_spectrum(self) -> bool:
         return bool((self.limits[0] == self.limits[1]).all())
 
+    @property
+    def has_phase(self) -> bool:
+        return bool((self.limits[3] < math.pi).any())
+
     def bands(self) -> list[slice]:
         """Where each band lies in its arrays. A spectrum is one band."""
         size = len(self.freq_hz) if self.is_spectrum else _POINTS_A_BAND

@@ -44,7 +44,9 @@ class InverseOutcome(CellOutcome):
         return {row["trial"]: row for row in sorted(rows, key=lambda row: row["mse"])}
 
     def _statement(self, target: Target, figures: Row) -> str:
-        mse = f"the solver's MSE is {figures['mse']:.1e}"
+        mse = (
+            f"the solver's MSE{'' if target.has_phase else ' on |Γ| alone'} is {figures['mse']:.1e}"
+        )
         if figures["reached"]:
             return f"Reached: {mse if target.is_spectrum else 'every limit holds, by the solver'}."
         misses = [

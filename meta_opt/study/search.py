@@ -35,7 +35,7 @@ def search_and_learn(
     """The last search. `problem` is left with the model that it used."""
     settings, first_model = study.learning, problem.model
     count = study.search.population if isinstance(study, PairStudy) else study.search.starts
-    starts = problem.sample(count, np.random.default_rng(study.seed))
+    starts = problem.starts(count, np.random.default_rng(study.seed))
     search = _search(study, problem, starts, 0, store, progress)
     rounds = list(store.batches(LEARNT))
     for cycle in range(1, settings.rounds + 1):
