@@ -21,7 +21,7 @@ stack:                       # from the lit side down
 min_feature_mm: 0.2          # the narrowest line and gap
 
 search:                      # Adam on the latent
-  starts: 16                 # for each target
+  starts: 8                  # for each target
   iterations: 500
   learning_rate: 0.05
   threshold: 1e-6

@@ -14,14 +14,18 @@ from meta_opt.datasets.hdf5 import describe_dataset, read_dataset
 from meta_opt.errors import InputError
 from meta_opt.geometry.patterns import whole_cell
 from meta_opt.networks.model import load_model
+from meta_opt.networks.training import train_model
+from meta_opt.networks.weights import read_tensors
 from meta_opt.solvers.periodic.cell import solve_cells
 from meta_opt.study.results import report_study
 
-FORMAT_1 = DATA / "format1"
+FORMAT_1, FORMAT_2 = DATA / "format1", DATA / "format2"
+PATCH = np.pad(np.ones((2, 2)), 1)
 
 
-def test_a_stored_study_gives_its_summary_again(tmp_path):
-    folder = shutil.copytree(FORMAT_1 / "study", tmp_path / "study")
+@pytest.mark.parametrize("sample", [FORMAT_1 / "study", FORMAT_2 / "inverse", FORMAT_2 / "tuning"])
+def test_a_stored_study_gives_its_summary_again(tmp_path, sample):
+    folder = shutil.copytree(sample, tmp_path / "study")
     stored = json.loads((folder / "summary.json").read_text())
     summary = report_study(folder)
     assert summary["evaluations"] == stored["evaluations"]
@@ -37,9 +41,10 @@ def test_a_stored_dataset_opens():
     np.testing.assert_allclose(samples.gamma[0], solved, rtol=0, atol=2e-3)
 
 
-def test_a_stored_model_predicts_what_it_did():
-    freq_hz, gamma = read_spectrum(FORMAT_1 / "model" / "prediction.csv")
-    predicted = load_model(FORMAT_1 / "model").predict(np.pad(np.ones((2, 2)), 1), freq_hz)
+@pytest.mark.parametrize("sample", [FORMAT_1 / "model", FORMAT_2 / "model"])
+def test_a_stored_model_predicts_what_it_did(sample):
+    freq_hz, gamma = read_spectrum(sample / "prediction.csv")
+    predicted = load_model(sample).predict(PATCH, freq_hz)
     np.testing.assert_allclose(predicted, gamma, rtol=0, atol=1e-5)
 
 
@@ -53,3 +58,11 @@ def test_a_later_format_is_refused_not_misread(tmp_path):
         read_dataset(folder / "cells.h5")
     with pytest.raises(InputError, match="format version 99"):
         report_study(folder / "study")
+
+
+def test_a_training_that_format_1_left_unfinished_ends_as_it_would_have(tmp_path):
+    folder = shutil.copytree(FORMAT_1 / "unfinished-model", tmp_path / "model")
+    model = train_model(read_tensors(folder / "checkpoint.safetensors")[0], folder)
+    freq_hz, gamma = read_spectrum(folder / "prediction.csv")
+    np.testing.assert_allclose(model.predict(PATCH, freq_hz), gamma, rtol=0, atol=1e-4)
+    assert (folder / "curve.csv").read_text().splitlines()[2:3] == ["2,nan,nan"]

@@ -3,6 +3,7 @@
 import numpy as np
 import torch
 from torch import nn
+from torch.nn.functional import hardtanh
 
 from meta_opt.geometry.connectivity import connectivity
 from meta_opt.networks.recipe import GuideSettings, NetworkSettings
@@ -10,26 +11,31 @@ from meta_opt.networks.vae import convolution
 from meta_opt.solvers.periodic.layers import ETA0_OHM
 
 
-def _resistance(sheet_ohms: torch.Tensor) -> torch.Tensor:
-    return (sheet_ohms[:, None] + 0.1) / ETA0_OHM
+def _film(sheet_ohms: torch.Tensor) -> torch.Tensor:
+    """The logarithm of Zs / eta0, as a column. The offset keeps a perfect conductor finite."""
+    return (sheet_ohms[:, None] + 0.1).div_(ETA0_OHM).log_()
 
 
-def _with_film(features: torch.Tensor, sheet_ohms: torch.Tensor) -> torch.Tensor:
-    return torch.cat([features, 2 * (_resistance(sheet_ohms).log() + 2)], dim=1)
+def _with_film(features: torch.Tensor, film: torch.Tensor) -> torch.Tensor:
+    return torch.cat([features, (film + 2).mul_(2)], dim=1)
 
 
 class _Branches(nn.Module):
-    """R, L and 1 / C ``(batch, 3, branches)`` from the logarithms of R / Zs, L and 1 / C."""
+    """R, L and 1 / C ``(batch, branches, 3)`` from the logarithms of R / Zs, L and 1 / C."""
+
+    start: torch.Tensor
+    is_resistance: torch.Tensor
 
     def __init__(self, count: int) -> None:
         super().__init__()
         spread = torch.linspace(0, 1, count)  # the branches start with their resonances apart
         start = torch.stack([1.5 + 2 * spread, -1 + 1.5 * spread, -1 + 6 * spread])
-        self.register_buffer("start", start, persistent=False)
+        self.register_buffer("start", start.flatten(), persistent=False)
+        self.register_buffer("is_resistance", (torch.arange(3 * count) < count).float(), False)
 
-    def forward(self, logs: torch.Tensor, sheet_ohms: torch.Tensor) -> torch.Tensor:
-        values = (logs.unflatten(1, (3, -1)) + self.get_buffer("start")).clamp(-15, 15).exp()
-        return torch.cat([values[:, :1] * _resistance(sheet_ohms)[..., None], values[:, 1:]], dim=1)
+    def forward(self, logs: torch.Tensor, film: torch.Tensor) -> torch.Tensor:
+        logs = hardtanh(logs + self.start, -15, 15).addcmul(film, self.is_resistance)
+        return logs.exp().view(len(logs), 3, -1).mT
 
 
 class _Residual(nn.Sequential):
@@ -63,9 +69,10 @@ class CodePredictor(nn.Module):
         if self._connectivity:
             maps = connectivity((code > 0.5).cpu().numpy()).astype(np.float32)
             image = torch.cat([image, torch.from_numpy(maps).to(image.device)], dim=1)
-        answer = self.head(self.dense(_with_film(self.shape(image), sheet_ohms)))
+        film = _film(sheet_ohms)
+        answer = self.head(self.dense(_with_film(self.shape(image), film)))
         if self.branches:
-            return self.branches(answer, sheet_ohms)
+            return self.branches(answer, film)
         return answer.unflatten(1, (-1, 3)).sigmoid()
 
 
@@ -109,7 +116,7 @@ class LatentPredictor(nn.Module):
     def forward(
         self, latent: torch.Tensor, sheet_ohms: torch.Tensor, frequencies: slice = slice(None)
     ) -> torch.Tensor:
-        token = self.project(_with_film(latent, sheet_ohms))[:, None]
+        token = self.project(_with_film(latent, _film(sheet_ohms)))[:, None]
         place = self.position.view(-1, token.shape[-1])[frequencies]
         return self.head(self.layers(token + place)).sigmoid()
 
@@ -131,5 +138,7 @@ class Guide(nn.Module):
     def forward(
         self, latent: torch.Tensor, sheet_ohms: torch.Tensor
     ) -> tuple[torch.Tensor, torch.Tensor]:
-        answer = self.head(self.dense(_with_film(latent, sheet_ohms)))
-        return self.branches(answer[:, 1:], sheet_ohms), (answer[:, 0].clamp(-8, 4) - 4).exp()
+        film = _film(sheet_ohms)
+        answer = self.head(self.dense(_with_film(latent, film)))
+        error, logs = answer.split([1, answer.shape[1] - 1], dim=1)
+        return self.branches(logs, film), (hardtanh(error.view(-1), -8, 4) - 4).exp()

@@ -40,21 +40,20 @@ class Readout(ABC):
 class CircuitReadout(Readout):
     """Parallel series-RLC branches as a shunt in the stack: passive, on any frequency grid.
 
-    An answer is ``(batch, 3, branches)``: R, L and 1 / C, in units of eta0 and the period.
+    An answer is ``(batch, branches, 3)``: R, L and 1 / C, in units of eta0 and the period.
     """
 
     def __init__(self, data: DatasetRecipe, freq_hz: np.ndarray, device: torch.device) -> None:
         super().__init__(data, freq_hz, device)
-        self._k0 = torch.tensor(wavenumber(data.stack, freq_hz), dtype=torch.float32, device=device)
+        k0 = wavenumber(data.stack, freq_hz)
+        terms = np.array([k0**0, 1j * k0, -1j / k0], np.complex64)  # Z = R + j (k0 L - 1 / (k0 C))
+        self._terms = torch.tensor(terms.view(np.float32), device=device)
         parts = np.array(astuple(Specular.of(data.stack, freq_hz)), np.complex64)
         self._specular = Specular(*torch.tensor(parts, device=device))
 
     def reflection(self, answer: torch.Tensor) -> torch.Tensor:
-        k0, (resistance, inductance, elastance) = self._k0, answer[..., None].unbind(dim=1)
-        # Y = sum 1 / (R + j X), times k0 above and below so that zero frequency is harmless.
-        r, x = resistance * k0, inductance * k0**2 - elastance
-        scale = k0 / (r * r + x * x)
-        admittance = torch.complex((r * scale).sum(dim=1), -(x * scale).sum(dim=1))
+        impedance = torch.view_as_complex((answer @ self._terms).unflatten(-1, (-1, 2)))
+        admittance = impedance.reciprocal().sum(dim=1)
         return self._specular.from_admittance(admittance)
 
 

@@ -15,7 +15,7 @@ class SearchSettings(Settings):
 
 class GradientSettings(Settings):
     optimiser: Annotated[Literal["adam"], AnyCase] = "adam"
-    starts: Annotated[Count, Field(le=1000)] = 16
+    starts: Annotated[Count, Field(le=1000)] = 8
     """For each target."""
     iterations: Annotated[Count, Field(le=500)] = 500
     learning_rate: Annotated[Number, Field(gt=0, le=3)] = 0.05

@@ -42,7 +42,7 @@ class InverseProblem(LatentProblem):
         self._grids, self._grid_of = np.unique(
             [aim.freq_hz for aim in aims], return_inverse=True, axis=0
         )
-        self._limits = torch.tensor(np.array([aim.limits for aim in aims]), dtype=torch.float32)
+        self._limits = np.array([aim.limits for aim in aims], np.float32)
         self._rows = _GUIDED_ROWS if model.guide else _ROWS
         self.use(model)
 
@@ -75,8 +75,8 @@ class InverseProblem(LatentProblem):
 
     def _cost(self, x: np.ndarray, gamma: torch.Tensor, doubt: torch.Tensor) -> torch.Tensor:
         """The error to expect: the predicted one, plus the model's own."""
-        error = mean_squared_error(gamma, self._limits[self.groups(x)])
-        return error + (self.settings.caution * doubt).square()
+        error = mean_squared_error(gamma, torch.from_numpy(self._limits[self.groups(x)]))
+        return error.addcmul(doubt, doubt, value=self.settings.caution**2)
 
     def evaluate(self, x: np.ndarray) -> np.ndarray:
         """The cost ``(batch, 1)`` that the model gives the decoded and repaired patterns."""
@@ -98,7 +98,8 @@ class InverseProblem(LatentProblem):
         return costs, slopes
 
     def _inputs(self, x: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
-        return torch.tensor(self.latents(x)).float(), torch.tensor(self.films(x)).float()
+        latent, ohms = (each.astype(np.float32) for each in (self.latents(x), self.films(x)))
+        return torch.from_numpy(latent), torch.from_numpy(ohms)
 
     def plan(
         self, round_number: int, search: Search, earlier: Sequence[VerifiedCell]

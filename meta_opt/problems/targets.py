@@ -24,17 +24,20 @@ _MARGIN, _MARGIN_RAD = 0.003, math.radians(1)
 
 
 def excess(gamma: torch.Tensor, limits: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-    """How far |Γ| and the phase, in radians, lie outside `limits` ``(..., 4, n_freq)``."""
+    """|Γ| and the phase, in radians, less the nearest that `limits` ``(..., 4, n_freq)`` allow."""
     low, high, centre, half_width = limits.unbind(dim=-2)
-    size = gamma.abs()
-    turn = (torch.atan2(gamma.imag, gamma.real) - centre + math.pi) % math.tau - math.pi
-    return (size - high).relu() + (low - size).relu(), (turn.abs() - half_width).relu()
+    size, phase = gamma.abs(), gamma.angle()
+    with torch.no_grad():  # the slope of a squared miss is the same, and costs half as much
+        turn = (phase - centre + math.pi) % math.tau - math.pi
+        nearest = size.clamp(low, high), phase - (turn - turn.clamp(-half_width, half_width))
+    return size - nearest[0], phase - nearest[1]
 
 
 def mean_squared_error(gamma: torch.Tensor, limits: torch.Tensor) -> torch.Tensor:
     size, phase = excess(gamma, limits)
-    # The two phase outputs together miss by the chord of half a unit circle.
-    return (size.square() + (phase / 2).sin().square()).mean(dim=-1) / 3
+    # The two phase outputs together miss by a chord, whose square is (1 - cos) / 2.
+    terms = torch.add(0.5, phase.cos(), alpha=-0.5).addcmul(size, size)
+    return terms.sum(dim=-1) * (1 / 3 / terms.shape[-1])
 
 
 class Target(NamedTuple):
@@ -86,7 +89,7 @@ class Target(NamedTuple):
     def worst_misses(self, gamma: np.ndarray) -> dict[str, float]:
         """The largest misses in |Γ| and in phase, and where they are."""
         size, phase = (
-            each.numpy() for each in excess(torch.tensor(gamma), torch.tensor(self.limits))
+            each.abs().numpy() for each in excess(torch.tensor(gamma), torch.tensor(self.limits))
         )
         return {
             "amplitude_miss": float(size.max()),

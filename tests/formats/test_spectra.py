@@ -28,6 +28,7 @@ def read(folder, text):
         "Reflection in dB, 6 to 18 GHz\n\n" + CLEAN,
         "Sweep 3 of magnitude against GHz\nRun,12\n" + CLEAN,
         CLEAN.replace("im\n", "im\n# in GHz, not dB, mind\n"),
+        "GHz;S11 (dB);S11 (°)\n6,5;-20;90\n7;0;180",
         "# f_ghz re im\n# a remark\n6.5 0 0.1\n7 -1 0\n",
         'note,"Freq [MHz]","im(S(1,1))","re(S(1,1))"\na,7000,0,\N{MINUS SIGN}1\nb,6500,0.1,0',
         "Frequency (Hz)  Magnitude (dB)  Phase (deg)\n6.5e9 -20 90\n7e9 0 -180",
@@ -42,7 +43,7 @@ def test_a_spectrum_reads_the_same_however_it_is_saved(tmp_path, text):
 
 
 def test_a_magnitude_alone_has_no_phase(tmp_path):
-    _, gamma, has_phase = read(tmp_path, "f_ghz,db\n6,-20")
+    _, gamma, has_phase = read(tmp_path, "f_ghz,Theta [deg],db\n6,30,-20")
     assert (gamma.tolist(), has_phase) == ([pytest.approx(0.1)], False)
 
 
@@ -55,6 +56,7 @@ def test_a_magnitude_alone_has_no_phase(tmp_path):
         ("f_ghz,re,im\n6,5,0,1,0,2", "line 2: 6 values under 3 names"),
         ("f_ghz,re,im\n6,0,0\n7,0", "line 3: expected a number"),
         ("f_ghz,re,im\n6,nan,0", "line 2: expected a number, found 'nan'"),
+        ("f_ghz,re,im\n6,0,0\n#REF!,0,0", "line 3: expected a number, found '#REF!'"),
         ("f_ghz,re,im\n6,0,0\n6,1,0", "6 GHz appears twice"),
         ("f_ghz,db(S11),db(S21)\n6,0,0", "more than one 'db'"),
         ("f_ghz,mag,phase\n6,1,3", "phase has no unit"),

@@ -54,7 +54,7 @@ def test_the_latent_gradient_is_the_slope_of_the_cost(model):
     ]
     settings, surrogate = InverseSettings(target="unused"), load_model(model)
     problem = InverseProblem(settings, surrogate, targets)
-    x = problem.sample(3, np.random.default_rng(0))
+    x = problem.starts(3, np.random.default_rng(0))
     cost, slope = problem.gradient(x)
     length = np.linalg.norm(slope, axis=1)
     step = 2e-3 * slope / length[:, None]
