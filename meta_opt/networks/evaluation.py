@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import torch
 
-from meta_opt.datasets.recipe import MAX_SAMPLES
 from meta_opt.datasets.samples import TEST, Samples, fresh_samples
 from meta_opt.errors import InputError
 from meta_opt.geometry.generators import Family, PatternSettings, random_codes
 from meta_opt.networks.model import Surrogate
 from meta_opt.networks.readout import published_mse, published_outputs
+from meta_opt.networks.recipe import MAX_TEST_SAMPLES
 from meta_opt.progress import Progress, quietly
 
 _LENGTH_SCALES_PIXELS = (1, 2, 3, 4, 6, 8)
@@ -21,9 +21,9 @@ def evaluate_model(
     model: Surrogate, count: int = 2000, seed: int = 0, progress: Progress = quietly
 ) -> dict[str, Any]:
     """Solve `count` fresh samples of the model's recipe, and score the model on them."""
-    if not 1 <= count <= MAX_SAMPLES // 100 or not 0 <= seed < 2**32:
+    if not 1 <= count <= MAX_TEST_SAMPLES or not 0 <= seed < 2**32:
         raise InputError(
-            f"the count must be from 1 to {MAX_SAMPLES // 100:,}, and the seed 0 or more"
+            f"the count must be from 1 to {MAX_TEST_SAMPLES:,}, and the seed 0 or more"
         )
     recipe = model.recipe.dataset.model_copy(update={"seed": seed})
     samples = fresh_samples(recipe, TEST, count, "Solving test cells", progress)

@@ -21,6 +21,7 @@ RECIPE_FILE = "recipe.yaml"
 WEIGHTS_FILE = "weights.safetensors"
 CARD_FILE = "card.md"
 CURVE_FILE = "curve.csv"
+MAX_TEST_SAMPLES = 200_000
 
 _Width = Annotated[Count, Field(le=1024)]
 _Positive = Annotated[Number, Field(gt=0)]
@@ -28,6 +29,7 @@ _Weight = Annotated[Number, Field(ge=0)]
 _Share = Annotated[Number, Field(gt=0, le=1)]
 _Depth = Annotated[Count, Field(le=32)]
 _MOST_TABLED_FREQUENCIES = 1001
+_ONE_HZ = 1e-9  # in GHz; a band's end may have been rounded on its way through hertz
 _QUICK = {
     "dataset.accuracy": "draft",  # its error is a tenth of such a model's
     "training.samples": 24_000,
@@ -119,6 +121,8 @@ class Recipe(Settings):
     def check_trainable(self) -> None:
         if self.dataset.patterns.code_pixels % 8:
             raise InputError("the networks need dataset.patterns.code_pixels to be a multiple of 8")
+        if self.training.test_samples > MAX_TEST_SAMPLES:
+            raise InputError(f"training.test_samples must be at most {MAX_TEST_SAMPLES:,}")
         if not self.network.gives_circuit and self.dataset.sweep.count > _MOST_TABLED_FREQUENCIES:
             raise InputError(
                 f"the predictor '{self.network.predictor}' takes up to "
@@ -175,7 +179,7 @@ class Recipe(Settings):
             faults.append("was trained on another stack")
         if min(films_ohms) < low or max(films_ohms) > high:
             faults.append(f"covers films of {low:g} to {high:g} ohm per square")
-        if band_ghz[0] < data.sweep.start_ghz or band_ghz[1] > data.sweep.stop_ghz:
+        if max(data.sweep.start_ghz - band_ghz[0], band_ghz[1] - data.sweep.stop_ghz) > _ONE_HZ:
             faults.append(f"covers {data.sweep.start_ghz:g} to {data.sweep.stop_ghz:g} GHz")
         if faults:
             changes = [

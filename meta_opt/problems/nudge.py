@@ -47,10 +47,10 @@ def nudge(
         changes = solve_coarsely(code ^ flips, stack, freq_hz) + offset - gamma
         budget, fruitless = budget - len(flips), fruitless + 1
         # The same changes serve again for the miss that is left, while they still lower it.
-        taken = np.zeros(len(flips), bool)
+        base, taken = code, np.zeros(len(flips), bool)
         while error(gamma) > enough:
             sets = _promising_sets(flips, changes, taken, gamma, error, width)
-            trials = np.array([code ^ flips[each ^ taken].any(axis=0) for each in sets])
+            trials = np.array([base ^ flips[each].any(axis=0) for each in sets])
             valid = ~rules.violations(trials, width).any(axis=(1, 2)) if sets else np.zeros(0, bool)
             if not valid.any():
                 break

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from meta_opt.networks.recipe import MAX_TEST_SAMPLES
 from meta_opt.settings import AnyCase, Changes, Count, Number, Settings, Whole, plain
 
 MAX_TRIALS = 10_000
@@ -67,7 +68,7 @@ class TuningSettings(Settings):
     """Trials that are drawn together, and train side by side."""
     pruner: Annotated[Literal["median", "none"], AnyCase] = "median"
     prune_from_epoch: Annotated[Whole, Field(ge=1)] = 2
-    validation_samples: Annotated[Count, Field(le=200_000)] = 1000
+    validation_samples: Annotated[Count, Field(le=MAX_TEST_SAMPLES)] = 1000
 
     @property
     def trial_count(self) -> int:
