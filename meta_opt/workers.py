@@ -3,6 +3,7 @@
 import os
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
@@ -13,6 +14,8 @@ Result = TypeVar("Result")
 
 def in_processes(jobs: Sequence[Callable[[], Result]], most_workers: int = 256) -> Iterator[Result]:
     """The jobs' results in order, from single-threaded processes that later calls reuse."""
+    # loky replaces a worker that has grown between two jobs, and says so. Nothing is lost.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs", UserWarning)
     with parallel_config("loky", inner_max_num_threads=1):
         pool = Parallel(
             min(cpu_count(), most_workers),

@@ -2,7 +2,7 @@
 problem: tune
 sampler: grid
 recipe: published
-changes:                     # a short training; delete them for the full one
+changes:                     # a short training; without samples and epochs, the full one
   training.samples: 10000
   training.epochs: 5
   training.test_samples: 2000

@@ -2,7 +2,7 @@
 problem: tune
 seed: 0
 recipe: default              # a shipped model's name, a model's folder or a recipe file
-changes:                     # for every trial: small, so that a trial takes under a minute
+changes:                     # for every trial: small, so that a trial takes about a minute
   training: {samples: 4000, epochs: 6, test_samples: 1000}
   network.guide: null        # it has no part in the error that is tuned
 
