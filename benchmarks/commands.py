@@ -1,6 +1,6 @@
 """Time the commands as a user types them, with the peak memory of all their processes.
 
-python benchmarks/commands.py quick | study | dataset | new-stack | tune
+python benchmarks/commands.py quick | study | dataset | new-stack
 """
 
 import json
@@ -64,12 +64,6 @@ def new_stack(folder: str) -> None:
     print(Path(folder, "0", "auto-model", "card.md").read_text("utf-8").partition("| All")[2][:80])
 
 
-def tune(folder: str) -> None:
-    print(run(folder, "study run tune_surrogate.yaml --out tuned"))
-    summary = json.loads(Path(folder, "tuned", "summary.json").read_text())
-    print(summary["evaluations"], summary["designs"][0])
-
-
 def dataset(folder: str) -> None:
     print(run(folder, "dataset generate default --count 70000 --out data.h5"))
     print(f"{Path(folder, 'data.h5').stat().st_size / 1e6:.0f} MB on disk")
@@ -78,5 +72,5 @@ def dataset(folder: str) -> None:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["META_OPT_CACHE"] = str(Path(scratch, "cache"))
-        jobs = (quick, study, dataset, new_stack, tune)
+        jobs = (quick, study, dataset, new_stack)
         {job.__name__.replace("_", "-"): job for job in jobs}[sys.argv[1]](scratch)
