@@ -34,8 +34,11 @@ class Samples(NamedTuple):
     def rows(self, which: slice | np.ndarray) -> "Samples":
         return Samples(*(column[which] for column in self))
 
+    def is_converged(self) -> np.ndarray:
+        return np.isfinite(self.gamma).all(axis=1)
+
     def converged(self) -> "Samples":
-        return self.rows(np.isfinite(self.gamma).all(axis=1))
+        return self.rows(self.is_converged())
 
 
 def solve_chunk(recipe: DatasetRecipe, stream: int, number: int, count: int) -> Samples:

@@ -10,7 +10,7 @@ from meta_opt.errors import ConvergenceError
 from meta_opt.geometry import rules
 from meta_opt.problems.inverse_settings import InverseSettings
 from meta_opt.problems.nudge import nudge
-from meta_opt.problems.polish import START_LEVEL, descend, drawn_like, on_rule_grid
+from meta_opt.problems.polish import descend, drawn_like, start_from
 from meta_opt.problems.targets import Target, mean_squared_error
 from meta_opt.problems.verified import verify_codes
 
@@ -82,11 +82,10 @@ def redraw(
     def loss(gamma: torch.Tensor, *_: float) -> torch.Tensor:
         return 5 * (mean_squared_error(gamma[..., 0, :], limits) + 1e-5).log10()
 
-    grey = [on_rule_grid(settings, cell.code[None]) for cell in parents]
+    start = np.array([start_from(settings, cell.code[None]) for cell in parents])
     films = np.array([cell.sheet_ohms for cell in parents])
     parents = [cell._replace(origin="redrawn") for cell in parents]
     try:
-        start = START_LEVEL * (2 * np.array(grey) - 1)
         codes = descend(start, films, settings.stack, aim.freq_hz, loss, settings.polish.steps)
     except ConvergenceError as error:
         return [_failed(parents[0], error)]

@@ -53,7 +53,7 @@ def solve_chosen(
         for some in np.array_split(rows, -(-len(rows) // _CELLS_A_JOB))
     ]
     solved = joined(in_processes(jobs))
-    samples, is_sound = solved.converged(), np.isfinite(solved.gamma).all(axis=1)
+    samples, is_sound = solved.converged(), solved.is_converged()
     if not is_sound.any():
         raise ConvergenceError("active learning: none of the chosen cells converged")
     return {

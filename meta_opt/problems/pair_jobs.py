@@ -10,12 +10,12 @@ from meta_opt.errors import ConvergenceError
 from meta_opt.problems import chessboard
 from meta_opt.problems.pair_settings import PairSettings
 from meta_opt.problems.polish import (
-    START_LEVEL,
     Loss,
     descend,
     drawn_like,
     flip_pixels,
     on_rule_grid,
+    start_from,
 )
 from meta_opt.problems.verified import BAND_POINTS, VerifiedPair, band_hz, verify_pair
 
@@ -48,7 +48,7 @@ def polish(
     goal: int,
 ) -> list[VerifiedPair]:
     """Descend from each parent; with a `seed`, after adding smooth noise to it."""
-    start = START_LEVEL * np.array([2 * on_rule_grid(settings, pair.codes) - 1 for pair in parents])
+    start = np.array([start_from(settings, pair.codes) for pair in parents])
     if seed is not None:
         noise = np.random.default_rng(seed).standard_normal(start.shape)
         noise = ndimage.gaussian_filter(noise, _SHAKE_PIXELS, axes=(2, 3))

@@ -21,9 +21,7 @@ from meta_opt.solvers.periodic.tables import near_modes, tables_for
 Loss = Callable[[torch.Tensor, float, float], torch.Tensor]
 """Γ ``(..., cells, n_freq)``, a sharpness and a strictness, to a figure to minimise ``(...)``."""
 
-START_LEVEL = 0.5
-"""How far from grey a binary pattern starts a descent."""
-
+_START_LEVEL = 0.5
 _LEAST_GRID, _FINEST_GRID = 20, 40
 _FILTER_PIXELS = 0.75
 _LEARNING_RATE = 0.15
@@ -42,6 +40,11 @@ def on_rule_grid(settings: CellSettings, codes: np.ndarray) -> np.ndarray:
     pixels = codes.shape[-1]
     overlap = np.eye(n).repeat(pixels, axis=1).reshape(n, pixels, n).sum(axis=-1) / pixels
     return overlap @ codes @ overlap.T
+
+
+def start_from(settings: CellSettings, codes: np.ndarray) -> np.ndarray:
+    """Binary codes as a start for `descend`, part of the way to grey."""
+    return _START_LEVEL * (2 * on_rule_grid(settings, codes) - 1)
 
 
 def drawn_like(parent: np.ndarray, codes: np.ndarray) -> np.ndarray:

@@ -18,6 +18,7 @@ from meta_opt.networks.loop import Epoch
 from meta_opt.networks.model import Surrogate
 from meta_opt.networks.recipe import Recipe
 from meta_opt.networks.training import build_model
+from meta_opt.problems.optuna_studies import create_quietly
 from meta_opt.problems.tuning_settings import TuningSettings
 
 _TRIALS_BEFORE_PRUNING = 4
@@ -55,10 +56,7 @@ class Bench(NamedTuple):
 
 def study_of(trials: Sequence[FrozenTrial], **parts: Any) -> optuna.Study:
     """An Optuna study in memory, so that its sampler or pruner depends on `trials` alone."""
-    verbosity = optuna.logging.get_verbosity()
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
-    study = optuna.create_study(**parts)
-    optuna.logging.set_verbosity(verbosity)
+    study = create_quietly(**parts)
     study.add_trials(trials)
     return study
 

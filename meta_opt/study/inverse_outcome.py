@@ -22,7 +22,6 @@ _PICTURES = 8
 
 class InverseOutcome(CellOutcome):
     def __init__(self, study: InverseStudy, store: Store) -> None:
-        super().__init__(store)
         self._study, self._targets = study, unpack_targets(store.inputs())
         self._cells = [cell for batch in store.batches(VERIFIED) for cell in unpack_cells(batch)]
 
@@ -74,12 +73,12 @@ class InverseOutcome(CellOutcome):
             best.setdefault(self._cells[trial].target, trial)
         return list(best.values())
 
-    def summary(self) -> Row:
+    def summary(self, store: Store) -> Row:
         best = [self.rows[trial] for trial in self.reported()]
         solved = {row["target"] for row in best}
         return {
             "figures_from": "the solver at standard accuracy; surrogate_mse is a prediction",
-            **self.effort(len(self._cells)),
+            **self.effort(store, len(self._cells)),
             "median": {
                 key: float(np.median([row[key] for row in best]))
                 for key in ("surrogate_mse", "decoded_mse", "mse")

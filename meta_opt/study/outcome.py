@@ -20,7 +20,7 @@ Row = dict[str, Any]
 
 
 class Outcome(ABC):
-    """It reads the database when it is made, and never the model."""
+    """It reads the study's trials when it is made, and never the model."""
 
     @cached_property
     @abstractmethod
@@ -32,7 +32,7 @@ class Outcome(ABC):
         """The trials that the summary lists, best first."""
 
     @abstractmethod
-    def summary(self) -> Row:
+    def summary(self, store: Store) -> Row:
         """The keys that are particular to this kind of study."""
 
     @abstractmethod
@@ -51,10 +51,6 @@ class Outcome(ABC):
 class CellOutcome(Outcome):
     """Of a study that searches a surrogate, and verifies cells."""
 
-    def __init__(self, store: Store) -> None:
-        self._predicted = sum(len(batch["values"]) for batch in store.batches(PREDICTED))
-        self._learnt = [batch["mse_before"] for batch in store.batches(LEARNT)]
-
     @abstractmethod
     def picture(self, trial: int) -> Figure:
         """The trial's patterns and spectra."""
@@ -63,16 +59,17 @@ class CellOutcome(Outcome):
     def table(self, trial: int) -> str:
         """The trial's curves as CSV."""
 
-    def effort(self, attempts: int) -> Row:
+    def effort(self, store: Store, attempts: int) -> Row:
+        predicted = sum(len(batch["values"]) for batch in store.batches(PREDICTED))
         verified = len(self.rows)
-        counts = {"predicted": self._predicted, "verified": verified, "failed": attempts - verified}
+        counts = {"predicted": predicted, "verified": verified, "failed": attempts - verified}
         rounds = [
             {
                 "cells": len(each),
                 "mse_before": float(each.mean()),
                 "median_mse_before": float(np.median(each)),
             }
-            for each in self._learnt
+            for each in (batch["mse_before"] for batch in store.batches(LEARNT))
         ]
         return {"evaluations": counts, "learning": rounds}
 

@@ -22,7 +22,6 @@ from meta_opt.study.store import Store
 
 class PairOutcome(CellOutcome):
     def __init__(self, study: PairStudy, store: Store) -> None:
-        super().__init__(store)
         self._study = study
         self._pairs = [pair for batch in store.batches(VERIFIED) for pair in unpack_pairs(batch)]
 
@@ -51,11 +50,11 @@ class PairOutcome(CellOutcome):
     def reported(self) -> list[int]:
         return [design.trial for design in reported_designs(self._designs, self._study)]
 
-    def summary(self) -> Row:
+    def summary(self, store: Store) -> Row:
         return {
             "band_ghz": list(self._study.band_ghz),
             "figures_from": "the solver at standard accuracy, by local periodicity",
-            **self.effort(len(self._pairs)),
+            **self.effort(store, len(self._pairs)),
         }
 
     def page(self, summary: Row) -> str:

@@ -58,7 +58,7 @@ def write_results(store: Store, folder: Path, progress: Progress = quietly) -> d
         "problem": study.problem,
         "seed": study.seed,
         "optuna_studies": {kind: store.optuna_name(kind) for kind in reversed(study.trial_kinds)},
-        **outcome.summary(),
+        **outcome.summary(store),
         "designs": [
             {"path": _write_design(folder, outcome, trial), **outcome.rows[trial]}
             for trial in outcome.reported()

@@ -20,6 +20,7 @@ from meta_opt import __version__
 from meta_opt.errors import InputError, MetaOptError
 from meta_opt.files import check_format
 from meta_opt.problems.base import Objective
+from meta_opt.problems.optuna_studies import create_quietly
 from meta_opt.settings import refuse_changes
 from meta_opt.study.optuna_tables import OptunaTables, Trial
 from meta_opt.study.settings import Study
@@ -169,15 +170,12 @@ class Store:
     ) -> None:
         sense = optuna.study.StudyDirection
         directions = [sense.MAXIMIZE if each.maximise else sense.MINIMIZE for each in objectives]
-        verbosity = optuna.logging.get_verbosity()
-        optuna.logging.set_verbosity(optuna.logging.WARNING)
-        study = optuna.create_study(
+        study = create_quietly(
             storage=storage,
             study_name=self.optuna_name(kind),
             directions=directions,
             load_if_exists=True,
         )
-        optuna.logging.set_verbosity(verbosity)
         with warnings.catch_warnings(
             action="ignore", category=optuna.exceptions.ExperimentalWarning
         ):

@@ -82,7 +82,7 @@ class TuningOutcome(Outcome):
             for name, rows in groups.items()
         ]
 
-    def summary(self) -> Row:
+    def summary(self, store: Store) -> Row:
         states = [each.state for each in self._trials]
         return {
             "objective": self._study.objective,
