@@ -17,7 +17,7 @@ from meta_opt.datasets.samples import TEST, fresh_samples
 from meta_opt.formats.spectra import Spectrum, spectrum_csv
 from meta_opt.networks.model import load_model
 from meta_opt.networks.recipe import Recipe
-from meta_opt.optimisers.gradient import LatentGradient
+from meta_opt.optimisers.latent_search import latent_loop
 from meta_opt.problems.inverse import InverseProblem
 from meta_opt.problems.targets import Target
 from meta_opt.progress import quietly
@@ -47,7 +47,8 @@ def speed(model: str = "default") -> None:
             start = time.perf_counter()
             problem = InverseProblem(study, load_model(model), targets[:count])
             starts = problem.starts(study.search.starts, np.random.default_rng(0))
-            LatentGradient(problem.space, problem.gradient, starts, study.search).ask()
+            legs = [study.search.iterations]
+            latent_loop(problem, study.search, starts, 0, len(starts), legs).advance()
             seconds.append(time.perf_counter() - start)
         first, one, many = seconds
         print(

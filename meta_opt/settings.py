@@ -3,7 +3,8 @@
 import copy
 import difflib
 import io
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -13,6 +14,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    TypeAdapter,
     ValidationError,
     model_validator,
 )
@@ -41,6 +43,21 @@ AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) 
 Seed = Annotated[Whole, Field(ge=0, lt=2**32)]
 
 
+def _is_label(name: str) -> str:
+    if not re.fullmatch(r"\w[\w .,+()=/%&#-]{0,59}", name):
+        raise ValueError("must be up to 60 letters, digits, spaces and . , + - ( ) = / % & #")
+    return name
+
+
+Label = Annotated[str, AfterValidator(_is_label)]
+"""A name for tables and legends."""
+
+
+def label_for(name: str) -> str:
+    """The last part of a dotted name, as a valid label."""
+    return re.sub(r"[^\w -]|^\W", "_", re.split("[.:]", name)[-1])[:60] or "_"
+
+
 def plain(value: Any) -> Any:
     """`value` in the types of JSON. A YAML alias that would expand past the limit is refused."""
     remaining = MAX_YAML_BYTES // 10
@@ -61,6 +78,11 @@ def plain(value: Any) -> Any:
     return convert(value)
 
 
+def lowered(data: Mapping[Any, Any]) -> dict[str, Any]:
+    """For a look at a key before it is validated."""
+    return {str(key).lower(): value for key, value in data.items()}
+
+
 def dotted(changes: Any) -> Any:
     """Nested keys as dotted ones, so that a change to one leaves its siblings alone."""
     if not isinstance(changes, dict):
@@ -74,6 +96,8 @@ def dotted(changes: Any) -> Any:
 
 Changes = Annotated[dict[str, Any], BeforeValidator(lambda value: dotted(plain(value)))]
 """New values for some keys of another file. Keys may be nested or dotted."""
+Options = Annotated[dict[str, Any], BeforeValidator(plain)]
+"""Keyword arguments, which whatever takes them checks."""
 
 
 class Settings(BaseModel):
@@ -135,6 +159,14 @@ class Settings(BaseModel):
         return text.getvalue().strip() if one_line else text.getvalue()
 
 
+def validated(kind: Any, data: Mapping[str, Any], source: str = "") -> Any:
+    """Keyword arguments as settings of that `kind`, with the errors that a file would get."""
+    try:
+        return TypeAdapter(kind).validate_python(data)
+    except ValidationError as error:
+        raise InputError(_explain(error.errors()[0], data, source, [])) from None
+
+
 def within(low: float, high: float, unit: str) -> AfterValidator:
     """A validator for a range, whose message names the unit: the usual cause of a miss."""
 
@@ -152,14 +184,22 @@ def ascending(pair: tuple[float, float]) -> tuple[float, float]:
     return pair
 
 
-def refuse_changes(stored: Settings, given: Settings, message: str) -> None:
-    """Raise `message`, with each value that differs, unless the two are equal."""
-    changes = _differences(stored.model_dump(mode="json"), given.model_dump(mode="json"))
+def refuse_changes(
+    stored: Settings, given: Settings, message: str, may_grow: Collection[str] = ()
+) -> None:
+    """Raise `message`, with each value that differs, unless it is one that `may_grow` and has."""
+    changes = [
+        f"{key} was {old}, is now {new}"
+        for key, old, new in _differences(
+            stored.model_dump(mode="json"), given.model_dump(mode="json")
+        )
+        if key not in may_grow or None in (old, new) or new < old
+    ]
     if changes:
         raise InputError(f"{message} ({'; '.join(changes)})")
 
 
-def _differences(old: Any, new: Any, key: str = "") -> list[str]:
+def _differences(old: Any, new: Any, key: str = "") -> list[tuple[str, Any, Any]]:
     if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         old, new = dict(enumerate(old)), dict(enumerate(new))
     if isinstance(old, dict) and isinstance(new, dict):
@@ -168,7 +208,7 @@ def _differences(old: Any, new: Any, key: str = "") -> list[str]:
             for name in {**old, **new}
             for line in _differences(old.get(name), new.get(name), f"{key}.{name}".lstrip("."))
         ]
-    return [] if old == new else [f"{key} was {old}, is now {new}"]
+    return [] if old == new else [(key, old, new)]
 
 
 def _parse(text: str, source: str) -> Any:

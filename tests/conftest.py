@@ -1,4 +1,5 @@
 import hypothesis
+import optuna
 import pytest
 from support import SMALL_STUDY
 
@@ -6,6 +7,7 @@ hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=60
 )
 hypothesis.settings.load_profile("seeded")
+optuna.logging.set_verbosity(optuna.logging.WARNING)
 
 
 @pytest.fixture(scope="session", autouse=True)

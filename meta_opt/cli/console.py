@@ -1,5 +1,6 @@
 """What the commands share: options, and progress on standard error."""
 
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -32,6 +33,10 @@ SheetOhms = Annotated[
 Gigahertz = Annotated[
     str, typer.Option("--ghz", metavar="START:STOP:COUNT", help="Or one frequency.")
 ]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="A Dask scheduler, whose workers take the solver's work."),
+]
 DEFAULT_GHZ = "6:18:49"
 
 
@@ -46,7 +51,8 @@ def group(summary: str) -> typer.Typer:
 
 
 def notice(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
+    """A URL that was typed in the wrong place must not leave its password in a log."""
+    print(re.sub(r"(:/+[^:/\s]*:)\S*@", r"\1***@", text), file=sys.stderr, flush=True)
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from meta_opt.cli.console import Overrides, group, notice, progress_bars
+from meta_opt.cli.console import Overrides, Scheduler, group, notice, progress_bars
 
 app = group("Make training data.")
 
@@ -19,6 +19,7 @@ def generate(
     out: Annotated[
         Path, typer.Option(metavar="FILE.h5", help="The dataset to write, resume or extend.")
     ],
+    scheduler: Scheduler = None,
     overrides: Overrides = None,
 ) -> None:
     """Solve random cells into an HDF5 file, on all cores."""
@@ -27,8 +28,9 @@ def generate(
     settings = Recipe.find(recipe, overrides or ()).dataset
     from meta_opt.datasets.generate import generate_dataset
     from meta_opt.datasets.hdf5 import describe_dataset, largest_grid_change
+    from meta_opt.workers.cluster import on_cluster
 
-    with progress_bars() as progress:
+    with on_cluster(scheduler), progress_bars() as progress:
         generate_dataset(settings, count, out, progress)
     unconverged = describe_dataset(out)[2]
     remark = f"; {unconverged:,} did not converge and hold NaN" if unconverged else ""

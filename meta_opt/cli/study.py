@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from meta_opt.cli.console import Overrides, group, notice, progress_bars
+from meta_opt.cli.console import Overrides, Scheduler, group, notice, progress_bars
 from meta_opt.cli.summaries import show_summary
 
 app = group("Run studies and open their results.")
@@ -26,6 +26,7 @@ def run(
         Path | None, typer.Option(metavar="DIR", help="The output folder; runs/NAME by default.")
     ] = None,
     storage: Storage = None,
+    scheduler: Scheduler = None,
     overrides: Overrides = None,
 ) -> None:
     """Run a study, or resume it."""
@@ -33,8 +34,9 @@ def run(
 
     study = Study.find(file, overrides or ())
     from meta_opt.study.run import run_study
+    from meta_opt.workers.cluster import on_cluster
 
-    with progress_bars() as progress:
+    with on_cluster(scheduler), progress_bars() as progress:
         summary = run_study(study, out, storage, progress)
     show_summary(summary, out or study.default_folder, storage)
 
@@ -75,7 +77,7 @@ def export(
     trial: Annotated[list[int] | None, typer.Option(help="A trial's number. Repeatable.")] = None,
     storage: Storage = None,
 ) -> None:
-    """Write a table of all solved or trained trials, and the files of any of them."""
+    """Write a table of all trials or runs, and the files of any of them."""
     from meta_opt.study.results import export_study
 
     print(*export_study(folder, trial or (), storage), sep="\n")

@@ -1,16 +1,22 @@
 """A finished study's summary, as the text that ends its run."""
 
+import itertools
 import shlex
 import shutil
 import sys
 from pathlib import Path
 from typing import Any
 
+from meta_opt.formats.tables import Table
+
 Summary = dict[str, Any]
 
 
 def show_summary(summary: Summary, folder: Path, storage: str | None) -> None:
-    {"pair": _pairs, "inverse": _cells, "tune": _trials}[summary["problem"]](summary)
+    show = {"pair": _pairs, "inverse": _cells, "tune": _trials, "compare": _ranking}
+    show[summary["problem"]](summary)
+    for reason, count in summary.get("failed_predictions", {}).items():
+        print(f"{count:,} of the search's evaluations failed: {reason}")
     for number, each in enumerate(summary.get("learning", ()), start=1):
         print(
             "\n" * (number == 1) + f"Learning round {number}: the model's MSE on "
@@ -21,6 +27,8 @@ def show_summary(summary: Summary, folder: Path, storage: str | None) -> None:
     if "best_recipe" in summary:
         recipe = shlex.quote(str(folder / summary["best_recipe"]))
         print(f"Train    {program} surrogate train {recipe} --out my-model")
+    elif "tables" in summary:
+        print(f"Paper    {folder / 'figures'} and {folder / 'tables'}")
     else:
         print(f"Layouts  {folder / 'designs'}")
     options = " --storage URL" if storage else ""
@@ -72,6 +80,24 @@ def _cells(summary: Summary) -> None:
     notes += [f"{name}: no design was solved." for name in summary["unsolved_targets"]]
     if notes:
         print("", *notes, sep="\n")
+
+
+def _ranking(summary: Summary) -> None:
+    ((unit, amount),) = summary["budget"].items()
+    print(f"\nThe returned designs, verified: {amount:,} {unit} a run, {summary['seeds']} seeds")
+    headers = {"value": "interquartile mean", "low": "95% from", "high": "to"}
+    headers |= {"predicted": "predicted", "igd_plus": "IGD+", "mean_rank": "mean rank"}
+    for name, group in itertools.groupby(summary["tables"]["ranking"], lambda row: row["problem"]):
+        rows = list(group)
+        shown = Table("", headers, rows).shown
+        print()
+        _table(
+            [f"{name}: {rows[0]['objective']}", *shown.values()],
+            [[row["optimiser"], *(Table.text(row[key]) for key in shown)] for row in rows],
+        )
+    if failures := summary["tables"].get("failures"):
+        count = summary["evaluations"]["failed"]
+        print(f"\n{count:,} evaluations failed, such as by: {failures[0]['reason']}")
 
 
 def _trials(summary: Summary) -> None:

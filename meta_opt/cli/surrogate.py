@@ -11,6 +11,7 @@ from meta_opt.cli.console import (
     Gigahertz,
     Overrides,
     PatternFile,
+    Scheduler,
     SheetOhms,
     StackFile,
     group,
@@ -33,6 +34,7 @@ def train(
         Path | None,
         typer.Option(metavar="FILE.h5", help="Train on this, instead of solving a dataset first."),
     ] = None,
+    scheduler: Scheduler = None,
     overrides: Overrides = None,
 ) -> None:
     """Build a model from its recipe: dataset, weights and card."""
@@ -40,8 +42,9 @@ def train(
 
     settings = Recipe.find(recipe, overrides or ())
     from meta_opt.networks.training import train_model
+    from meta_opt.workers.cluster import on_cluster
 
-    with progress_bars() as progress:
+    with on_cluster(scheduler), progress_bars() as progress:
         train_model(settings, out, dataset, progress)
     notice(f"The model is in {out}; {out / CARD_FILE} gives its range and its test error")
 

@@ -10,7 +10,7 @@ from meta_opt.datasets.recipe import DatasetRecipe
 from meta_opt.errors import ConvergenceError
 from meta_opt.geometry.generators import log_uniform, random_codes
 from meta_opt.progress import Progress
-from meta_opt.workers import in_processes
+from meta_opt.workers.jobs import in_processes
 
 CHUNK = 128
 TRAINING, TEST, VALIDATION = 0, 1, 2
@@ -72,9 +72,9 @@ def solve_samples(recipe: DatasetRecipe, codes: np.ndarray, sheet_ohms: np.ndarr
 def solve_chunks(
     recipe: DatasetRecipe, stream: int, numbers: Iterable[int], count: int
 ) -> Iterator[Samples]:
-    """The chunks in order, from one process a core."""
+    """The chunks in order, from one process a core or from the cluster."""
     jobs = [partial(solve_chunk, recipe, stream, number, count) for number in numbers]
-    return in_processes(jobs) if len(jobs) > 1 else (job() for job in jobs)
+    return in_processes(jobs)
 
 
 def fresh_samples(

@@ -79,6 +79,18 @@ class Surrogate(nn.Module):
 
         return direct
 
+    def code_map(self, freq_hz: np.ndarray) -> LatentMap:
+        """As `latent_map`, but from codes, and with the model's full accuracy."""
+        readout, network = self.readout(freq_hz), self.recipe.network
+
+        def answer(code: torch.Tensor, ohms: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+            views = [code, code.flip(1, 2)] if network.half_turn else [code]
+            if network.reads_latent:
+                views = [self.vae.encode(view)[0] for view in views]
+            return self._consensus(readout, views, ohms)
+
+        return answer
+
     def _consensus(
         self, readout: Readout, views: list[torch.Tensor], ohms: torch.Tensor
     ) -> tuple[torch.Tensor, torch.Tensor]:
@@ -128,15 +140,7 @@ class Surrogate(nn.Module):
     def estimate_codes(
         self, codes: np.ndarray, sheet_ohms: np.ndarray, freq_hz: np.ndarray
     ) -> Estimate:
-        readout, network = self.readout(freq_hz), self.recipe.network
-
-        def answer(code: torch.Tensor, ohms: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-            views = [code, code.flip(1, 2)] if network.half_turn else [code]
-            if network.reads_latent:
-                views = [self.vae.encode(view)[0] for view in views]
-            return self._consensus(readout, views, ohms)
-
-        gamma, uncertainty = self._batched(answer, codes, sheet_ohms)
+        gamma, uncertainty = self._batched(self.code_map(freq_hz), codes, sheet_ohms)
         return Estimate(gamma.astype(complex), uncertainty.astype(float))
 
     def predict_codes(

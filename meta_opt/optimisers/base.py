@@ -1,18 +1,63 @@
-"""What the run loop needs from an optimiser."""
+"""One ask and tell on arrays, which every algorithm offers and the search loop drives."""
 
-from typing import Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
+from meta_opt.problems.base import Space
 
-class Optimiser(Protocol):
-    """Call `ask`, then `tell`, in turn. Not safe across threads."""
+FAILED = 1e30
+"""The cost that stands for NaN, since a comparison with NaN can make it the best."""
 
-    state: dict[str, np.ndarray]
-    """All that changes as it runs. Assigning a saved state resumes it exactly."""
+Draw = Callable[[int, np.random.Generator], np.ndarray]
 
+
+class Brief(NamedTuple):
+    """All that an optimiser is told before it starts."""
+
+    space: Space
+    objectives: int
+    population: int
+    seed: int
+    sample: Draw | None = None
+    """Gives points to start from. Without it, each algorithm starts in its own way."""
+    starts: np.ndarray | None = None
+    """The first population, in place of a sample."""
+
+    def rng(self, stream: int) -> np.random.Generator:
+        return np.random.default_rng([self.seed, stream])
+
+    def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        return (self.sample or self.space.uniform)(count, rng)
+
+    def first(self, count: int = 0) -> np.ndarray:
+        given = self.starts
+        return self.draw(count or self.population, self.rng(0)) if given is None else given
+
+    @property
+    def has_starts(self) -> bool:
+        return self.sample is not None or self.starts is not None
+
+
+class Optimiser(ABC):
+    """Call `ask` and `tell` in turn. Not safe across threads.
+
+    What it asks must follow from its brief and from what it was told, and from nothing else. That
+    is its whole state: a resumed run tells a new one the stored costs again.
+    """
+
+    uses_slopes: bool = False
+
+    @abstractmethod
     def ask(self) -> np.ndarray:
         """The next points to evaluate, ``(batch, dim)``."""
 
-    def tell(self, x: np.ndarray, costs: np.ndarray) -> None:
+    @abstractmethod
+    def tell(self, costs: np.ndarray, slopes: np.ndarray | None = None) -> None:
         """Their costs ``(batch, objectives)``: lower is better, and NaN is a failure."""
+
+
+def screened(costs: np.ndarray) -> np.ndarray:
+    return np.where(np.isfinite(costs).all(axis=1, keepdims=True), costs, FAILED)

@@ -1,53 +1,124 @@
-"""Adam from many starts at once, on a problem's gradient."""
+"""Adam (Kingma and Ba, 2015) from many starts at once."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from meta_opt.optimisers.settings import GradientSettings
-from meta_opt.problems.base import Space
+from meta_opt.optimisers.base import Brief, Optimiser
 
 _BETAS = (0.9, 0.99)
 _LAST_RATE = 0.02  # of the first
+_PROBE = 1e-4  # of a variable's range: large enough for an objective in single precision
 
 Gradient = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 """Points ``(batch, dim)`` to their costs ``(batch,)`` and slopes ``(batch, dim)``."""
 
 
-class LatentGradient:
-    """One `ask` is a whole descent: it returns the best point that each start passed through.
+class _Descents:
+    """One descent a row. Its rate falls on a cosine, from `step` times each variable's range."""
 
-    The learning rate falls on a cosine. A start whose cost reaches the threshold leaves the batch.
+    def __init__(self, brief: Brief, x: np.ndarray, iterations: int, step: float) -> None:
+        self._space, self._iterations = brief.space, iterations
+        self._rate = step * (brief.space.upper - brief.space.lower)
+        self.x, self.age = x.astype(float), np.zeros((len(x), 1), int)
+        self._mean, self._square = np.zeros((2, *x.shape))
+
+    def move(self, slope: np.ndarray) -> None:
+        self._mean += (1 - _BETAS[0]) * (slope - self._mean)
+        self._square += (1 - _BETAS[1]) * (slope * slope - self._square)
+        fall = (1 + np.cos(np.pi / self._iterations * self.age)) / 2
+        self.age += 1
+        share = _LAST_RATE + (1 - _LAST_RATE) * fall
+        share *= (1 - _BETAS[1] ** self.age) ** 0.5 / (1 - _BETAS[0] ** self.age)
+        x = self.x - share * self._rate * self._mean / (np.sqrt(self._square) + 1e-12)
+        self.x = x.clip(self._space.lower, self._space.upper)
+
+    def keep(self, rows: np.ndarray) -> None:
+        self.x, self.age = self.x[rows], self.age[rows]
+        self._mean, self._square = self._mean[rows], self._square[rows]
+
+    def restart(self, rows: np.ndarray, x: np.ndarray) -> None:
+        self.x[rows] = x
+        self.age[rows] = self._mean[rows] = self._square[rows] = 0
+
+
+class Adam(Optimiser):
+    """A descent begins again elsewhere when it has had its iterations, fails, or meets no slope.
+
+    Where it is told no slopes, it next asks for the points of a forward difference.
+    """
+
+    uses_slopes = True
+
+    def __init__(self, brief: Brief, iterations: int, step: float) -> None:
+        self._brief, self._iterations, self._rng = brief, iterations, brief.rng(1)
+        self._descents = _Descents(brief, brief.first(), iterations, step)
+        space = brief.space
+        self._smooth = np.flatnonzero([name not in space.choices for name in space.names])
+        self._unprobed: np.ndarray | None = None
+
+    def _probes(self) -> np.ndarray:
+        """Each start's offsets ``(starts, smooth variables)``, all toward the inside of the box."""
+        space, x = self._brief.space, self._descents.x
+        offset = _PROBE * (space.upper - space.lower)
+        return np.where(x + offset > space.upper, -offset, offset)[:, self._smooth]
+
+    def ask(self) -> np.ndarray:
+        x = self._descents.x
+        if self._unprobed is None:
+            return x.copy()
+        probes = x[:, None].repeat(len(self._smooth), axis=1)
+        probes[:, np.arange(len(self._smooth)), self._smooth] += self._probes()
+        return probes.reshape(-1, x.shape[1])
+
+    def tell(self, costs: np.ndarray, slopes: np.ndarray | None = None) -> None:
+        descents, slope = self._descents, np.zeros_like(self._descents.x)
+        costs = np.where(np.isfinite(costs), costs, np.nan)
+        if self._unprobed is not None:
+            probed, costs, self._unprobed = costs.reshape(len(slope), -1), self._unprobed, None
+            slope[:, self._smooth] = (probed - costs) / self._probes()
+        elif slopes is not None:
+            slope[:, self._smooth] = slopes[:, self._smooth]
+        elif len(self._smooth):
+            self._unprobed = costs
+            return
+        is_stuck = ~np.isfinite(np.c_[costs, slope]).all(axis=1) | ~slope.any(axis=1)
+        slope[is_stuck] = 0
+        descents.move(slope)
+        if (over := is_stuck | (descents.age[:, 0] >= self._iterations)).any():
+            descents.restart(over, self._brief.draw(over.sum(), self._rng))
+
+
+class WholeDescents(Optimiser):
+    """Each `ask` is a leg of so many iterations on a cheap `gradient`, which it calls itself.
+
+    It returns the best point that each start passed through, for a better model to judge. A start
+    whose cost reaches the threshold leaves the batch.
     """
 
     def __init__(
-        self, space: Space, gradient: Gradient, starts: np.ndarray, settings: GradientSettings
+        self, brief: Brief, gradient: Gradient, legs: Sequence[int], step: float, threshold: float
     ) -> None:
-        self._space, self._gradient, self._settings = space, gradient, settings
-        self._starts = starts
-        self.state: dict[str, np.ndarray] = {}
+        self._brief, self._gradient, self._legs = brief, gradient, iter(legs)
+        self._step, self._threshold, self._best = step, threshold, brief.first()
 
     def ask(self) -> np.ndarray:
-        settings, x = self._settings, self.state.get("x", self._starts)
-        best, least = x.copy(), np.full(len(x), np.inf)
-        rows, mean, square = np.arange(len(x)), np.zeros_like(x), np.zeros_like(x)
-        for step in range(1, settings.iterations + 1):
-            cost, slope = self._gradient(x)
+        iterations, best = next(self._legs), self._best.copy()
+        descents = _Descents(self._brief, best, iterations, self._step)
+        rows, least = np.arange(len(best)), np.full(len(best), np.inf)
+        for _ in range(iterations):
+            cost, slope = self._gradient(descents.x)
             better = cost < least[rows]
-            best[rows[better]], least[rows[better]] = x[better], cost[better]
-            going = (cost > settings.threshold) & np.isfinite(slope).all(axis=1)
+            best[rows[better]], least[rows[better]] = descents.x[better], cost[better]
+            going = (cost > self._threshold) & np.isfinite(slope).all(axis=1)
             if not going.all():
-                rows, x, slope, mean, square = (a[going] for a in (rows, x, slope, mean, square))
+                rows, slope = rows[going], slope[going]
+                descents.keep(going)
             if not len(rows):
                 break
-            mean += (1 - _BETAS[0]) * (slope - mean)
-            square += (1 - _BETAS[1]) * (slope * slope - square)
-            fall = (1 + np.cos(np.pi * (step - 1) / settings.iterations)) / 2
-            rate = settings.learning_rate * (_LAST_RATE + (1 - _LAST_RATE) * fall)
-            rate *= (1 - _BETAS[1] ** step) ** 0.5 / (1 - _BETAS[0] ** step)
-            x = x - rate * mean / (np.sqrt(square) + 1e-12)
-            x = x.clip(self._space.lower, self._space.upper)
+            descents.move(slope)
+        self._best = best
         return best
 
-    def tell(self, x: np.ndarray, costs: np.ndarray) -> None:
-        self.state = {"x": x}
+    def tell(self, costs: np.ndarray, slopes: np.ndarray | None = None) -> None:
+        """The next leg goes on from the same points, whatever is thought of them."""

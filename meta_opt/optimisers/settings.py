@@ -1,23 +1,118 @@
-"""The searches' budgets. Importing this loads no optimiser."""
+"""Which optimiser a study uses, and its budget. Importing this loads no optimiser."""
 
-from typing import Annotated, Literal
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import (
+    BeforeValidator,
+    Discriminator,
+    Field,
+    Tag,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
-from meta_opt.settings import AnyCase, Count, Number, Settings
+from meta_opt.errors import InputError
+from meta_opt.optimisers.base import Brief, Optimiser
+from meta_opt.optimisers.catalogue import METHODS, Method, OptimiserName
+from meta_opt.settings import AnyCase, Count, Number, Options, Settings, lowered
+from meta_opt.user_code import load_code
+
+MAX_EVALUATIONS = 1_000_000_000
+Population = Annotated[Count, Field(le=2000)]
 
 
-class SearchSettings(Settings):
-    optimiser: Annotated[Literal["nsga2"], AnyCase] = "nsga2"
-    population: Annotated[Count, Field(ge=4, le=2000)] = 128
-    generations: Annotated[Count, Field(le=10_000)] = 40
+class Choice(Settings):
+    """An optimiser, with every option filled in so that a stored study records them all."""
+
+    optimiser: OptimiserName
+    population: Population
+    options: Options = Field(default_factory=dict, validate_default=True)
+
+    @field_validator("options")
+    @classmethod
+    def _complete(cls, options: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
+        method = METHODS.get(info.data.get("optimiser", ""))
+        if method and options and not method.model_fields:
+            raise ValueError(f"{info.data['optimiser']} takes none")
+        return method.model_validate(options).model_dump() if method else options
+
+    @property
+    def method(self) -> type[Method]:
+        return METHODS.get(self.optimiser, _Own)
+
+    @model_validator(mode="after")
+    def _populous(self) -> Self:
+        if self.population < (least := self.method.least_population):
+            raise self.fault("population", f"must be at least {least} for {self.optimiser}")
+        return self
+
+    def make(self, brief: Brief, code: Any = None) -> Optimiser:
+        """`code` is the user's class, if it has been loaded already."""
+        if self.optimiser not in METHODS:
+            from meta_opt.optimisers.own import own_optimiser
+
+            return own_optimiser(code or load_code(self.optimiser), brief, self.options)
+        if brief.objectives > 1 and not self.method.takes_fronts:
+            raise InputError(f"{self.optimiser} takes one objective, not {brief.objectives}")
+        return self.method(**self.options).make(brief)
+
+
+class _Own(Method):
+    least_population, takes_fronts = 1, True
+
+
+class SearchSettings(Choice):
+    optimiser: OptimiserName = "nsga2"
+    population: Population = 128
+    generations: Annotated[Count, Field(le=500_000)] = 40
 
 
 class GradientSettings(Settings):
     optimiser: Annotated[Literal["adam"], AnyCase] = "adam"
     starts: Annotated[Count, Field(le=1000)] = 8
     """For each target."""
-    iterations: Annotated[Count, Field(le=500)] = 500
+    iterations: Annotated[Count, Field(le=100_000)] = 500
     learning_rate: Annotated[Number, Field(gt=0, le=3)] = 0.05
     threshold: Annotated[Number, Field(ge=0)] = 1e-6
-    """A start stops once its predicted MSE, with the model's doubt added, is this low."""
+    """An inverse design's start stops at this predicted MSE, with the model's doubt added."""
+
+    @property
+    def population(self) -> int:
+        return self.starts
+
+
+def _either_search(default: str) -> tuple[Any, ...]:
+    """Annotations that read `search` as the settings that its optimiser takes."""
+
+    def filled(entry: Any) -> Any:
+        is_named = not isinstance(entry, Mapping) or "optimiser" in lowered(entry)
+        return entry if is_named else {"optimiser": default, **entry}
+
+    def kind(entry: Any) -> str:
+        given = lowered(entry) if isinstance(entry, Mapping) else getattr(entry, "__dict__", {})
+        return "<adam>" if str(given.get("optimiser")).lower() == "adam" else "<batches>"
+
+    return Discriminator(kind), BeforeValidator(filled)
+
+
+_Search = Annotated[GradientSettings, Tag("<adam>")] | Annotated[SearchSettings, Tag("<batches>")]
+PairSearch = Annotated[_Search, *_either_search("nsga2")]
+InverseSearch = Annotated[_Search, *_either_search("adam")]
+
+
+class Budget(Settings):
+    """Of one run."""
+
+    evaluations: Annotated[Count, Field(le=MAX_EVALUATIONS)] | None = None
+    seconds: Annotated[Number, Field(gt=0, le=1e7)] | None = None
+
+    @model_validator(mode="after")
+    def _one_unit(self) -> Self:
+        if (self.evaluations is None) == (self.seconds is None):
+            raise ValueError("needs either evaluations or seconds")
+        return self
+
+    def __str__(self) -> str:
+        return f"{self.evaluations:,} evaluations" if self.evaluations else f"{self.seconds:g} s"

@@ -1,7 +1,7 @@
 """What the run loop needs from a problem."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -9,11 +9,16 @@ if TYPE_CHECKING:
     from optuna.distributions import BaseDistribution
 
 Design = TypeVar("Design")
+BIT = (0, 1)
 
 
 class Objective(NamedTuple):
     name: str
     maximise: bool
+
+    @property
+    def direction(self) -> Literal["maximize", "minimize"]:
+        return "maximize" if self.maximise else "minimize"
 
 
 class Space(NamedTuple):
@@ -24,6 +29,31 @@ class Space(NamedTuple):
     upper: np.ndarray
     choices: Mapping[str, Sequence[Any]]
 
+    @classmethod
+    def box(cls, lower: Sequence[float], upper: Sequence[float]) -> "Space":
+        """Real variables named ``x0``, ``x1`` and so on."""
+        names = tuple(f"x{k}" for k in range(len(lower)))
+        return cls(names, np.array(lower, float), np.array(upper, float), {})
+
+    @property
+    def is_binary(self) -> bool:
+        return all(tuple(self.choices.get(name, ())) == BIT for name in self.names)
+
+    def uniform(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        if self.is_binary:
+            return rng.random((count, len(self.names))) < 0.5
+        return rng.uniform(self.lower, self.upper, (count, len(self.names)))
+
+    def distributions(self) -> dict[str, "BaseDistribution"]:
+        from optuna.distributions import CategoricalDistribution, FloatDistribution
+
+        return {
+            name: CategoricalDistribution(self.choices[name])
+            if name in self.choices
+            else FloatDistribution(low, high)
+            for name, low, high in zip(self.names, self.lower, self.upper, strict=True)
+        }
+
     def choose(self, name: str, position: Any) -> Any:
         return np.take(self.choices[name], np.asarray(position, int), mode="clip")
 
@@ -33,9 +63,19 @@ class Space(NamedTuple):
             for name, value in zip(self.names, point.tolist(), strict=True)
         }
 
+    def point(self, named: Mapping[str, Any]) -> np.ndarray:
+        """The inverse of `named`."""
+        return np.array(
+            [
+                self.choices[name].index(named[name]) if name in self.choices else named[name]
+                for name in self.names
+            ],
+            float,
+        )
+
 
 class Search(NamedTuple):
-    """Every point that a search evaluated, and its predicted objectives."""
+    """The points of a search, and their predicted objectives."""
 
     x: np.ndarray
     values: np.ndarray
@@ -90,6 +130,11 @@ def best_first(cost: np.ndarray) -> np.ndarray:
     from moocore import pareto_rank
 
     return np.argsort(pareto_rank(cost) if cost.shape[1] > 1 else cost[:, 0], kind="stable")
+
+
+def spread(count: int, most: int) -> np.ndarray:
+    """Up to `most` of `count` indices, evenly apart, with the first and the last among them."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
 
 
 def as_columns(rows: Sequence[Any], names: Sequence[str]) -> dict[str, np.ndarray]:

@@ -37,10 +37,8 @@ class LearningSettings(Settings):
     learning_rate: Annotated[Number, Field(gt=0, le=1)] = 2e-4
 
 
-class CellSettings(Settings):
+class ModelSettings(Settings):
     model: Annotated[str, Field(min_length=1)] = "default"
-    changes: Changes = Field(default_factory=dict)
-    """To the recipe that `model: auto` trains."""
     stack: Stack = DEFAULT_STACK
     films_ohms: (
         Annotated[
@@ -52,7 +50,6 @@ class CellSettings(Settings):
     min_feature_mm: FeatureMm = 0.2
     caution: Annotated[Number, within(0, 100, "")] = 1.0
     """The search takes the model to be wrong by this many times its uncertainty."""
-    learning: LearningSettings = LearningSettings()
 
     @property
     def films(self) -> tuple[float, ...]:
@@ -65,6 +62,16 @@ class CellSettings(Settings):
                 "min_feature_mm",
                 f"must be at most an eighth of the {self.stack.period_mm:g} mm period",
             )
+        return self
+
+
+class CellSettings(ModelSettings):
+    changes: Changes = Field(default_factory=dict)
+    """To the recipe that `model: auto` trains."""
+    learning: LearningSettings = LearningSettings()
+
+    @model_validator(mode="after")
+    def _changeable(self) -> Self:
         if self.changes and self.model != AUTO:
             raise self.fault("changes", f"applies to 'model: {AUTO}' alone")
         return self

@@ -11,7 +11,7 @@ from meta_opt.problems.base import Objective
 OBJECTIVES = (Objective("rcs_reduction_db", True), Objective("phase_error_deg", False))
 _TINY = 1e-20
 # Dearer than what a degree or a lower floor can buy along the front, so limits are kept.
-DB_PER_DEGREE, _DB_PER_GAMMA = 0.3, 60.0
+_DB_PER_DEGREE, _DB_PER_GAMMA = 0.3, 60.0
 
 
 def _power(gamma: torch.Tensor) -> torch.Tensor:
@@ -57,6 +57,13 @@ def objectives(
     return torch.stack([reduction.amin(dim=-1), error.amax(dim=-1)], dim=-1)
 
 
+def score_db(values: torch.Tensor, phase_limit_deg: float | None) -> torch.Tensor:
+    """`objectives` as one figure: the reduction, less the price of passing the limit."""
+    if phase_limit_deg is None:
+        return values[..., 0]
+    return values[..., 0] - _DB_PER_DEGREE * (values[..., 1] - phase_limit_deg).clamp(min=0)
+
+
 def shortfall_db(
     gamma: torch.Tensor,
     phase_limit_deg: float | None,
@@ -75,7 +82,7 @@ def shortfall_db(
     loss = worst(-reduction_db(gamma))
     if phase_limit_deg is None:
         return loss
-    beyond_phase = DB_PER_DEGREE * (phase_offset_deg(gamma).abs() - phase_limit_deg)
+    beyond_phase = _DB_PER_DEGREE * (phase_offset_deg(gamma).abs() - phase_limit_deg)
     below_floor = _DB_PER_GAMMA * (gamma_floor - smaller_gamma(gamma))
     return loss + strictness * worst(
         torch.cat([beyond_phase, below_floor, 0 * loss[..., None]], dim=-1)

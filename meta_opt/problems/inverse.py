@@ -13,10 +13,9 @@ from meta_opt.problems.base import Objective, Search, Verdict, as_columns, as_ro
 from meta_opt.problems.inverse_jobs import VerifiedCell
 from meta_opt.problems.inverse_settings import InverseSettings
 from meta_opt.problems.latent import LatentProblem
-from meta_opt.problems.targets import Target, mean_squared_error
+from meta_opt.problems.targets import Target, expected_error
 
-_SEARCH_FREQUENCIES, _FREQUENCIES_A_BAND = 21, 9
-_POOL = 4096
+_POOL, _MOST_DECODED = 4096, 1000
 _ROWS, _GUIDED_ROWS = 64, 1024  # of one pass through the model, which bounds its memory
 
 
@@ -36,8 +35,7 @@ class InverseProblem(LatentProblem):
     ) -> None:
         super().__init__(settings, model, [""], {"target": range(len(targets))})
         self.settings, self.targets, self._seed = settings, targets, seed
-        count = max(_SEARCH_FREQUENCIES, _FREQUENCIES_A_BAND * len(settings.bands))
-        aims = [target.aim(target.sample(count)) for target in targets]
+        aims = [target.for_search() for target in targets]
         # Targets with the same frequencies go through the model together.
         self._grids, self._grid_of = np.unique(
             [aim.freq_hz for aim in aims], return_inverse=True, axis=0
@@ -74,9 +72,8 @@ class InverseProblem(LatentProblem):
                 yield grid, rows[first : first + self._rows]
 
     def _cost(self, x: np.ndarray, gamma: torch.Tensor, doubt: torch.Tensor) -> torch.Tensor:
-        """The error to expect: the predicted one, plus the model's own."""
-        error = mean_squared_error(gamma, torch.from_numpy(self._limits[self.groups(x)]))
-        return error.addcmul(doubt, doubt, value=self.settings.caution**2)
+        limits = torch.from_numpy(self._limits[self.groups(x)])
+        return expected_error(gamma, limits, self.settings.caution * doubt)
 
     def evaluate(self, x: np.ndarray) -> np.ndarray:
         """The cost ``(batch, 1)`` that the model gives the decoded and repaired patterns."""
@@ -87,8 +84,10 @@ class InverseProblem(LatentProblem):
             costs[rows, 0] = self._cost(x[rows], *map(torch.from_numpy, estimate)).numpy()
         return costs
 
-    def gradient(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The cost ``(batch,)`` that the model gives the latents themselves, and its slope."""
+    def cost(self, values: np.ndarray) -> np.ndarray:
+        return values[:, 0]
+
+    def guided(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         costs, slopes = np.empty(len(x)), np.zeros_like(x)
         for grid, rows in self._batches(x):
             latent, ohms = self._inputs(x[rows])
@@ -112,8 +111,8 @@ class InverseProblem(LatentProblem):
         jobs: list[Callable[[], list[VerifiedCell]]] = []
         for number, (target, cells) in enumerate(zip(self.targets, solved, strict=True)):
             if name == "decoded":
-                candidates = self._candidates(number, search)
-                jobs.append(partial(inverse_jobs.verify, settings, target, candidates))
+                if candidates := self._candidates(number, search):
+                    jobs.append(partial(inverse_jobs.verify, settings, target, candidates))
                 continue
             cells.sort(key=lambda cell: float(target.mse(cell.gamma)))
             decoded = [cell for cell in cells if cell.origin == "decoded"]
@@ -132,7 +131,9 @@ class InverseProblem(LatentProblem):
     def _candidates(self, number: int, search: Search) -> list[VerifiedCell]:
         """One target's best unlike patterns, not yet solved."""
         rows = np.flatnonzero(self.groups(search.x) == number)
-        x = search.x[rows[search.values[rows, 0].argsort(kind="stable")]]
+        if not len(rows):
+            return []
+        x = search.x[rows[search.values[rows, 0].argsort(kind="stable")[:_MOST_DECODED]]]
         codes, films = self.decode(x)
         first = np.sort(np.unique(np.c_[codes.reshape(len(x), -1), films], True, axis=0)[1])
         chosen = first[: self.settings.polish.candidates]

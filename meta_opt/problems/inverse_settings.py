@@ -1,9 +1,9 @@
 """The target of an inverse design, and the effort to spend on it. This loads no solver."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, model_validator
 
 from meta_opt.problems.cell_settings import BandGhz, CellSettings
 from meta_opt.settings import Count, Number, Settings, Whole, within
@@ -43,6 +43,27 @@ def _listed(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
+def bands_of(entries: Sequence[str | Band]) -> list[Band]:
+    return [entry for entry in entries if isinstance(entry, Band)]
+
+
+def _one_kind(entries: tuple[str | Band, ...]) -> tuple[str | Band, ...]:
+    if 0 < len(bands_of(entries)) < len(entries):
+        raise ValueError("lists spectrum files or bands, not both")
+    if len(bands_of(entries)) > MAX_BANDS:
+        raise ValueError(f"has at most {MAX_BANDS} bands")
+    return entries
+
+
+Targets = Annotated[
+    tuple[_Entry, ...],
+    BeforeValidator(_listed),
+    Field(min_length=1, max_length=MAX_TARGETS),
+    AfterValidator(_one_kind),
+]
+"""Spectrum files or folders of them, each file a target; or the bands of one target."""
+
+
 class InversePolishSettings(Settings):
     candidates: Annotated[Count, Field(le=100)] = 4
     """Decoded patterns that are solved, for each target."""
@@ -53,22 +74,11 @@ class InversePolishSettings(Settings):
 
 
 class InverseSettings(CellSettings):
-    target: Annotated[
-        tuple[_Entry, ...], BeforeValidator(_listed), Field(min_length=1, max_length=MAX_TARGETS)
-    ]
-    """Spectrum files or folders of them, each file a target; or the bands of one target."""
+    target: Targets
     tolerance_mse: Annotated[Number, within(1e-9, 1, "")] = 1e-5
     """A spectrum counts as reached below this."""
     polish: InversePolishSettings = InversePolishSettings()
 
     @property
     def bands(self) -> list[Band]:
-        return [entry for entry in self.target if isinstance(entry, Band)]
-
-    @model_validator(mode="after")
-    def _one_kind(self) -> Self:
-        if 0 < len(self.bands) < len(self.target):
-            raise self.fault("target", "lists spectrum files or bands, not both")
-        if len(self.bands) > MAX_BANDS:
-            raise self.fault("target", f"has at most {MAX_BANDS} bands")
-        return self
+        return bands_of(self.target)

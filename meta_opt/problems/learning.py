@@ -11,10 +11,10 @@ from meta_opt.networks.evaluation import sample_errors
 from meta_opt.networks.fine_tuning import fine_tuned
 from meta_opt.networks.loop import Schedule
 from meta_opt.networks.model import Surrogate
-from meta_opt.problems.base import Search, best_first, costs
+from meta_opt.problems.base import Search
 from meta_opt.problems.cell_settings import LearningSettings
 from meta_opt.problems.latent import LatentProblem
-from meta_opt.workers import in_processes
+from meta_opt.workers.jobs import in_processes
 
 _POOL = 3  # cells looked at for each that is solved
 _JITTER = 0.15  # in the latent: about as far as the next search will stray
@@ -66,13 +66,8 @@ def solve_chosen(
 def _near_the_best(
     problem: LatentProblem, search: Search, count: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """The search's best points, best first and from every group in turn, then their neighbours."""
-    cost = np.nan_to_num(costs(problem.objectives, search.values), nan=np.inf)
-    groups, place = problem.groups(search.x), np.empty(len(cost), int)
-    for group in np.unique(groups):
-        rows = np.flatnonzero(groups == group)
-        place[rows[best_first(cost[rows])]] = np.arange(len(rows))
-    best = search.x[place.argsort(kind="stable")[: max(1, count // (4 * _POOL))]]
+    """The search's leading points, then their neighbours."""
+    best = search.x[problem.leaders(search)[: max(1, count // (4 * _POOL))]]
     near = np.resize(best, (count - len(best), best.shape[1]))
     latents = near[:, problem.latent_columns]
     latents += _JITTER * rng.standard_normal(latents.shape)

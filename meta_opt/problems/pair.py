@@ -11,12 +11,14 @@ from optuna.distributions import CategoricalDistribution
 
 from meta_opt.networks.model import Surrogate
 from meta_opt.problems import chessboard, pair_jobs
+from meta_opt.problems.aims import PAIR_CELLS, PAIR_FREQUENCIES, PairAim
 from meta_opt.problems.base import Objective, Search, Verdict
+from meta_opt.problems.cell_search import CellSearch
+from meta_opt.problems.contest_settings import Approach
 from meta_opt.problems.latent import LatentProblem
 from meta_opt.problems.pair_settings import Goal, PairSettings
 from meta_opt.problems.verified import VerifiedPair, band_hz, pack_pairs, unpack_pairs
 
-_SEARCH_FREQUENCIES = 25
 _POOL = 20  # points looked at for each start that is wanted
 _DISTINCT = 0.12  # the share of pixels in which two starts differ
 _PAIRS_A_JOB = 9
@@ -32,10 +34,26 @@ class PairProblem(LatentProblem):
     unpack = staticmethod(unpack_pairs)
 
     def __init__(self, settings: PairSettings, model: Surrogate, seed: int = 0) -> None:
-        super().__init__(settings, model, ["cell0_", "cell1_"], {})
+        super().__init__(settings, model, PAIR_CELLS, {})
         self.settings, self._seed = settings, seed
         polishing = [f"polish {k + 1}" for k in range(settings.polish.rounds)]
         self.rounds: tuple[str, ...] = ("candidate", *polishing, *(["finish"] if polishing else []))
+        self.use(model)
+
+    def use(self, model: Surrogate) -> None:
+        settings, goal = self.settings, self.settings.polish.goals[0]
+        aim = PairAim(settings.band_ghz, settings.gamma_floor, goal.phase_error_deg)
+        self.model = model
+        self._guided = CellSearch(aim, settings, model, Approach(evaluator="guide"))
+
+    def cost(self, values: np.ndarray, goal: Goal | None = None) -> np.ndarray:
+        """Against `goal`, or the first."""
+        limit_deg = (goal or self.settings.polish.goals[0]).phase_error_deg
+        return -chessboard.score_db(torch.tensor(values), limit_deg).numpy()
+
+    def guided(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        score, slope = self._guided.gradient(x)
+        return -score[:, 0], -slope
 
     def evaluate(self, x: np.ndarray) -> np.ndarray:
         gamma, uncertainty = self._estimate(*self.decode(x))
@@ -44,7 +62,7 @@ class PairProblem(LatentProblem):
 
     def _estimate(self, codes: np.ndarray, films: np.ndarray) -> list[torch.Tensor]:
         """Γ ``(batch, 2, n_freq)`` and its uncertainty ``(batch, 2)``."""
-        freq_hz = band_hz(self.settings.band_ghz, _SEARCH_FREQUENCIES)
+        freq_hz = band_hz(self.settings.band_ghz, PAIR_FREQUENCIES)
         estimate = self.model.estimate_codes(
             codes.reshape(-1, *codes.shape[2:]), films.repeat(2), freq_hz
         )
@@ -119,13 +137,8 @@ class PairProblem(LatentProblem):
         """
         settings, wanted = self.settings, self.settings.polish.starts
         size = _POOL * wanted
-        excess = [
-            np.maximum(values[:, 1] - (goal.phase_error_deg or 180), 0)
-            for goal in settings.polish.goals
-        ]
         best = [
-            np.argsort(chessboard.DB_PER_DEGREE * each - values[:, 0], kind="stable")[:size]
-            for each in excess
+            self.cost(values, goal).argsort(kind="stable")[:size] for goal in settings.polish.goals
         ]
         spread = np.linspace(0, len(x) - 1, 2 * size).astype(int)
         codes = self.decode(x[np.unique(np.concatenate([*best, spread]))])[0]

@@ -8,11 +8,14 @@ from meta_opt.geometry.stack import SheetOhms
 from meta_opt.problems.cell_settings import BandGhz, CellSettings
 from meta_opt.settings import Count, Number, Settings, Whole, within
 
+PhaseLimit = Annotated[Number, within(1, 180, "degrees")]
+GammaFloor = Annotated[Number, within(0, 1, "(a linear magnitude, not dB)")]
+
 
 class Goal(Settings):
     """A place on the front to polish toward: the most reduction within these limits."""
 
-    phase_error_deg: Annotated[Number, within(1, 180, "degrees")] | None = None
+    phase_error_deg: PhaseLimit | None = None
     sheet_ohms: SheetOhms | None = None
     """Keep to this film, if it is searched, and report its best pair even off the front."""
 
@@ -31,7 +34,7 @@ class PolishSettings(Settings):
 
 class PairSettings(CellSettings):
     band_ghz: BandGhz = (6.0, 18.0)
-    gamma_floor: Annotated[Number, within(0, 1, "(a linear magnitude, not dB)")] = 0.15
+    gamma_floor: GammaFloor = 0.15
     """The least |Γ| at which a phase counts."""
     polish: PolishSettings = PolishSettings()
 

@@ -15,10 +15,12 @@ import torch
 from meta_opt.errors import InputError
 from meta_opt.files import bundled
 from meta_opt.formats.spectra import Spectrum, read_spectrum
-from meta_opt.problems.inverse_settings import MAX_TARGETS, Band, InverseSettings
+from meta_opt.geometry.stack import Stack
+from meta_opt.problems.inverse_settings import MAX_TARGETS, Band, bands_of
 from meta_opt.solvers.periodic.layers import checked_frequencies
 
 _POINTS_A_BAND = 121
+_SEARCH_POINTS, _SEARCH_POINTS_A_BAND = 21, 9
 # A search aims this far inside a band's limits, so that it arrives.
 _MARGIN, _MARGIN_RAD = 0.003, math.radians(1)
 
@@ -38,6 +40,11 @@ def mean_squared_error(gamma: torch.Tensor, limits: torch.Tensor) -> torch.Tenso
     # The two phase outputs together miss by a chord, whose square is (1 - cos) / 2.
     terms = torch.add(0.5, phase.cos(), alpha=-0.5).addcmul(size, size)
     return terms.sum(dim=-1) * (1 / 3 / terms.shape[-1])
+
+
+def expected_error(gamma: torch.Tensor, limits: torch.Tensor, doubt: torch.Tensor) -> torch.Tensor:
+    """The error of a predicted Γ, plus that of the prediction itself."""
+    return mean_squared_error(gamma, limits).addcmul(doubt, doubt)
 
 
 class Target(NamedTuple):
@@ -110,21 +117,24 @@ class Target(NamedTuple):
         limits = np.stack([low + margin * (low > 0), high - margin, centre, half_width - turn])
         return Target(self.name, self.freq_hz[points], limits)
 
+    def for_search(self) -> "Target":
+        return self.aim(self.sample(max(_SEARCH_POINTS, _SEARCH_POINTS_A_BAND * len(self.bands()))))
 
-def read_targets(settings: InverseSettings) -> list[Target]:
-    targets = _targets(settings)
+
+def read_targets(entries: Sequence[str | Band], stack: Stack) -> list[Target]:
+    targets = _targets(entries)
     for target in targets:
         try:
-            checked_frequencies(target.freq_hz, settings.stack)
+            checked_frequencies(target.freq_hz, stack)
         except InputError as error:
             raise InputError(f"target: {target.name}: {error}") from None
     return targets
 
 
-def _targets(settings: InverseSettings) -> list[Target]:
-    if settings.bands:
-        return [Target.of_bands(settings.bands)]
-    paths = [path for entry in settings.target for path in _files(str(entry))]
+def _targets(entries: Sequence[str | Band]) -> list[Target]:
+    if bands := bands_of(entries):
+        return [Target.of_bands(bands)]
+    paths = [path for entry in entries for path in _files(str(entry))]
     if len(paths) > MAX_TARGETS:
         raise InputError(f"target: {len(paths):,} files; a study takes up to {MAX_TARGETS:,}")
     names = [path.name for path in paths]

@@ -10,8 +10,9 @@ from meta_opt import __version__
 from meta_opt.report.plots import rendered
 
 
-def _inline(figure: Figure) -> str:
-    return "data:image/svg+xml;base64," + base64.b64encode(rendered(figure, "svg")).decode()
+def _inline(figure: Figure | bytes) -> str:
+    svg = figure if isinstance(figure, bytes) else rendered(figure, "svg")
+    return "data:image/svg+xml;base64," + base64.b64encode(svg).decode()
 
 
 def report_page(template: str, **values: Any) -> str:

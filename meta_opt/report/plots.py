@@ -3,6 +3,7 @@
 import io
 
 import numpy as np
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
@@ -14,9 +15,10 @@ INK, FAINT, _BARE = "#1c2330", "#8a93a3", "#f1f2f4"
 
 
 def rendered(figure: Figure, kind: str) -> bytes:
-    """The figure as an ``svg`` or ``png`` file."""
+    """The figure as an ``svg``, ``pdf`` or ``png`` file."""
     file = io.BytesIO()
-    figure.savefig(file, format=kind, dpi=110)
+    with rc_context({"pdf.fonttype": 42}):  # publishers refuse the default, Type 3
+        figure.savefig(file, format=kind, dpi=110)
     return file.getvalue()
 
 

@@ -12,10 +12,11 @@ from optuna.artifacts.exceptions import ArtifactNotFound
 
 from meta_opt.errors import InputError
 from meta_opt.report.plots import rendered
+from meta_opt.study.database import storage_url
 from meta_opt.study.folder import open_folder
 from meta_opt.study.outcome import CellOutcome
 from meta_opt.study.results import outcome_of
-from meta_opt.study.store import open_store, storage_url
+from meta_opt.study.store import open_store
 from meta_opt.study.trials import parse_artifact_id
 
 HOST = "127.0.0.1"

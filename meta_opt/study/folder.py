@@ -6,20 +6,21 @@ from pathlib import Path
 
 from meta_opt.errors import InputError
 from meta_opt.files import write_text
-from meta_opt.settings import refuse_changes
+from meta_opt.study.database import DATABASE_FILE, storage_url
 from meta_opt.study.settings import Study
-from meta_opt.study.store import DATABASE_FILE, Store, open_store, storage_url
+from meta_opt.study.store import Store, open_store
 
 SETTINGS_FILE = "study.resolved.yaml"
 REPORT_FILE, SUMMARY_FILE, DESIGNS_FOLDER = "report.html", "summary.json", "designs"
 AUTO_MODEL_FOLDER, LEARNT_MODEL_FOLDER = "auto-model", "learnt-model"
 BEST_RECIPE_FILE = "best_recipe.yaml"
+FIGURES_FOLDER, TABLES_FOLDER, IOH_FOLDER = "figures", "tables", "iohprofiler"
 
 
 def check_folder(folder: Path, study: Study) -> None:
     if (folder / SETTINGS_FILE).exists():
         message = f"{folder} holds a different study; use another --out"
-        refuse_changes(Study.load(folder / SETTINGS_FILE), study, message)
+        study.refuse_unless_grown(Study.load(folder / SETTINGS_FILE), message)
         return
     for name in (
         REPORT_FILE,
@@ -28,6 +29,7 @@ def check_folder(folder: Path, study: Study) -> None:
         AUTO_MODEL_FOLDER,
         LEARNT_MODEL_FOLDER,
         BEST_RECIPE_FILE,
+        *(FIGURES_FOLDER, TABLES_FOLDER, IOH_FOLDER) * (study.problem == "compare"),
     ):
         if (folder / name).exists():
             raise InputError(f"{folder / name} exists and would be overwritten; use another --out")

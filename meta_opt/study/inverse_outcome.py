@@ -8,12 +8,12 @@ from matplotlib.figure import Figure
 
 from meta_opt.errors import MetaOptError
 from meta_opt.files import write_text
-from meta_opt.formats.spectra import spectrum_csv
+from meta_opt.problems.base import spread
 from meta_opt.problems.inverse import unpack_cells
 from meta_opt.problems.targets import Target, unpack_targets
 from meta_opt.report.inverse_plots import cell_figure, errors_figure
 from meta_opt.report.page import report_page
-from meta_opt.study.outcome import CellOutcome, Row, write_cell
+from meta_opt.study.outcome import CellOutcome, Row, cell_csv, write_cell
 from meta_opt.study.settings import VERIFIED, InverseStudy
 from meta_opt.study.store import Store
 
@@ -88,7 +88,7 @@ class InverseOutcome(CellOutcome):
 
     def page(self, summary: Row) -> str:
         designs = summary["designs"]
-        shown = np.unique(np.linspace(0, len(designs) - 1, _PICTURES).round().astype(int))
+        shown = spread(len(designs), _PICTURES)
         return report_page(
             "inverse.html",
             settings=self._study,
@@ -108,10 +108,8 @@ class InverseOutcome(CellOutcome):
         return cell_figure(cell, self._targets[cell.target], self._study.stack.period_mm)
 
     def table(self, trial: int) -> str:
-        return spectrum_csv(*self._spectrum(trial))
+        return cell_csv(*self._spectrum(trial))
 
     def _spectrum(self, trial: int) -> tuple[np.ndarray, np.ndarray]:
         cell = self._cells[trial]
-        # Bands may overlap, or meet in one frequency.
-        freq_hz, first = np.unique(self._targets[cell.target].freq_hz.round(), return_index=True)
-        return freq_hz, cell.gamma[first]
+        return self._targets[cell.target].freq_hz, cell.gamma

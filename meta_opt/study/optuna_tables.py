@@ -6,7 +6,7 @@ knowledge stays in this module, which checks the schema's version.
 """
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -42,13 +42,22 @@ class Trial(NamedTuple):
     attributes: Mapping[str, Any]
     artifacts: Sequence[Artifact] = ()
     """The first, a picture, also goes in the trial's note, where the dashboard shows it large."""
-    curve: Sequence[float] = ()
-    """Its intermediate values, from step 1."""
+    curve: Iterable[tuple[int, float]] = ()
+    """Its intermediate values, each after its step."""
     is_pruned: bool = False
 
     @property
     def state(self) -> str:
         return "FAIL" if self.values is None else "PRUNED" if self.is_pruned else "COMPLETE"
+
+
+class Published(NamedTuple):
+    """The trials that go with a batch."""
+
+    kind: str
+    """Names the Optuna study."""
+    distributions: Mapping[str, BaseDistribution]
+    trials: Sequence[Trial]
 
 
 class OptunaTables:
@@ -67,16 +76,17 @@ class OptunaTables:
         self,
         connection: sql.Connection,
         study_name: str,
-        distributions: Mapping[str, BaseDistribution],
-        trials: Sequence[Trial],
+        published: Published,
         started: datetime,
     ) -> None:
-        """Append `trials` to an existing study, inside the caller's transaction."""
-        if not trials:
-            return
+        """Append trials to an existing study, inside the caller's transaction."""
+        _, distributions, trials = published
         studies, table = self._tables["studies"], self._tables["trials"]
+        # The row's lock keeps other processes from giving out the same trial numbers.
         study_id = connection.scalar(
-            sql.select(studies.c.study_id).where(studies.c.study_name == study_name)
+            sql.select(studies.c.study_id)
+            .where(studies.c.study_name == study_name)
+            .with_for_update()
         )
         if study_id is None:
             raise MetaOptError(
@@ -124,7 +134,7 @@ class OptunaTables:
                     "intermediate_value": value,
                     "intermediate_value_type": "FINITE",
                 }
-                for step, value in enumerate(trial.curve, start=1)
+                for step, value in trial.curve
             ]
             artifacts = {
                 f"artifacts:{each.artifact_id}": json.dumps(each._asdict())

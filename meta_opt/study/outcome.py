@@ -1,6 +1,8 @@
 """What each kind of study makes of its stored batches."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,6 +15,7 @@ from meta_opt.formats.gds import write_gds
 from meta_opt.formats.patterns import write_pattern
 from meta_opt.formats.spectra import spectrum_csv
 from meta_opt.geometry.patterns import whole_cell
+from meta_opt.optimisers.evaluations import Evaluations
 from meta_opt.study.settings import PREDICTED
 from meta_opt.study.store import LEARNT, Store
 
@@ -43,9 +46,12 @@ class Outcome(ABC):
     def write_design(self, path: Path, trial: int) -> None:
         """A trial's files, into an existing folder."""
 
-    def extra_files(self) -> dict[str, str]:
-        """The text of any files to put beside the summary."""
+    def extra_files(self) -> Mapping[str, str | bytes]:
+        """Any other files of the output folder, by their paths in it."""
         return {}
+
+    def export(self, store: Store, path: Path, trial: int) -> None:  # noqa: B027
+        """More files of a trial that a user asks for by its number."""
 
 
 class CellOutcome(Outcome):
@@ -60,7 +66,10 @@ class CellOutcome(Outcome):
         """The trial's curves as CSV."""
 
     def effort(self, store: Store, attempts: int) -> Row:
-        predicted = sum(len(batch["values"]) for batch in store.batches(PREDICTED))
+        predicted, failures = 0, Counter[str]()
+        for chunk in map(Evaluations.of, store.batches(PREDICTED)):
+            predicted += len(chunk.x)
+            failures.update(chunk.failure[chunk.failure != ""].tolist())
         verified = len(self.rows)
         counts = {"predicted": predicted, "verified": verified, "failed": attempts - verified}
         rounds = [
@@ -71,7 +80,11 @@ class CellOutcome(Outcome):
             }
             for each in (batch["mse_before"] for batch in store.batches(LEARNT))
         ]
-        return {"evaluations": counts, "learning": rounds}
+        return {
+            "evaluations": counts,
+            "failed_predictions": dict(failures.most_common(10)),
+            "learning": rounds,
+        }
 
 
 def write_cell(
@@ -80,4 +93,10 @@ def write_cell(
     """A cell's pattern, layout and spectrum."""
     write_pattern(stem.with_suffix(".txt"), whole_cell(code))
     write_gds(stem.with_suffix(".gds"), whole_cell(code), period_mm)
-    write_text(stem.with_suffix(".csv"), spectrum_csv(freq_hz, gamma))
+    write_text(stem.with_suffix(".csv"), cell_csv(freq_hz, gamma))
+
+
+def cell_csv(freq_hz: np.ndarray, gamma: np.ndarray) -> str:
+    """A target's bands may overlap, or meet in one frequency."""
+    freq_hz, first = np.unique(freq_hz.round(), return_index=True)
+    return spectrum_csv(freq_hz, gamma[first])

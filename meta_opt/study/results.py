@@ -3,28 +3,32 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 from meta_opt.errors import InputError
-from meta_opt.files import write_text
+from meta_opt.files import write_bytes, write_text
 from meta_opt.formats.tables import table_csv
 from meta_opt.progress import Progress, quietly
 from meta_opt.study.folder import DESIGNS_FOLDER, REPORT_FILE, SUMMARY_FILE, open_folder
-from meta_opt.study.inverse_outcome import InverseOutcome
 from meta_opt.study.outcome import Outcome
-from meta_opt.study.pair_outcome import PairOutcome
 from meta_opt.study.store import Store
-from meta_opt.study.tuning_outcome import TuningOutcome
 
 SUMMARY_VERSION = 1
 TRIALS_FILE = "trials.csv"
 
-_OUTCOMES = {"pair": PairOutcome, "inverse": InverseOutcome, "tune": TuningOutcome}
+_OUTCOMES = {
+    "pair": "pair_outcome:PairOutcome",
+    "inverse": "inverse_outcome:InverseOutcome",
+    "tune": "tuning_outcome:TuningOutcome",
+    "compare": "comparison_outcome:ComparisonOutcome",
+}
+"""By name, so that a comparison of plain functions loads no torch."""
 
 
 def outcome_of(store: Store) -> Outcome:
     study = store.study()
-    return _OUTCOMES[study.problem](study, store)
+    return resolve_name(f"meta_opt.study.{_OUTCOMES[study.problem]}")(study, store)
 
 
 def report_study(folder: Path | str, storage: str | None = None) -> dict[str, Any]:
@@ -39,14 +43,17 @@ def export_study(
     """Write a table of all trials' results, and the files of `trials` or the reported ones."""
     folder = Path(folder)
     with open_folder(folder, storage) as store:
-        outcome, kind = outcome_of(store), store.study().trial_kinds[-1]
-    if unknown := sorted(set(trials) - set(outcome.rows)):
-        raise InputError(
-            f"no {kind} trial {unknown[0]} has a result; the last is {max(outcome.rows)}"
-        )
-    write_text(folder / TRIALS_FILE, table_csv(list(outcome.rows.values())))
-    designs = [_write_design(folder, outcome, trial) for trial in trials or outcome.reported()]
-    return [folder / TRIALS_FILE, *(folder / path for path in designs)]
+        outcome, study = outcome_of(store), store.study()
+        if unknown := sorted(set(trials) - set(outcome.rows)):
+            kind = "run" if study.problem == "compare" else f"{study.trial_kinds[-1]} trial"
+            raise InputError(
+                f"no {kind} {unknown[0]} has a result; the last is {max(outcome.rows)}"
+            )
+        write_text(folder / TRIALS_FILE, table_csv(list(outcome.rows.values())))
+        paths = [folder / _write_design(folder, outcome, k) for k in trials or outcome.reported()]
+        for trial, path in zip(trials, paths, strict=False):
+            outcome.export(store, path, trial)
+    return [folder / TRIALS_FILE, *paths]
 
 
 def write_results(store: Store, folder: Path, progress: Progress = quietly) -> dict[str, Any]:
@@ -64,8 +71,9 @@ def write_results(store: Store, folder: Path, progress: Progress = quietly) -> d
             for trial in outcome.reported()
         ],
     }
-    for name, text in {**outcome.extra_files(), REPORT_FILE: outcome.page(summary)}.items():
-        write_text(folder / name, text)
+    for name, data in {**outcome.extra_files(), REPORT_FILE: outcome.page(summary)}.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        write_bytes(folder / name, data.encode() if isinstance(data, str) else data)
     write_text(folder / SUMMARY_FILE, json.dumps(summary, indent=2) + "\n")
     progress("Writing the report", 1, 1)
     return summary

@@ -1,18 +1,21 @@
 """The cheap half of a study: searches of the surrogate, with active learning between them."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
 
+from meta_opt.errors import InputError, MetaOptError
 from meta_opt.files import write_text
 from meta_opt.networks.model import Surrogate
 from meta_opt.networks.recipe import CARD_FILE, RECIPE_FILE, WEIGHTS_FILE
 from meta_opt.networks.weights import write_tensors
-from meta_opt.optimisers.base import Optimiser
-from meta_opt.optimisers.gradient import LatentGradient
-from meta_opt.problems.base import Search, costs
-from meta_opt.problems.inverse import InverseProblem
+from meta_opt.optimisers.evaluations import Evaluations
+from meta_opt.optimisers.latent_search import latent_loop
+from meta_opt.optimisers.loop import DivergedError, Loop
+from meta_opt.optimisers.settings import GradientSettings
+from meta_opt.problems.base import Search
 from meta_opt.problems.latent import LatentProblem
 from meta_opt.problems.learning import learnt_model, solve_chosen
 from meta_opt.progress import Progress
@@ -21,95 +24,124 @@ from meta_opt.study.settings import PREDICTED, InverseStudy, PairStudy
 from meta_opt.study.store import LEARNT, Store
 from meta_opt.study.trials import predicted_trials
 
-_STATE = "state/"
 _LATER_SEARCHES_SHORTER = 4
+_KEPT = 50_000  # of a longer search, only so many of the best points go on to the solver's rounds
+
+CellStudy = PairStudy | InverseStudy
 
 
 def search_and_learn(
-    study: PairStudy | InverseStudy,
-    problem: LatentProblem,
-    store: Store,
-    out: Path,
-    progress: Progress,
+    study: CellStudy, problem: LatentProblem, store: Store, out: Path, progress: Progress
 ) -> Search:
     """The last search. `problem` is left with the model that it used."""
     settings, first_model = study.learning, problem.model
-    count = study.search.population if isinstance(study, PairStudy) else study.search.starts
-    starts = problem.starts(count, np.random.default_rng(study.seed))
-    search = _search(study, problem, starts, 0, store, progress)
+    searches = _Searches(study, problem, store, progress)
+    starts = problem.starts(study.search.population, np.random.default_rng(study.seed))
     rounds = list(store.batches(LEARNT))
+    # A search that was learnt from is closed: a raised budget goes to the last one.
+    search = searches.run(0, starts, is_closed=bool(rounds))
     for cycle in range(1, settings.rounds + 1):
         progress("Active learning", cycle - 1, settings.rounds)
         if len(rounds) < cycle:
             rng = np.random.default_rng([study.seed, cycle])
             rounds.append(solve_chosen(problem, search, settings, rounds, rng))
-            store.add((LEARNT, cycle, 0), rounds[-1], {}, [], datetime.now(UTC))
+            store.add((LEARNT, cycle, 0), rounds[-1])
         if len(rounds) == cycle:  # else the search that this model would serve is stored whole
             problem.use(learnt_model(first_model, rounds, settings, study.seed))
         progress("Active learning", cycle, settings.rounds)
-        search = _search(study, problem, search.x[-len(starts) :], cycle, store, progress)
+        search = searches.run(cycle, _latest(problem, search, starts), len(rounds) > cycle)
     if rounds:
         _write_model(problem.model, sum(len(each["code"]) for each in rounds), study, out)
     return search
 
 
-def _optimiser(
-    study: PairStudy | InverseStudy, problem: LatentProblem, starts: np.ndarray, cycle: int
-) -> Optimiser:
-    if isinstance(study, PairStudy):
-        from meta_opt.optimisers.nsga2 import Nsga2
+class _Searches:
+    def __init__(
+        self, study: CellStudy, problem: LatentProblem, store: Store, progress: Progress
+    ) -> None:
+        self._study, self._problem, self._store, self._progress = study, problem, store, progress
+        if isinstance(study.search, GradientSettings):  # each raise adds a leg to the descent
+            reached = sorted({each.search.iterations for each in store.history()})
+            self._legs = np.diff([0, *reached]).tolist()
+            self._generations = [len(reached)] * (1 + study.learning.rounds)
+        else:  # later searches go on from the last, and are short so as to stay near it
+            first, self._legs = study.search.generations, []
+            later = -(-first // _LATER_SEARCHES_SHORTER)
+            self._generations = [first, *[later] * study.learning.rounds]
 
-        return Nsga2(problem.space, starts, study.seed + (cycle << 32))
-    assert isinstance(problem, InverseProblem)
-    return LatentGradient(problem.space, problem.gradient, starts, study.search)
+    def run(self, cycle: int, starts: np.ndarray, is_closed: bool) -> Search:
+        store, size = self._store, len(starts)
+        stage = f"Searching after learning round {cycle}" if cycle else "Searching the surrogate"
+        budget, number = size * self._generations[cycle], len(store.keys(PREDICTED, cycle))
+        done = sum(len(batch["values"]) for batch in store.batches(PREDICTED, cycle))
+        if not is_closed and done < budget:
+            self._progress(stage, done, budget)
+            loop, started = self._resumed(cycle, starts, done, budget), datetime.now(UTC)
+            before, total = size * sum(self._generations[:cycle]), size * sum(self._generations)
+            for chunk in iter(loop.advance, None):
+                published = predicted_trials(self._problem, chunk, before + done, total, size)
+                store.add((PREDICTED, cycle, number), chunk._asdict(), published, started)
+                number, done, started = number + 1, done + len(chunk.x), datetime.now(UTC)
+                self._progress(stage, done, budget)
+        return _gathered(self._problem, self._chunks(cycle))
 
+    def _chunks(self, cycle: int) -> Iterable[Evaluations]:
+        return map(Evaluations.of, self._store.batches(PREDICTED, cycle))
 
-def _generations(study: PairStudy | InverseStudy) -> list[int]:
-    """Of each search. Later ones go on from the last, and are short so as to stay near it."""
-    first = study.search.generations if isinstance(study, PairStudy) else 1
-    return [first, *[-(-first // _LATER_SEARCHES_SHORTER)] * study.learning.rounds]
-
-
-def _search(
-    study: PairStudy | InverseStudy,
-    problem: LatentProblem,
-    starts: np.ndarray,
-    cycle: int,
-    store: Store,
-    progress: Progress,
-) -> Search:
-    optimiser, budgets = _optimiser(study, problem, starts, cycle), _generations(study)
-    generations = budgets[cycle]
-    points, values = [], []
-    for batch in store.batches(PREDICTED, cycle):
-        points.append(batch["x"])
-        values.append(batch["values"])
-        optimiser.state = {
-            key.removeprefix(_STATE): batch[key] for key in batch if key.startswith(_STATE)
-        }
-    stage = f"Searching after learning round {cycle}" if cycle else "Searching the surrogate"
-    progress(stage, len(points), generations)
-    for generation in range(len(points), generations):
-        started = datetime.now(UTC)
-        x = optimiser.ask()
-        found = problem.evaluate(x)
-        cost = costs(problem.objectives, found)
-        optimiser.tell(x, cost)
-        arrays = {
-            "x": x,
-            "values": found,
-            **{_STATE + key: each for key, each in optimiser.state.items()},
-        }
-        place = (sum(budgets[:cycle]) + generation, sum(budgets))
-        published = predicted_trials(problem.space, x, found, cost, *place)
-        store.add((PREDICTED, cycle, generation), arrays, *published, started)
-        points.append(x)
-        values.append(found)
-        progress(stage, generation + 1, generations)
-    return Search(np.concatenate(points), np.concatenate(values))
+    def _resumed(self, cycle: int, starts: np.ndarray, done: int, budget: int) -> Loop:
+        study, problem = self._study, self._problem
+        seed = study.seed if not cycle else int(_rng(study, cycle).integers(2**32))
+        loop = latent_loop(problem, study.search, starts, seed, budget, self._legs)
+        try:
+            for chunk in self._chunks(cycle):
+                loop.replay(chunk)
+        except DivergedError:  # begun by another release: go on from where it was
+            starts = _latest(problem, _gathered(problem, self._chunks(cycle)), starts)
+            seed, legs = int(_rng(study, done).integers(2**32)), self._legs[done // len(starts) :]
+            return latent_loop(problem, study.search, starts, seed, budget - done, legs)
+        return loop
 
 
-def _write_model(model: Surrogate, cells: int, study: PairStudy | InverseStudy, out: Path) -> None:
+def _rng(study: CellStudy, number: int) -> np.random.Generator:
+    return np.random.default_rng([study.seed, number, 1])
+
+
+def check_search(study: CellStudy, problem: LatentProblem) -> None:
+    """Refuse an optimiser that cannot search this problem, before anything is stored."""
+    starts = problem.sample(study.search.population, _rng(study, 0))
+    try:
+        latent_loop(problem, study.search, starts, 0, 1, [])
+    except InputError as error:
+        raise InputError(f"search.optimiser: {error}") from None
+
+
+def _gathered(problem: LatentProblem, chunks: Iterable[Evaluations]) -> Search:
+    """The points that did not fail. How the chunks were cut makes no difference."""
+    pieces, failure = list[Evaluations](), ""
+    for chunk in chunks:
+        pieces.append(chunk.rows(chunk.failure == ""))
+        failure = str(chunk.failure[-1])
+        while sum(len(each.x) for each in pieces) >= 2 * _KEPT:
+            whole = Evaluations.joined(pieces)
+            best = problem.leaders(Search(whole.x[: 2 * _KEPT], whole.values[: 2 * _KEPT]))
+            pieces = [whole.rows(np.r_[np.sort(best[:_KEPT]), 2 * _KEPT : len(whole.x)])]
+    whole = Evaluations.joined(pieces)
+    if not len(whole.x):
+        raise MetaOptError(f"every evaluation of the search failed: {failure}")
+    return Search(whole.x, whole.values)
+
+
+def _latest(problem: LatentProblem, search: Search, starts: np.ndarray) -> np.ndarray:
+    """`starts`, each replaced by one of its group's last points."""
+    latest, groups, wanted = starts.copy(), problem.groups(search.x), problem.groups(starts)
+    for group in np.unique(groups):
+        rows = np.flatnonzero(wanted == group)
+        last = search.x[groups == group][-len(rows) :]
+        latest[rows[: len(last)]] = last
+    return latest
+
+
+def _write_model(model: Surrogate, cells: int, study: CellStudy, out: Path) -> None:
     folder = out / LEARNT_MODEL_FOLDER
     folder.mkdir(exist_ok=True)
     write_text(folder / RECIPE_FILE, model.recipe.to_yaml())

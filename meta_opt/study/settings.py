@@ -1,7 +1,7 @@
 """The study file, and the bundled ones. Importing this loads no solver."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -9,14 +9,18 @@ from pydantic import AfterValidator
 
 from meta_opt.errors import InputError
 from meta_opt.files import bundled
-from meta_opt.optimisers.settings import GradientSettings, SearchSettings
+from meta_opt.optimisers.comparison_settings import ComparisonSettings
+from meta_opt.optimisers.settings import GradientSettings, InverseSearch, PairSearch, SearchSettings
 from meta_opt.problems.inverse_settings import InverseSettings
 from meta_opt.problems.pair_settings import PairSettings
 from meta_opt.problems.tuning_settings import TuningSettings
-from meta_opt.settings import AnyCase, Seed, Settings
+from meta_opt.settings import AnyCase, Seed, Settings, lowered, refuse_changes
+from meta_opt.user_code import code_file
 
 PREDICTED, VERIFIED, TRAINED = "predicted", "verified", "trained"
 """The kinds of trial. Each has its own Optuna study, so that no plot mixes them."""
+
+Beside = Callable[[str, str], str]
 
 
 def _is_plain(name: str) -> str:
@@ -28,22 +32,21 @@ def _is_plain(name: str) -> str:
 class Study(Settings):
     """What every study file has. Reading one gives the subclass that its `problem` names."""
 
-    trial_kinds: ClassVar[tuple[str, ...]] = (PREDICTED, VERIFIED)
-    """The last is that of the rounds' jobs."""
     job_source: ClassVar[str] = "solver"
+    budgets: ClassVar[tuple[str, ...]] = ()
+    """The keys that may be raised to continue a stored study."""
 
     name: Annotated[str, AfterValidator(_is_plain)] = "study"
     """Names the Optuna studies and the default output folder. A file's own name, unless given."""
-    problem: Annotated[Literal["pair", "inverse", "tune"], AnyCase] = "pair"
+    problem: Annotated[Literal["pair", "inverse", "tune", "compare"], AnyCase] = "pair"
     seed: Seed = 0
 
     @classmethod
     def of(cls, data: Mapping[str, Any]) -> "Study":
-        given = {str(key).lower(): value for key, value in data.items()}
-        implied = "inverse" if "target" in given else "tune" if "space" in given else "pair"
+        given = lowered(data)
+        implied = next((kind for key, kind in _IMPLIED.items() if key in given), "pair")
         problem = Study.model_validate({"problem": given.get("problem", implied)}).problem
-        kinds = {"pair": PairStudy, "inverse": InverseStudy, "tune": TuningStudy}
-        return kinds[problem].model_validate(data)  # type: ignore[attr-defined]
+        return _KINDS[problem].model_validate(data)
 
     @classmethod
     def find(cls, file: Path | str, overrides: Sequence[str] = ()) -> "Study":
@@ -51,41 +54,135 @@ class Study(Settings):
         path = Path(file)
         is_bundled = not path.is_file() and path.name == str(file)
         path = bundled_study(str(file)) if is_bundled else path
-        study, update = cls.load(path, overrides), dict[str, Any]()
-        if "name" not in study.model_fields_set:
-            update["name"] = re.sub(r"[^\w -]|^\W", "_", path.stem)[:100]
+        study = cls.load(path, overrides)
 
         def beside(key: str, name: str) -> str:
             """A path written in the file means the one next to it, if there is one."""
-            is_typed = any(each.strip().lower().startswith(key) for each in overrides)
+            typed = (each.partition("=")[0].strip().lower() for each in overrides)
+            is_typed = any(
+                f"{key}.".startswith(f"{each}.") or each.startswith(key) for each in typed
+            )
             near = path.parent / name
             return near.as_posix() if not (is_bundled or is_typed) and near.exists() else name
 
-        if isinstance(study, InverseStudy) and not study.bands:
-            update["target"] = tuple(beside("target", str(each)) for each in study.target)
-        if isinstance(study, TuningStudy):
-            update["recipe"] = beside("recipe", study.recipe)
+        update = study._paths(beside)
+        if "name" not in study.model_fields_set:
+            update["name"] = re.sub(r"[^\w -]|^\W", "_", path.stem)[:100]
         return study.model_copy(update=update)
+
+    def _paths(self, beside: Beside) -> dict[str, Any]:
+        """The keys that name other files, as `beside` finds those."""
+        return {}
 
     @property
     def default_folder(self) -> Path:
         return Path("runs", self.name)
 
+    @property
+    def trial_kinds(self) -> tuple[str, ...]:
+        """Each has its own Optuna study. The last is that of the rounds' jobs."""
+        return (PREDICTED, VERIFIED)
 
-class PairStudy(PairSettings, Study):
-    search: SearchSettings = SearchSettings()
+    def refuse_unless_grown(self, stored: "Study", message: str) -> None:
+        refuse_changes(stored, self, message, self.budgets)
+
+    def rounds_kept(self, outgrown: Any) -> int:
+        """How many of the first rounds of jobs a raise from `outgrown` leaves as they are."""
+        return 0
 
 
-class InverseStudy(InverseSettings, Study):
+def _code_beside(beside: Beside, key: str, name: str) -> str:
+    file = code_file(name)
+    return beside(key, file) + name.removeprefix(file) if file else name
+
+
+def _targets_beside(beside: Beside, key: str, entries: Sequence[Any]) -> tuple[Any, ...]:
+    return tuple(beside(key, each) if isinstance(each, str) else each for each in entries)
+
+
+class _CellStudy(Study):
+    budgets: ClassVar[tuple[str, ...]] = (
+        "search.generations",
+        "search.iterations",
+        "learning.rounds",
+    )
+
+    def _paths(self: Any, beside: Beside) -> dict[str, Any]:
+        optimiser = _code_beside(beside, "search.optimiser", self.search.optimiser)
+        return {"search": self.search.model_copy(update={"optimiser": optimiser})}
+
+    def rounds_kept(self: Any, outgrown: Any) -> int:
+        return int((self.search, self.learning) == (outgrown.search, outgrown.learning))
+
+
+class PairStudy(PairSettings, _CellStudy):
+    budgets = (*_CellStudy.budgets, "polish.rounds")
+
+    search: PairSearch = SearchSettings()
+
+    def rounds_kept(self, outgrown: Any) -> int:
+        return super().rounds_kept(outgrown) * (1 + outgrown.polish.rounds)
+
+
+class InverseStudy(InverseSettings, _CellStudy):
+    budgets = (*_CellStudy.budgets, "polish.flips", "polish.steps")
+
     problem: Annotated[Literal["inverse"], AnyCase] = "inverse"
-    search: GradientSettings = GradientSettings()
+    search: InverseSearch = GradientSettings()
+
+    def _paths(self, beside: Beside) -> dict[str, Any]:
+        return {**super()._paths(beside), "target": _targets_beside(beside, "target", self.target)}
 
 
 class TuningStudy(TuningSettings, Study):
-    trial_kinds: ClassVar[tuple[str, ...]] = (TRAINED,)
-    job_source: ClassVar[str] = "training"
+    job_source, budgets = "training", ("trials",)
 
     problem: Annotated[Literal["tune"], AnyCase] = "tune"
+
+    def _paths(self, beside: Beside) -> dict[str, Any]:
+        return {"recipe": beside("recipe", self.recipe)}
+
+    @property
+    def trial_kinds(self) -> tuple[str, ...]:
+        return (TRAINED,)
+
+    def rounds_kept(self, outgrown: Any) -> int:
+        return 2 if self.sampler == "grid" else -(-outgrown.trials // self.at_once)
+
+
+class ComparisonStudy(ComparisonSettings, Study):
+    budgets = ("budget.evaluations", "budget.seconds", "seeds")
+
+    problem: Annotated[Literal["compare"], AnyCase] = "compare"
+
+    def _paths(self, beside: Beside) -> dict[str, Any]:
+        def located(key: str, entry: Any) -> Any:
+            update: dict[str, Any] = {
+                name: _code_beside(beside, f"{key}.{name}", getattr(entry, name))
+                for name in ("function", "optimiser")
+                if hasattr(entry, name)
+            }
+            if getattr(entry, "target", None):
+                update["target"] = _targets_beside(beside, f"{key}.target", entry.target)
+            return entry.model_copy(update=update)
+
+        return {
+            key: tuple(located(f"{key}.{k}", each) for k, each in enumerate(getattr(self, key)))
+            for key in ("problems", "optimisers")
+        }
+
+    @property
+    def trial_kinds(self) -> tuple[str, ...]:
+        return tuple(each.name for each in self.problems)
+
+
+_KINDS: dict[str, type[Study]] = {
+    "pair": PairStudy,
+    "inverse": InverseStudy,
+    "tune": TuningStudy,
+    "compare": ComparisonStudy,
+}
+_IMPLIED = {"target": "inverse", "space": "tune", "optimisers": "compare", "problems": "compare"}
 
 
 def bundled_studies() -> dict[str, str]:

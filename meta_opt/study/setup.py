@@ -2,8 +2,9 @@
 
 import shutil
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -13,47 +14,61 @@ from meta_opt.networks.model import Surrogate, load_model
 from meta_opt.networks.recipe import AUTO, CARD_FILE, RECIPE_FILE, WEIGHTS_FILE, Recipe
 from meta_opt.networks.training import train_model
 from meta_opt.networks.weights import model_hash
-from meta_opt.problems.base import Problem
+from meta_opt.problems.base import Objective, Problem, Search
 from meta_opt.problems.inverse import InverseProblem
 from meta_opt.problems.pair import PairProblem
 from meta_opt.problems.targets import pack_targets, read_targets
 from meta_opt.problems.tuning import TuningProblem
 from meta_opt.progress import Progress
 from meta_opt.study.folder import AUTO_MODEL_FOLDER
+from meta_opt.study.rounds import run_rounds
+from meta_opt.study.search import CellStudy, check_search, search_and_learn
 from meta_opt.study.settings import InverseStudy, PairStudy, Study, TuningStudy
-from meta_opt.study.store import Arrays
-
-
-class Setup(NamedTuple):
-    problem: Problem[Any]
-    model_sha256: str
-    inputs: Arrays
-    """What the study read from other files, which its database keeps."""
+from meta_opt.study.store import Arrays, Setup, Store
 
 
 def prepare(study: Study, out: Path, progress: Progress) -> Callable[[], Setup]:
     """Refuses a study that cannot run, and writes nothing. The result may train a model."""
     if isinstance(study, TuningStudy):
         tuning = TuningProblem(study, study.seed, progress)
-        return lambda: Setup(tuning, "", {"recipe": np.array(tuning.base.model_dump_json())})
+        inputs = {"recipe": np.array(tuning.base.model_dump_json())}
+        nothing = Search(np.zeros((0, 0)), np.zeros((0, 0)))
+        work = partial(run_rounds, tuning, nothing, study, progress=progress)
+        return lambda: Setup("", inputs, _objectives(study, tuning), work)
+
+    def of_cells(problem: PairProblem | InverseProblem, inputs: Arrays) -> Setup:
+        assert isinstance(study, CellStudy)
+        check_search(study, problem)
+
+        def work(store: Store) -> None:
+            if study.model == AUTO:
+                _keep_auto_model(problem.model, out)
+            search = search_and_learn(study, problem, store, out, progress)
+            run_rounds(problem, search, study, store, progress)  # type: ignore[misc]
+
+        return Setup(model_hash(problem.model.name), inputs, _objectives(study, problem), work)
+
     if isinstance(study, InverseStudy):
-        targets = read_targets(study)
+        targets = read_targets(study.target, study.stack)
         freq_hz = np.concatenate([each.freq_hz for each in targets])
         model = _model(study, (freq_hz.min() / 1e9, freq_hz.max() / 1e9), out, progress)
-        return lambda: _with(
+        return lambda: of_cells(
             InverseProblem(study, model(), targets, study.seed), pack_targets(targets)
         )
     assert isinstance(study, PairStudy)
     model = _model(study, study.band_ghz, out, progress)
-    return lambda: _with(PairProblem(study, model(), study.seed), {})
+    return lambda: of_cells(PairProblem(study, model(), study.seed), {})
 
 
-def _with(problem: PairProblem | InverseProblem, inputs: Arrays) -> Setup:
-    return Setup(problem, model_hash(problem.model.name), inputs)
+def _objectives(study: Study, problem: Problem[Any]) -> dict[str, list[Objective]]:
+    return {
+        kind: [each._replace(name=f"{kind}_{each.name}") for each in problem.objectives]
+        for kind in study.trial_kinds
+    }
 
 
 def _model(
-    study: PairStudy | InverseStudy, band_ghz: tuple[float, float], out: Path, progress: Progress
+    study: CellStudy, band_ghz: tuple[float, float], out: Path, progress: Progress
 ) -> Callable[[], Surrogate]:
     kept = out / AUTO_MODEL_FOLDER
     if study.model != AUTO or (kept / WEIGHTS_FILE).exists():
@@ -79,7 +94,7 @@ def _model(
     return trained
 
 
-def keep_auto_model(model: Surrogate, out: Path) -> None:
+def _keep_auto_model(model: Surrogate, out: Path) -> None:
     """Copy a cached model into the study's folder, so that emptying the cache loses nothing."""
     kept = out / AUTO_MODEL_FOLDER
     if not (kept / WEIGHTS_FILE).exists():

@@ -6,30 +6,30 @@
 import io
 import json
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from datetime import datetime
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import optuna
 import sqlalchemy as sql
-from optuna.distributions import BaseDistribution
 
 from meta_opt import __version__
-from meta_opt.errors import InputError, MetaOptError
+from meta_opt.errors import InputError
 from meta_opt.files import check_format
 from meta_opt.problems.base import Objective
 from meta_opt.problems.optuna_studies import create_quietly
-from meta_opt.settings import refuse_changes
-from meta_opt.study.optuna_tables import OptunaTables, Trial
+from meta_opt.study.database import Locks, connected
+from meta_opt.study.optuna_tables import OptunaTables, Published
 from meta_opt.study.settings import Study
 
-FORMAT_VERSION = 2
-DATABASE_FILE = "study.db"
-LEARNT, INPUTS = "learnt", "inputs"
-"""The kinds of batch that hold no trials."""
+FORMAT_VERSION = 3
+LEARNT, INPUTS, OUTGROWN = "learnt", "inputs", "outgrown"
+"""Kinds of batch that hold no trials."""
 _ADVICE = "use another --out, or with --storage another name"
+_WORTH_COMPRESSING = 0.2  # the share of a batch's bytes that are not real numbers
 
 _METADATA = sql.MetaData()
 _STUDIES = sql.Table(
@@ -52,47 +52,32 @@ _BATCHES = sql.Table(
 )
 
 Arrays = Mapping[str, np.ndarray]
+Key = tuple[str, int, int]
+"""A batch's kind, round and number."""
 
 
-def storage_url(folder: Path, storage: str | None) -> str:
-    return (
-        storage
-        or sql.URL.create(
-            "sqlite", database=str(folder.resolve() / DATABASE_FILE)
-        ).render_as_string()
-    )
+class Setup(NamedTuple):
+    """A study that is ready to begin."""
+
+    model_sha256: str
+    inputs: Arrays
+    """What the study read from other files, which its database keeps."""
+    objectives: Mapping[str, Sequence[Objective]]
+    """Of each kind of trial."""
+    work: Callable[["Store"], None]
+    """Does whatever the store does not hold yet."""
 
 
 @contextmanager
 def open_store(url: str, name: str) -> Iterator["Store"]:
     """The study `name` at `url`. Database failures inside the block become plain messages."""
-    try:
-        engine = sql.create_engine(url)
-    except (sql.exc.ArgumentError, ValueError):
-        raise InputError(
-            "--storage: expected a SQLAlchemy URL, such as sqlite:///study.db"
-        ) from None
-    except ImportError as error:
-        raise InputError(
-            f"--storage: this database needs a driver; pip install {error.name}"
-        ) from None
-    if engine.dialect.name == "sqlite" and engine.url.database in (None, "", ":memory:"):
-        raise InputError("--storage: a database in memory would lose the study; name a file")
-    try:
-        yield Store(engine, name)
-    except sql.exc.IntegrityError:
-        raise MetaOptError(f"another run is writing the study '{name}' to this database") from None
-    except sql.exc.DBAPIError as error:
-        raise MetaOptError(
-            f"{engine.url.database}: {str(error.orig).strip().splitlines()[0]}"
-        ) from None
-    finally:
-        engine.dispose()
+    with connected(url, name) as engine, closing(Locks(engine, name)) as locks:
+        yield Store(engine, name, locks)
 
 
 class Store:
-    def __init__(self, engine: sql.Engine, name: str) -> None:
-        self._engine, self.name = engine, name
+    def __init__(self, engine: sql.Engine, name: str, locks: Locks) -> None:
+        self._engine, self.name, self.locks = engine, name, locks
 
     def optuna_name(self, kind: str) -> str:
         return f"{self.name}-{kind}"
@@ -114,102 +99,126 @@ class Store:
         check_format(Path(str(self._engine.url.database)), row.format_version, FORMAT_VERSION)
         return Study.of(json.loads(row.settings)), row.model_sha256
 
+    def history(self) -> list[Any]:
+        """The study's settings before each raise of its budget, and then as they are."""
+        earlier = (json.loads(batch["settings"].item()) for batch in self.batches(OUTGROWN))
+        return [*map(Study.of, earlier), self.study()]
+
     def check(self, study: Study) -> None:
         """Refuse a database that cannot be reached, or holds another study of this name."""
         if stored := self._stored():
-            message = f"the database holds a different '{self.name}'; {_ADVICE}"
-            refuse_changes(stored[0], study, message)
+            study.refuse_unless_grown(
+                stored[0], f"the database holds a different '{self.name}'; {_ADVICE}"
+            )
 
     def inputs(self) -> Arrays:
         """What the study read from other files when it began."""
-        return dict(next(iter(list(self.batches(INPUTS))), {}))
+        return dict(next(self.batches(INPUTS), {}))
 
-    def begin(
-        self, study: Study, model_sha256: str, inputs: Arrays, objectives: Sequence[Objective]
-    ) -> None:
+    def begin(self, study: Study, setup: Setup) -> None:
         """Prepare for `add`. A stored study must be the same one, on the same model and inputs."""
-        self.check(study)
-        if stored := self._stored():
-            if stored[1] != model_sha256:
-                raise InputError(f"the model has changed since this study began; {_ADVICE}")
-            if not all(np.array_equal(each, inputs[key]) for key, each in self.inputs().items()):
-                raise InputError(
-                    f"a target or recipe file has changed since this study began; {_ADVICE}"
-                )
-        if self._engine.dialect.name == "sqlite":
-            with self._engine.connect() as connection:  # lets the dashboard read during a run
-                connection.exec_driver_sql("PRAGMA journal_mode=WAL")
-        storage = optuna.storages.RDBStorage(self._engine.url.render_as_string(hide_password=False))
-        try:
-            _METADATA.create_all(self._engine)
-            with self._engine.begin() as connection:
-                self._optuna = OptunaTables(connection)
-                if not stored:
-                    self._claim(
-                        connection, study, model_sha256, optuna.get_all_study_names(storage)
+        model_sha256, inputs, objectives, _ = setup
+        with self.locks.creating_tables():
+            self.check(study)
+            if stored := self._stored():
+                if stored[1] != model_sha256:
+                    raise InputError(f"the model has changed since this study began; {_ADVICE}")
+                if not all(np.array_equal(v, inputs.get(k, ())) for k, v in self.inputs().items()):
+                    raise InputError(
+                        f"a target, recipe or code file has changed since this study began; "
+                        f"{_ADVICE}"
                     )
-                    self._insert(connection, (INPUTS, 0, 0), inputs)
-            for kind in study.trial_kinds:
-                self._create_optuna_study(storage, kind, objectives)
-        finally:
-            storage.remove_session()
-            storage.engine.dispose()
+            if self._engine.dialect.name == "sqlite":
+                with self._engine.connect() as connection:  # lets the dashboard read during a run
+                    connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+            url = self._engine.url.render_as_string(hide_password=False)
+            storage = optuna.storages.RDBStorage(url)
+            try:
+                _METADATA.create_all(self._engine)
+                if stored:
+                    self._update(stored[0], study)
+                else:
+                    self._claim(study, model_sha256, inputs, optuna.get_all_study_names(storage))
+                with self._engine.connect() as connection:
+                    self._optuna = OptunaTables(connection)
+                for kind, each in objectives.items():
+                    self._create_optuna_study(storage, kind, each)
+            finally:
+                storage.remove_session()
+                storage.engine.dispose()
 
-    def _claim(
-        self, connection: sql.Connection, study: Study, model_sha256: str, taken: list[str]
-    ) -> None:
+    def _claim(self, study: Study, model_sha256: str, inputs: Arrays, taken: list[str]) -> None:
         if set(map(self.optuna_name, study.trial_kinds)) & set(taken):
             raise InputError(
                 f"the database has other Optuna studies named after '{self.name}'; use another name"
             )
         row = (self.name, FORMAT_VERSION, __version__, study.model_dump_json(), model_sha256)
-        connection.execute(_STUDIES.insert().values(row))
+        with self._engine.begin() as connection:
+            connection.execute(_STUDIES.insert().values(row))
+            self._insert(connection, (INPUTS, 0, 0), inputs)
+
+    def _update(self, stored: Study, study: Study) -> None:
+        """Record a raised budget. An older format becomes this one, since our rows follow."""
+        raises = len(self.keys(OUTGROWN))
+        row = {"format_version": FORMAT_VERSION, "settings": study.model_dump_json()}
+        with self._engine.begin() as connection:
+            connection.execute(_STUDIES.update().where(_STUDIES.c.name == self.name).values(row))
+            if stored.model_dump() != study.model_dump():
+                arrays = {"settings": np.array(stored.model_dump_json())}
+                self._insert(connection, (OUTGROWN, raises, 0), arrays)
 
     def _create_optuna_study(
         self, storage: optuna.storages.RDBStorage, kind: str, objectives: Sequence[Objective]
     ) -> None:
-        sense = optuna.study.StudyDirection
-        directions = [sense.MAXIMIZE if each.maximise else sense.MINIMIZE for each in objectives]
         study = create_quietly(
             storage=storage,
             study_name=self.optuna_name(kind),
-            directions=directions,
+            directions=[each.direction for each in objectives],
             load_if_exists=True,
         )
         with warnings.catch_warnings(
             action="ignore", category=optuna.exceptions.ExperimentalWarning
         ):
-            study.set_metric_names([f"{kind}_{each.name}" for each in objectives])
+            study.set_metric_names([each.name for each in objectives])
 
-    def batches(self, kind: str, round_number: int | None = None) -> Iterator[Arrays]:
-        """The stored batches in order: of one round, or of all."""
-        query = sql.select(_BATCHES.c.arrays).where(
-            _BATCHES.c.study == self.name, _BATCHES.c.kind == kind
-        )
+    def keys(self, kind: str, round_number: int | None = None) -> list[Key]:
+        """Of the stored batches, in order: of one round, or of all."""
+        columns = (_BATCHES.c.kind, _BATCHES.c.round, _BATCHES.c.number)
+        query = sql.select(*columns).where(_BATCHES.c.study == self.name, columns[0] == kind)
         if round_number is not None:
             query = query.where(_BATCHES.c.round == round_number)
         with self._engine.connect() as connection:
-            for blob in connection.scalars(query.order_by(_BATCHES.c.round, _BATCHES.c.number)):
-                yield np.load(io.BytesIO(blob), allow_pickle=False)
+            return [tuple(row) for row in connection.execute(query.order_by(*columns))]
 
-    def _insert(
-        self, connection: sql.Connection, key: tuple[str, int, int], arrays: Arrays
-    ) -> None:
-        blob = io.BytesIO()
-        np.savez_compressed(blob, allow_pickle=False, **arrays)
+    def batch(self, key: Key) -> Arrays:
+        place = zip(_BATCHES.primary_key, (self.name, *key), strict=True)
+        query = sql.select(_BATCHES.c.arrays).where(*(column == each for column, each in place))
+        with self._engine.connect() as connection:
+            blob = connection.execute(query).scalar_one()
+        with np.load(io.BytesIO(blob), allow_pickle=False) as arrays:
+            return dict(arrays)
+
+    def batches(self, kind: str, round_number: int | None = None) -> Iterator[Arrays]:
+        """One at a time, so that neither memory nor a transaction lasts."""
+        return map(self.batch, self.keys(kind, round_number))
+
+    def _insert(self, connection: sql.Connection, key: Key, arrays: Arrays) -> None:
+        blob, sizes = io.BytesIO(), [(a.nbytes, a.dtype.kind in "fc") for a in arrays.values()]
+        plain = sum(size for size, is_real in sizes if not is_real)
+        is_worth = plain > _WORTH_COMPRESSING * sum(size for size, _ in sizes)
+        (np.savez_compressed if is_worth else np.savez)(blob, allow_pickle=False, **arrays)
         connection.execute(_BATCHES.insert().values((self.name, *key, blob.getvalue())))
 
     def add(
         self,
-        key: tuple[str, int, int],
+        key: Key,
         arrays: Arrays,
-        distributions: Mapping[str, BaseDistribution],
-        trials: Sequence[Trial],
-        started: datetime,
+        published: Published | None = None,
+        started: datetime | None = None,
     ) -> None:
-        """Commit the batch (kind, round, number) and its Optuna trials in one transaction."""
+        """Commit a batch and its Optuna trials in one transaction."""
         with self._engine.begin() as connection:
             self._insert(connection, key, arrays)
-            self._optuna.insert(
-                connection, self.optuna_name(key[0]), distributions, trials, started
-            )
+            if published and published.trials:
+                name = self.optuna_name(published.kind)
+                self._optuna.insert(connection, name, published, started or datetime.now(UTC))

@@ -1,42 +1,88 @@
 """Evaluations as the Optuna trials that a person browses."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
-from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
+from optuna.distributions import BaseDistribution, CategoricalDistribution, IntDistribution
 
-from meta_opt.problems.base import Space, Verdict, best_first
-from meta_opt.study.optuna_tables import Artifact, Trial
-from meta_opt.study.settings import Study
+from meta_opt.optimisers.comparison_settings import ComparisonSettings
+from meta_opt.optimisers.evaluations import Evaluations
+from meta_opt.problems.base import Verdict, best_first, costs, spread
+from meta_opt.problems.searchable import SearchProblem
+from meta_opt.study.optuna_tables import Artifact, Published, Trial
+from meta_opt.study.settings import PREDICTED, Study
 
-PUBLISHED_PREDICTIONS = 800
-"""The dashboard slows down past this many trials of 65 parameters. Our tables keep them all."""
+if TYPE_CHECKING:
+    from meta_opt.optimisers.runner import Result, Run
+
+PUBLISHED_PREDICTIONS, PUBLISHED_RETURNS = 800, 2000
+"""The dashboard slows down past so many trials, of 65 parameters and of 3. Our tables keep all."""
+_CURVE_POINTS, _MOST_SHOWN_PARAMS = 30, 100
 
 _ARTIFACTS = (("design.png", "image/png"), ("spectrum.csv", "text/csv"))
 
-Published = tuple[dict[str, BaseDistribution], list[Trial]]
-
 
 def predicted_trials(
-    space: Space,
-    x: np.ndarray,
-    values: np.ndarray,
-    costs: np.ndarray,
-    generation: int,
-    generations: int,
+    problem: SearchProblem, chunk: Evaluations, before: int, total: int, population: int
 ) -> Published:
-    """A generation's share of the published trials: its best, by Pareto rank."""
+    """Each batch's share of the published trials: a failure, if it has one, and then its best.
+
+    The chunk follows `before` evaluations, of `total`.
+    """
+    trials, space = list[Trial](), problem.space
+    for rows in np.split(np.arange(len(chunk.x)), np.flatnonzero(np.diff(chunk.batch)) + 1):
+        first, last = (
+            PUBLISHED_PREDICTIONS * (before + k) // total for k in (rows[0], rows[-1] + 1)
+        )
+        if first == last:
+            continue
+        failed, sound = rows[chunk.failure[rows] != ""], rows[chunk.failure[rows] == ""]
+        ranked = (
+            sound[best_first(costs(problem.objectives, chunk.values[sound]))]
+            if len(sound)
+            else sound
+        )
+        for k in np.r_[failed[:1], ranked][: last - first]:
+            attributes = {
+                "source": "surrogate prediction",
+                "generation": int(before + k) // population,
+            }
+            if failure := str(chunk.failure[k]):
+                attributes["failure"] = failure
+            values = None if failure else chunk.values[k].tolist()
+            trials.append(Trial(values, space.named(chunk.x[k]), attributes))
+    return Published(PREDICTED, space.distributions(), trials)
+
+
+def run_trials(study: ComparisonSettings, run: "Run", number: int, result: "Result") -> Published:
+    """What a run returned: a trial with its curve, or a trial for each point of a front."""
+    names, facts = [each.name for each in study.optimisers], result.facts
     distributions: dict[str, BaseDistribution] = {
-        name: CategoricalDistribution(space.choices[name])
-        if name in space.choices
-        else FloatDistribution(low, high)
-        for name, low, high in zip(space.names, space.lower, space.upper, strict=True)
+        "optimiser": CategoricalDistribution(names),
+        "repeat": IntDistribution(0, study.seeds - 1),
     }
-    before, after = (PUBLISHED_PREDICTIONS * k // generations for k in (generation, generation + 1))
-    sound = np.flatnonzero(np.isfinite(costs).all(axis=1))
-    chosen = sound[best_first(costs[sound])[: after - before]]
-    attributes = {"source": "surrogate prediction", "generation": generation}
-    return distributions, [Trial(values[k].tolist(), space.named(x[k]), attributes) for k in chosen]
+    params = {"optimiser": run.entrant.name, "repeat": run.repeat}
+    attributes = {"run": number, "budget": str(run.budget), "settings": facts["settings"]}
+    attributes |= {"failures": facts["failures"]} if facts["failures"] else {}
+    front, curve = result.fronts[-1], []
+    if front.shape[1] == 1:
+        spent, values = result.spent.repeat(result.sizes), result.values[:, 0]
+        sound = np.flatnonzero(np.isfinite(values))
+        curve = [
+            (int(spent[k]), float(values[k])) for k in sound[spread(len(sound), _CURVE_POINTS)]
+        ]
+    quota = (
+        PUBLISHED_RETURNS // (len(names) * study.seeds)
+        or run.repeat * len(names) < PUBLISHED_RETURNS
+    )
+    trials = [] if len(front) else [Trial(None, params, attributes)]
+    for k in spread(len(front), quota):
+        is_shown = facts["params"] and facts["variables"] <= _MOST_SHOWN_PARAMS
+        point = {"point": facts["params"][k]} if is_shown else {}
+        found = front[k].tolist() if np.isfinite(front[k]).all() else None
+        trials.append(Trial(found, params, {**attributes, **point}, curve=curve))
+    return Published(study.problems[run.contest].name, distributions, trials)
 
 
 def verdict_trials(study: Study, verdicts: Sequence[Verdict], first_number: int) -> Published:
@@ -53,10 +99,9 @@ def verdict_trials(study: Study, verdicts: Sequence[Verdict], first_number: int)
             for k, file in enumerate(_ARTIFACTS * verdict.is_drawn)
         ]
         figures = {**source, **verdict.figures}
-        trials.append(
-            Trial(verdict.values, params, figures, artifacts, verdict.curve, verdict.is_pruned)
-        )
-    return distributions, trials
+        curve = list(enumerate(verdict.curve, start=1))
+        trials.append(Trial(verdict.values, params, figures, artifacts, curve, verdict.is_pruned))
+    return Published(study.trial_kinds[-1], distributions, trials)
 
 
 def parse_artifact_id(artifact_id: str) -> tuple[str, int, str]:

@@ -1,15 +1,18 @@
 import numpy as np
+import pytest
+import torch
 
-from meta_opt.optimisers.gradient import LatentGradient
-from meta_opt.optimisers.settings import GradientSettings
+from meta_opt.optimisers.base import Brief
+from meta_opt.optimisers.gradient import Adam, WholeDescents
 from meta_opt.problems.base import Space
 
-BOX = Space(("a", "b"), np.full(2, -3.0), np.full(2, 3.0), {})
+BOX = Space.box([-3, -3], [3, 3])
 STARTS = np.random.default_rng(0).uniform(-3, 3, (6, 2))
+BRIEF = Brief(BOX, 1, 6, 0, starts=STARTS)
 
 
-def descend(gradient, **settings):
-    return LatentGradient(BOX, gradient, STARTS, GradientSettings(**settings)).ask()
+def descend(gradient, iterations=500, threshold=1e-6):
+    return WholeDescents(BRIEF, gradient, [iterations], 0.01, threshold).ask()
 
 
 def bowl(centre, calls):
@@ -30,9 +33,7 @@ def test_starts_leave_the_batch_at_the_threshold():
 
 def test_it_stays_in_the_box_and_within_its_iterations():
     calls = []
-    np.testing.assert_allclose(
-        descend(bowl([5, 0], calls), iterations=300), [[3, 0]] * 6, atol=1e-3
-    )
+    np.testing.assert_allclose(descend(bowl([5, 0], calls), 300), [[3, 0]] * 6, atol=1e-3)
     assert len(calls) == 300
 
 
@@ -40,7 +41,7 @@ def test_it_returns_the_best_point_and_not_the_last():
     def uphill(x):
         return ((x - STARTS) ** 2).sum(axis=1) + 1, np.ones_like(x)
 
-    assert np.array_equal(descend(uphill, iterations=20), STARTS)
+    assert np.array_equal(descend(uphill, 20), STARTS)
 
 
 def test_a_start_that_fails_does_not_spoil_the_rest():
@@ -51,3 +52,20 @@ def test_a_start_that_fails_does_not_spoil_the_rest():
         return cost, slope
 
     np.testing.assert_allclose(descend(gradient), [STARTS[0], *[[1, -2]] * 5], atol=2e-3)
+
+
+@pytest.mark.parametrize("has_slopes", [True, False])
+def test_it_steps_as_torchs_adam_does_and_then_restarts(has_slopes):
+    ours, gradient = Adam(BRIEF, 30, 0.01), bowl([0.1, -0.2], [])
+    x = torch.tensor(STARTS)
+    theirs = torch.optim.Adam([x], 0.06, betas=(0.9, 0.99), eps=1e-12)
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(theirs, 30, 0.06 * 0.02)
+    for _ in range(30):
+        np.testing.assert_allclose(ours.ask(), x, atol=1e-9 if has_slopes else 2e-3)
+        for _ in range(1 if has_slopes else 2):
+            cost, slope = gradient(ours.ask())
+            ours.tell(cost[:, None], slope if has_slopes else None)
+        x.grad = torch.tensor(gradient(x.numpy())[1])
+        theirs.step()
+        schedule.step()
+    assert (abs(ours.ask() - x.numpy()).max(axis=1) > 0.1).all()

@@ -55,13 +55,13 @@ def test_the_latent_gradient_is_the_slope_of_the_cost(model):
     settings, surrogate = InverseSettings(target="unused"), load_model(model)
     problem = InverseProblem(settings, surrogate, targets)
     x = problem.starts(3, np.random.default_rng(0))
-    cost, slope = problem.gradient(x)
+    cost, slope = problem.guided(x)
     length = np.linalg.norm(slope, axis=1)
     step = 2e-3 * slope / length[:, None]
-    rise = problem.gradient(x + step)[0] - problem.gradient(x - step)[0]
+    rise = problem.guided(x + step)[0] - problem.guided(x - step)[0]
     np.testing.assert_allclose(rise / 4e-3, length, rtol=0.03)
     # A target's cost does not depend on the others in its batch, whatever their frequencies.
-    alone = InverseProblem(settings, surrogate, targets[1:]).gradient(x[3:])[0]
+    alone = InverseProblem(settings, surrogate, targets[1:]).guided(x[3:])[0]
     np.testing.assert_allclose(alone, cost[3:], rtol=1e-4)
 
 

@@ -24,10 +24,10 @@ from meta_opt.geometry.patterns import quarter_of
 from meta_opt.geometry.stack import Stack
 from meta_opt.solvers.periodic.cell import solve_cells
 from meta_opt.study import setup
+from meta_opt.study.database import storage_url
 from meta_opt.study.results import export_study, report_study
 from meta_opt.study.run import run_study
 from meta_opt.study.settings import Study
-from meta_opt.study.store import storage_url
 
 SMALL = Study.find("rcs_pair.yaml", SMALL_STUDY)
 

@@ -10,10 +10,10 @@ from meta_opt.errors import InputError
 from meta_opt.networks.model import load_model
 from meta_opt.networks.recipe import Recipe
 from meta_opt.problems.tuning import TuningProblem
+from meta_opt.study.database import storage_url
 from meta_opt.study.results import export_study
 from meta_opt.study.run import run_study
 from meta_opt.study.settings import Study, bundled_studies
-from meta_opt.study.store import storage_url
 
 TINY = (TINY_CHANGES, "changes.network.guide=null", "validation_samples=32")
 SPACE = (

@@ -1,0 +1,28 @@
+"""Any Optuna sampler as ask and tell on arrays. Its trials stay in memory."""
+
+import numpy as np
+import optuna
+
+from meta_opt.optimisers.base import Brief, Optimiser
+from meta_opt.problems.optuna_studies import create_quietly
+
+
+class FromOptuna(Optimiser):
+    def __init__(self, brief: Brief, sampler: optuna.samplers.BaseSampler, starts: int = 0) -> None:
+        """The first `starts` trials come from the brief, in place of the sampler's uniform ones."""
+        self._brief, self._distributions = brief, brief.space.distributions()
+        self._study = create_quietly(sampler=sampler, directions=["minimize"] * brief.objectives)
+        for point in brief.first(starts) if starts and brief.has_starts else ():
+            self._study.enqueue_trial(brief.space.named(point))
+
+    def ask(self) -> np.ndarray:
+        count, space = self._brief.population, self._brief.space
+        self._asked = [self._study.ask(self._distributions) for _ in range(count)]
+        return np.array([space.point(trial.params) for trial in self._asked])
+
+    def tell(self, costs: np.ndarray, slopes: np.ndarray | None = None) -> None:
+        for trial, cost in zip(self._asked, costs, strict=True):
+            if np.isfinite(cost).all():
+                self._study.tell(trial, cost.tolist())
+            else:
+                self._study.tell(trial, state=optuna.trial.TrialState.FAIL)

@@ -1,0 +1,87 @@
+"""Any pymoo algorithm as ask and tell on arrays."""
+
+import copy
+import itertools
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from pymoo.core.algorithm import Algorithm
+from pymoo.core.problem import Problem
+from pymoo.core.termination import NoTermination
+
+from meta_opt.optimisers.base import Brief, Optimiser, screened
+
+
+class FromPymoo(Optimiser):
+    """It asks what ``minimize(problem, algorithm, seed=brief.seed)`` would evaluate.
+
+    An algorithm that stops by itself is begun again with another seed, so any budget can be spent.
+    """
+
+    def __init__(self, brief: Brief, algorithm: Algorithm, is_binary: bool = False) -> None:
+        space = brief.space
+        self._brief, self._template, self._is_binary = brief, algorithm, is_binary
+        self._box = Problem(len(space.names), brief.objectives, xl=space.lower, xu=space.upper)
+        self._restarts = itertools.count(1)
+        self._begin(brief)
+
+    def _begin(self, brief: Brief) -> None:
+        self._algorithm = algorithm = copy.deepcopy(self._template)
+        if brief.has_starts or self._is_binary:
+            first = brief.first(getattr(algorithm, "pop_size", None) or brief.population)
+            algorithm.initialization.sampling = self._coded(first)
+        algorithm.setup(self._box, termination=NoTermination(), seed=brief.seed)
+        self._legacy_state: Any = np.random.RandomState(brief.seed).get_state()
+        if brief.seed == 0 and "seed" in getattr(algorithm, "options", {}):
+            algorithm.options["seed"] = 2**32 - 1  # CMA-ES takes 0 to mean the time
+
+    @contextmanager
+    def _own_global_generator(self) -> Iterator[None]:
+        """CMA-ES seeds NumPy's global generator and draws from it, as the user's code may too."""
+        theirs = np.random.get_state()  # noqa: NPY002
+        np.random.set_state(self._legacy_state)  # noqa: NPY002
+        try:
+            yield
+        finally:
+            self._legacy_state = np.random.get_state()  # noqa: NPY002
+            np.random.set_state(theirs)  # noqa: NPY002
+
+    def _coded(self, x: np.ndarray) -> np.ndarray:
+        """Bits for an algorithm that takes them; else the middle of their intervals."""
+        return x >= 1 if self._is_binary else x + 0.5 if x.dtype == bool else x
+
+    def ask(self) -> np.ndarray:
+        algorithm = self._algorithm
+        is_over = getattr(algorithm, "next_X", ()) is None
+        self._asked: Any = None if is_over else algorithm.ask()
+        if self._asked is None:
+            seed = int(self._brief.rng(next(self._restarts)).integers(2**32))
+            self._begin(self._brief._replace(seed=seed, starts=None))
+            self._asked = self._algorithm.ask()
+        return self._asked.get("X")
+
+    def tell(self, costs: np.ndarray, slopes: np.ndarray | None = None) -> None:
+        algorithm = self._algorithm
+        self._asked.set("F", screened(costs))
+        if hasattr(getattr(algorithm, "es", None), "gi_frame"):
+            algorithm.es = _Watched(algorithm.es)
+        with self._own_global_generator():
+            algorithm.tell(infills=self._asked)
+        if error := getattr(getattr(algorithm, "es", None), "error", None):
+            raise error
+
+
+class _Watched:
+    """pymoo's CMA-ES takes any exception for the end of its run, even Ctrl-C. This keeps it."""
+
+    def __init__(self, generator: Any) -> None:
+        self._generator, self.error = generator, None
+
+    def send(self, costs: Any) -> Any:
+        try:
+            return self._generator.send(costs)
+        except (KeyboardInterrupt, MemoryError) as error:
+            self.error = error  # type: ignore[assignment]
+            raise

@@ -1,0 +1,55 @@
+"""Our problems for stock Optuna and stock pymoo."""
+
+from typing import Any
+
+import numpy as np
+import optuna
+from pymoo.core.problem import Problem
+
+from meta_opt.optimisers.base import screened
+from meta_opt.optimisers.evaluations import evaluate_safely
+from meta_opt.optimisers.samplers import GRADIENT, LatentGradientSampler
+from meta_opt.problems.base import costs
+from meta_opt.problems.searchable import SearchProblem
+
+
+class OptunaObjective:
+    """For ``study.optimize``. A trial that fails keeps its reason as the attribute ``failure``."""
+
+    def __init__(self, problem: SearchProblem) -> None:
+        self._problem = problem
+        self.search_space = problem.space.distributions()
+        self.directions = [each.direction for each in problem.objectives]
+
+    def __call__(self, trial: optuna.Trial) -> list[float]:
+        problem, space = self._problem, self._problem.space
+        for name, low, high in zip(space.names, space.lower, space.upper, strict=True):
+            if name in space.choices:
+                trial.suggest_categorical(name, space.choices[name])
+            else:
+                trial.suggest_float(name, low, high)
+        wants_slopes = isinstance(trial.study.sampler, LatentGradientSampler)
+        with_slopes = wants_slopes and problem.has("gradient")
+        (values,), (slopes,), (failure,) = evaluate_safely(problem, self.x(trial), with_slopes)
+        trial.set_user_attr("source", problem.source)
+        if failure:
+            trial.set_user_attr("failure", str(failure))
+        elif with_slopes:
+            trial.set_user_attr(GRADIENT, dict(zip(space.names, slopes.tolist(), strict=True)))
+        return values.tolist()
+
+    def x(self, *trials: optuna.trial.BaseTrial) -> np.ndarray:
+        """The trials' points, for the problem's `verify`."""
+        return np.array([self._problem.space.point(trial.params) for trial in trials])
+
+
+class PymooProblem(Problem):
+    """For ``minimize``, so an objective to maximise is negated. A failure costs 1e30."""
+
+    def __init__(self, problem: SearchProblem) -> None:
+        space, self._problem = problem.space, problem
+        super().__init__(len(space.names), len(problem.objectives), xl=space.lower, xu=space.upper)
+
+    def _evaluate(self, x: np.ndarray, out: dict[str, Any], *args: Any, **kwargs: Any) -> None:
+        values = evaluate_safely(self._problem, x, False)[0]
+        out["F"] = screened(costs(self._problem.objectives, values))

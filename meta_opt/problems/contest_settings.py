@@ -1,0 +1,107 @@
+"""The problems of a comparison, and the ways to approach them. This loads no solver."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
+
+from meta_opt.networks.recipe import AUTO
+from meta_opt.problems.cell_settings import BandGhz, ModelSettings
+from meta_opt.problems.inverse_settings import Targets
+from meta_opt.problems.pair_settings import GammaFloor, PhaseLimit
+from meta_opt.settings import AnyCase, Count, Label, Number, Options, Settings, label_for, lowered
+
+
+class Approach(Settings):
+    """What an optimiser varies in a problem of cells, and what answers it."""
+
+    space: Annotated[Literal["latent", "pixels"], AnyCase] = "latent"
+    evaluator: Annotated[Literal["guide", "surrogate", "solver"], AnyCase] | None = None
+    """Without it, the surrogate for latents and the solver for pixels."""
+    pixels: Annotated[Count, Field(ge=2, le=64)] = 10
+    """Along a side of the quarter cell."""
+
+    @property
+    def evaluated_by(self) -> str:
+        return self.evaluator or ("solver" if self.space == "pixels" else "surrogate")
+
+    @model_validator(mode="after")
+    def _answerable(self) -> Self:
+        if (self.space, self.evaluator) == ("pixels", "guide"):
+            raise self.fault("evaluator", "the guide reads latents, not pixels")
+        return self
+
+
+class _Contest(Settings):
+    name: Label
+    success: Number | None = None
+    """The value that counts as solving it. Without it, the median over all runs."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _named(cls, data: Any) -> Any:
+        if not isinstance(data, Mapping) or "name" in (given := lowered(data)):
+            return data
+        named = str(given.get("function") or cls.model_fields["problem"].default)
+        return {**data, "name": label_for(named)}
+
+
+class FunctionContest(_Contest):
+    problem: Annotated[Literal["function"], AnyCase] = "function"
+    function: Annotated[str, Field(min_length=1, max_length=1000)]
+    """One of pymoo's test problems, or code."""
+    options: Options = Field(default_factory=dict)
+
+
+class CellContest(ModelSettings, _Contest):
+    @model_validator(mode="after")
+    def _has_a_model(self) -> Self:
+        if self.model == AUTO:
+            raise self.fault("model", "a comparison trains none; name a trained model's folder")
+        return self
+
+
+class PairContest(CellContest):
+    problem: Annotated[Literal["pair"], AnyCase] = "pair"
+    band_ghz: BandGhz = (6.0, 18.0)
+    gamma_floor: GammaFloor = 0.15
+    phase_error_deg: PhaseLimit | None = None
+    front: bool = False
+    """Two objectives: the reduction and the phase error."""
+
+    @model_validator(mode="after")
+    def _one_aim(self) -> Self:
+        if self.front and self.phase_error_deg:
+            raise self.fault("phase_error_deg", "a front has no limit on the phase")
+        return self
+
+
+class InverseContest(CellContest):
+    problem: Annotated[Literal["inverse"], AnyCase] = "inverse"
+    target: Targets | None = None
+    """Seeds take these in turn. Without it, each seed gets the spectrum of a fresh random cell."""
+
+
+def _spelt_out(entry: Any) -> Any:
+    if not isinstance(entry, str):
+        return entry
+    return {"problem" if entry.lower() in ("pair", "inverse") else "function": entry}
+
+
+def _kind(entry: Any) -> str:
+    given = lowered(entry) if isinstance(entry, Mapping) else getattr(entry, "__dict__", {})
+    implied = "function" if "function" in given else "inverse" if "target" in given else None
+    return f"<{str(given.get('problem', implied))[:20].lower()}>"
+
+
+Contest = Annotated[
+    Annotated[FunctionContest, Tag("<function>")]
+    | Annotated[PairContest, Tag("<pair>")]
+    | Annotated[InverseContest, Tag("<inverse>")],
+    Discriminator(
+        _kind,
+        custom_error_type="kind",
+        custom_error_message="needs 'problem: pair', 'problem: inverse' or 'function: NAME'",
+    ),
+    BeforeValidator(_spelt_out),
+]

@@ -1,0 +1,1 @@
+"""Work in other processes: this machine's, or a Dask cluster's."""

@@ -1,0 +1,77 @@
+"""Running independent jobs on all cores, or on the cluster."""
+
+import os
+import signal
+import threading
+import time
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+from joblib import Parallel, cpu_count, delayed, parallel_config
+
+from meta_opt.errors import MetaOptError
+from meta_opt.workers.cluster import cluster_client
+
+Result = TypeVar("Result")
+
+MOST_TORCH_WORKERS = 12
+"""Of one machine. Each holds its own copy of torch."""
+_JOBS_A_THREAD = 4  # submitted ahead of the one that is awaited
+
+
+def in_processes(
+    jobs: Sequence[Callable[[], Result]],
+    most_workers: int = 256,
+    is_local: bool = False,
+    skip: int = 0,
+) -> Iterator[Result]:
+    """The jobs' results in order, from single-threaded processes that later calls reuse.
+
+    Jobs that use this machine's files need `is_local`, which keeps them off the cluster. The first
+    `skip` are left out, and the rest run just where they would have, so that they round alike.
+    """
+    if (client := cluster_client()) and not is_local:
+        return _on_cluster(client, jobs[skip:])
+    if len(jobs) == 1 or skip == len(jobs):  # a lone job is done before a worker could have started
+        return (job() for job in jobs[skip:])
+    # loky replaces a worker that has grown between two jobs, and says so. Nothing is lost.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs", UserWarning)
+    with parallel_config("loky", inner_max_num_threads=1):
+        pool = Parallel(
+            min(cpu_count(), most_workers),
+            return_as="generator",
+            batch_size=1,
+            initializer=end_with,
+            initargs=(os.getpid(),),
+        )
+        return pool(delayed(job)() for job in jobs[skip:])
+
+
+def _on_cluster(client: Any, jobs: Sequence[Callable[[], Result]]) -> Iterator[Result]:
+    """The scheduler gives a dead worker's jobs to the others."""
+    from distributed import KilledWorker
+    from distributed.client import FutureCancelledError
+
+    waiting, submitted = deque(jobs), deque[Any]()
+    try:
+        while waiting or submitted:
+            ahead = _JOBS_A_THREAD * max(1, sum(client.nthreads().values()))
+            while waiting and len(submitted) < ahead:
+                submitted.append(client.submit(waiting.popleft(), pure=False))
+            yield submitted.popleft().result()
+    except (KilledWorker, FutureCancelledError) as error:
+        raise MetaOptError(f"the cluster gave up a job; run the command again ({error})") from None
+
+
+def end_with(parent: int) -> None:
+    """In a worker: leave Ctrl-C to the parent, and stay behind no parent that is killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()

@@ -1,0 +1,16 @@
+# Multi-objective optimisers on the pair's front and on ZDT1, by hypervolume and IGD+
+problem: compare
+seed: 0
+seeds: 10
+budget: {evaluations: 1600}
+checks: 3                    # verified fronts for each tenfold of the budget
+
+problems:
+  - {name: pair, problem: pair, front: true, films_ohms: [25]}
+  - {name: ZDT1, function: zdt1, options: {n_var: 10}}
+
+optimisers:
+  - {name: NSGA-II, optimiser: nsga2}
+  - {name: NSGA-III, optimiser: nsga3}
+  - {name: Optuna NSGA-II, optimiser: optuna-nsga2}
+  - {name: Random search, optimiser: random}
