@@ -21,6 +21,8 @@ import psutil
 from commands import COMMAND, run
 from playwright.sync_api import sync_playwright
 from pymoo.algorithms.soo.nonconvex.ga import GA
+from pymoo.algorithms.soo.nonconvex.pso import PSO
+from pymoo.algorithms.soo.nonconvex.random_search import RandomSearch
 from pymoo.optimize import minimize
 from pymoo.problems import get_problem
 
@@ -50,22 +52,27 @@ def a_second(count: int, job, *arguments, **keywords) -> float:
 
 
 def rate(folder: str, count: int = 100_000) -> None:
-    """Ours is the whole of `run_study`: starting a worker, storing everything, and the report."""
+    """Sustained is from the first stored chunk to the last; whole adds start-up and the report."""
     sampler = optuna.samplers.RandomSampler(0)  # its quickest
     study = optuna.create_study(storage=f"sqlite:///{folder}/stock.db", sampler=sampler)
     stock = a_second(300, study.optimize, sphere, 300)
-    problem = get_problem("sphere", n_var=VARIABLES)
-    bare = a_second(count, minimize, problem, GA(POPULATION), ("n_eval", count), seed=0)
-    print(f"{stock:9,.1f} a second: stock study.optimize on SQLite")
-    print(f"{bare:9,.0f} a second: bare pymoo's GA, storing nothing")
-    for name in ("ga", "pso", "random"):
+    print(f"stock study.optimize on SQLite: {stock:.1f} a second")
+    problem, marks = get_problem("sphere", n_var=VARIABLES), []
+
+    def progress(stage: str, percent: int, _: int) -> None:
+        if stage.startswith("Comparing") and percent:
+            marks.append((percent / 100 * count, time.perf_counter()))
+
+    for name, kind in {"ga": GA, "pso": PSO, "random": RandomSearch}.items():
+        bare = a_second(count, minimize, problem, kind(POPULATION), ("n_eval", count), seed=0)
         changes = [f"optimisers.0.optimiser={name}", f"budget.evaluations={count}"]
-        ours = a_second(
-            count, run_study, Study.find(f"{folder}/a.yaml", changes), f"{folder}/{name}"
-        )
-        print(
-            f"{ours:9,.0f} a second: {name}; {ours / stock:,.0f} x stock, {ours / bare:.2f} x bare"
-        )
+        ours, marks[:] = Study.find(f"{folder}/a.yaml", changes), []
+        whole = a_second(count, run_study, ours, f"{folder}/{name}", progress=progress)
+        sustained = np.divide(*np.subtract(marks[-1], marks[0]))
+        print(f"{name}: bare pymoo {bare:,.0f} a second")
+        for how, found in (("sustained", sustained), ("whole", whole)):
+            ratios = f"{found / stock:,.0f} x stock, {found / bare:.2f} x bare"
+            print(f"  {how} {found:,.0f} a second: {ratios}")
 
 
 @contextmanager
@@ -100,9 +107,8 @@ def million(folder: str) -> None:
     for (before, then, _), (count, now, memory) in itertools.pairwise(marks):
         each_us = 1e6 * (now - then) / (count - before)
         print(f"to {count:9,}: {each_us:5.1f} µs each, {memory / 1e6:4.0f} MB")
-    print(
-        f"The dashboard shows it {dashboard_seconds(database.parent, 'a-sphere'):.1f} s after a click"
-    )
+    seconds = dashboard_seconds(database.parent, "a-sphere")
+    print(f"The dashboard shows it {seconds:.1f} s after a click")
     print(run(folder, "study run a.yaml --set budget.evaluations=1010000"), "(resuming)")
 
 

@@ -1,8 +1,12 @@
+import os
+
 import hypothesis
 import optuna
 import pytest
-from support import SMALL_STUDY
+from support import SMALL_STUDY, toy_study
 
+# Two tests run at once, and a thread that spins while it waits would take the other's core.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=60
 )
@@ -17,6 +21,17 @@ def cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("META_OPT_CACHE", str(folder))
         yield folder
+
+
+@pytest.fixture(scope="session")
+def toy_run(tmp_path_factory):
+    """The study file and folder of a finished toy comparison. Tests must not change them."""
+    from meta_opt.study.run import run_study
+    from meta_opt.study.settings import Study
+
+    file = toy_study(tmp_path_factory.mktemp("toy"))
+    run_study(Study.find(file), file.parent / "out")
+    return file, file.parent / "out"
 
 
 @pytest.fixture(scope="session")

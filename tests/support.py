@@ -1,6 +1,7 @@
 """What several test modules share."""
 
 import contextlib
+import json
 import re
 import sqlite3
 import subprocess
@@ -52,6 +53,71 @@ def kill_when(condition, *words):
             time.sleep(0.02)
         process.kill()
         process.stderr.read()  # ends only when the workers have gone too
+
+
+TOY_CODE = """
+import os, time
+import numpy as np
+from meta_opt.optimisers import loop
+from meta_opt.problems.base import Objective, Space
+from meta_opt.problems.searchable import SearchProblem
+
+class Toy(SearchProblem):
+    space, objectives = Space.box([-2] * 3, [2] * 3), (Objective("height", True),)
+
+    def __init__(self, pause=0.0):
+        self.pause, loop.CHUNK_S = pause, 0.05  # so that short runs are stored in many chunks
+
+    def evaluate(self, x):
+        if (x[:, 0] > 1.8).any():
+            raise RuntimeError("<b>no mesh</b> & 100%")
+        time.sleep(self.pause * len(x) * ("TOY_LOG" in os.environ))
+        if "TOY_LOG" in os.environ:
+            with open(os.environ["TOY_LOG"], "a") as log:
+                log.write("." * len(x))
+        return np.where(x[:, 1] > 1.8, np.nan, np.cos(5 * x).sum(axis=1) - (x * x).sum(axis=1))
+
+    def gradient(self, x):
+        return self.evaluate(x), -5 * np.sin(5 * x) - 2 * x
+"""
+TOY_STUDY = """
+problems: [{function: "toy.py:Toy", options: {pause: 0.003}}]
+optimisers: [adam, PSO, CMA-ES, tpe]
+seeds: 5
+budget: {evaluations: 150}
+tuning: {trials: 2, seeds: 1, budget: {evaluations: 50}}
+"""
+
+
+def toy_study(folder):
+    """A comparison that fails at some points. With TOY_LOG set, it is slow and logs each point."""
+    (folder / "toy.py").write_text(TOY_CODE)
+    (folder / "toy.yaml").write_text(TOY_STUDY)
+    return folder / "toy.yaml"
+
+
+def all_but_the_clock(folder, storage=None):
+    """Everything that a comparison stored and reported."""
+    import optuna
+
+    from meta_opt.optimisers.evaluations import Evaluations
+    from meta_opt.study.comparison_outcome import run_evaluations
+    from meta_opt.study.database import storage_url
+    from meta_opt.study.folder import open_folder
+
+    summary = json.loads((folder / "summary.json").read_text())
+    del summary["tables"]["time"], summary["record"]["machines"]
+    summary["tables"].pop("break_even", None)
+    with open_folder(folder, storage) as store:
+        runs = range(summary["evaluations"]["runs"])
+        points = [Evaluations.joined(run_evaluations(store, run))[:-1] for run in runs]
+    url, trials = storage_url(folder, storage), []
+    for name in summary["optuna_studies"].values():
+        some = optuna.load_study(study_name=name, storage=url).trials
+        assert [each.number for each in some] == list(range(len(some)))
+        some.sort(key=lambda each: each.user_attrs["run"])
+        trials += [(t.params, t.values, t.intermediate_values, t.user_attrs) for t in some]
+    return summary, points, trials
 
 
 def stored_batches(folder, kind):

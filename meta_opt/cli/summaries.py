@@ -84,7 +84,7 @@ def _cells(summary: Summary) -> None:
 
 def _ranking(summary: Summary) -> None:
     ((unit, amount),) = summary["budget"].items()
-    print(f"\nThe returned designs, verified: {amount:,} {unit} a run, {summary['seeds']} seeds")
+    print(f"\nThe returned designs, verified: {amount:,} {unit} a run; seeds: {summary['seeds']}")
     headers = {"value": "interquartile mean", "low": "95% from", "high": "to"}
     headers |= {"predicted": "predicted", "igd_plus": "IGD+", "mean_rank": "mean rank"}
     for name, group in itertools.groupby(summary["tables"]["ranking"], lambda row: row["problem"]):

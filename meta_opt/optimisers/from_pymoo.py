@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from pymoo.core.algorithm import Algorithm
+from pymoo.core.individual import Individual
 from pymoo.core.problem import Problem
 from pymoo.core.termination import NoTermination
 
@@ -53,18 +54,18 @@ class FromPymoo(Optimiser):
         return x >= 1 if self._is_binary else x + 0.5 if x.dtype == bool else x
 
     def ask(self) -> np.ndarray:
-        algorithm = self._algorithm
-        is_over = getattr(algorithm, "next_X", ()) is None
-        self._asked: Any = None if is_over else algorithm.ask()
+        is_over = getattr(self._algorithm, "next_X", ()) is None
+        with self._own_global_generator():
+            self._asked: Any = None if is_over else self._algorithm.ask()
         if self._asked is None:
             seed = int(self._brief.rng(next(self._restarts)).integers(2**32))
             self._begin(self._brief._replace(seed=seed, starts=None))
-            self._asked = self._algorithm.ask()
-        return self._asked.get("X")
+            return self.ask()
+        return np.atleast_2d(self._asked.get("X"))  # a local search asks for a lone individual
 
     def tell(self, costs: np.ndarray, slopes: np.ndarray | None = None) -> None:
         algorithm = self._algorithm
-        self._asked.set("F", screened(costs))
+        self._asked.set("F", screened(costs)[0 if isinstance(self._asked, Individual) else ...])
         if hasattr(getattr(algorithm, "es", None), "gi_frame"):
             algorithm.es = _Watched(algorithm.es)
         with self._own_global_generator():

@@ -73,7 +73,7 @@ class GradientSettings(Settings):
     optimiser: Annotated[Literal["adam"], AnyCase] = "adam"
     starts: Annotated[Count, Field(le=1000)] = 8
     """For each target."""
-    iterations: Annotated[Count, Field(le=100_000)] = 500
+    iterations: Annotated[Count, Field(le=500)] = 500
     learning_rate: Annotated[Number, Field(gt=0, le=3)] = 0.05
     threshold: Annotated[Number, Field(ge=0)] = 1e-6
     """An inverse design's start stops at this predicted MSE, with the model's doubt added."""

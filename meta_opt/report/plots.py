@@ -19,6 +19,7 @@ def rendered(figure: Figure, kind: str) -> bytes:
     file = io.BytesIO()
     with rc_context({"pdf.fonttype": 42}):  # publishers refuse the default, Type 3
         figure.savefig(file, format=kind, dpi=110)
+    figure.set_layout_engine("none")  # so that a second format is quicker, and laid out alike
     return file.getvalue()
 
 

@@ -51,7 +51,8 @@ def pairwise(costs: np.ndarray) -> list[PairTest]:
         return []
     from scikit_posthocs import posthoc_wilcoxon
 
-    p = posthoc_wilcoxon(costs.T, zero_method="zsplit", p_adjust="holm").to_numpy()
+    # As lists: it would read an array of two seeds as labels and values.
+    p = posthoc_wilcoxon(costs.T.tolist(), zero_method="zsplit", p_adjust="holm").to_numpy()
     tests, total = [], len(costs) * (len(costs) + 1) / 2
     for a, b in itertools.combinations(range(costs.shape[1]), 2):
         gain = costs[:, b] - costs[:, a]

@@ -118,7 +118,7 @@ def test_a_target_beside_its_study_file_is_found_and_may_not_change(tmp_path):
     (design,) = run_study(study, tmp_path / "out")["designs"]
     assert abs(solved_again(tmp_path / "out", design, 10e9)) == pytest.approx(10**-0.4, abs=5e-3)
     (tmp_path / "example_spectrum.csv").write_text("f_ghz,db\n10,-9")
-    with pytest.raises(InputError, match="target or recipe file has changed"):
+    with pytest.raises(InputError, match="target, recipe or code file has changed"):
         run_study(study, tmp_path / "out")
 
 
@@ -132,7 +132,7 @@ def test_a_target_beside_its_study_file_is_found_and_may_not_change(tmp_path):
         ("target=[a.csv, {band_ghz: [8, 9], max_db: -3}]", "files or bands, not both"),
         ("search.iterations=501", "iterations: must be less than or equal to 500"),
         ("changes={training.epochs: 1}", "applies to 'model: auto' alone"),
-        ("problem=invers", "must be 'pair', 'inverse' or 'tune'"),
+        ("problem=invers", "must be 'pair', 'inverse', 'tune' or 'compare'"),
     ],
 )
 def test_a_mistake_is_refused_before_anything_is_written(tmp_path, change, message):
