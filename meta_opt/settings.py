@@ -44,8 +44,8 @@ Seed = Annotated[Whole, Field(ge=0, lt=2**32)]
 
 
 def _is_label(name: str) -> str:
-    if not re.fullmatch(r"\w[\w .,+()=/%&#-]{0,59}", name):
-        raise ValueError("must be up to 60 letters, digits, spaces and . , + - ( ) = / % & #")
+    if not (name.strip() and len(name) <= 60 and name.isprintable()):
+        raise ValueError("must be one line of 1 to 60 characters")
     return name
 
 
@@ -54,8 +54,8 @@ Label = Annotated[str, AfterValidator(_is_label)]
 
 
 def label_for(name: str) -> str:
-    """The last part of a dotted name, as a valid label."""
-    return re.sub(r"[^\w -]|^\W", "_", re.split("[.:]", name)[-1])[:60] or "_"
+    """The last part of a dotted name."""
+    return re.split("[.:]", name)[-1].strip()[:60] or "unnamed"
 
 
 def plain(value: Any) -> Any:

@@ -82,7 +82,7 @@ class Toy(SearchProblem):
 """
 TOY_STUDY = """
 problems: [{function: "toy.py:Toy", options: {pause: 0.003}}]
-optimisers: [adam, PSO, CMA-ES, tpe]
+optimisers: [adam, PSO, DE, tpe]
 seeds: 5
 budget: {evaluations: 150}
 tuning: {trials: 2, seeds: 1, budget: {evaluations: 50}}

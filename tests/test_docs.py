@@ -1,10 +1,14 @@
 import re
 
+import numpy as np
+import pytest
 from support import ROOT
 
 from meta_opt.geometry.stack import DEFAULT_STACK, Stack
+from meta_opt.optimisers.catalogue import METHODS
 from meta_opt.problems.tuning import TuningProblem
 from meta_opt.solvers.periodic.cell import solve_cells
+from meta_opt.study.run import run_study
 from meta_opt.study.settings import Study
 
 
@@ -20,8 +24,57 @@ def test_the_python_examples_run(tmp_path, monkeypatch):
     assert names["slope"].abs().max() > 0
     found = solve_cells(names["found"], names["freq_hz"], names["stack"])
     assert abs(found - names["gamma"][0]).max() < 0.02
+    assert names["least"] == names["ranking"][0]["value"]
     best = names["best"]
     assert names["trials"].trials[best["trial"]].values[0] == best["rcs_reduction_db"]
+
+
+def plugin_example(number):
+    text, names = blocks("optimisers.md", "python")[number], {}
+    assert len([line for line in text.splitlines() if line]) <= 10
+    exec(text, names)
+    return names
+
+
+def test_the_gradient_sampler_example():
+    assert plugin_example(0)["study"].best_params == pytest.approx({"a": 1, "b": -2}, abs=0.02)
+
+
+def test_the_pymoo_sampler_example():
+    assert plugin_example(1)["study"].best_params == {"x": pytest.approx(2, abs=0.05), "n": 3}
+
+
+def test_the_example_of_our_problem_in_optuna():
+    names = plugin_example(2)
+    assert names["verified"].values[0, 0] == pytest.approx(names["study"].best_value, abs=1)
+    assert names["study"].best_value > np.median(
+        [each.value for each in names["study"].trials[:10]]
+    )
+
+
+def test_the_example_of_our_problem_in_pymoo():
+    names = plugin_example(3)
+    found = names["verified"].values[:, 0]
+    assert np.median(abs(found + names["result"].F[:, 0])) < 0.5
+    assert found.max() > 12
+
+
+def test_the_documented_own_problem_runs_in_the_documented_comparison(tmp_path):
+    (tmp_path / "mine.py").write_text(*blocks("comparing.md", "python"))
+    (tmp_path / "a.yaml").write_text(blocks("comparing.md", "yaml")[-1])
+    summary = run_study(Study.find(tmp_path / "a.yaml", ["seeds=1"]), tmp_path / "out")
+    assert [row["value"] < 0.01 for row in summary["tables"]["ranking"]] == [True, True]
+
+
+def test_the_manual_lists_every_optimiser_with_its_options():
+    rows = re.findall(
+        r"^\| `([\w-]+)` \|.*", (ROOT / "docs" / "optimisers.md").read_text("utf-8"), re.M
+    )
+    assert rows == list(METHODS)
+    for line in (ROOT / "docs" / "optimisers.md").read_text("utf-8").splitlines():
+        if method := METHODS.get(line.partition("` |")[0].removeprefix("| `")):
+            for name, value in method().model_dump().items():
+                assert f"`{name}` {value}".lower().removesuffix(".0") in line.lower()
 
 
 def test_the_documented_study_files_are_valid(tmp_path):

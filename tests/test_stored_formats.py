@@ -17,19 +17,47 @@ from meta_opt.networks.model import load_model
 from meta_opt.networks.training import train_model
 from meta_opt.networks.weights import read_tensors
 from meta_opt.solvers.periodic.cell import solve_cells
+from meta_opt.study.folder import open_folder
 from meta_opt.study.results import report_study
+from meta_opt.study.run import run_study
+from meta_opt.study.settings import Study
 
-FORMAT_1, FORMAT_2 = DATA / "format1", DATA / "format2"
+FORMAT_1, FORMAT_2, FORMAT_3 = (DATA / f"format{k}" for k in (1, 2, 3))
 PATCH = np.pad(np.ones((2, 2)), 1)
 
 
-@pytest.mark.parametrize("sample", [FORMAT_1 / "study", FORMAT_2 / "inverse", FORMAT_2 / "tuning"])
+@pytest.mark.parametrize(
+    "sample",
+    [
+        FORMAT_1 / "study",
+        FORMAT_2 / "inverse",
+        FORMAT_2 / "tuning",
+        FORMAT_3 / "pair",
+        FORMAT_3 / "comparison",
+    ],
+)
 def test_a_stored_study_gives_its_summary_again(tmp_path, sample):
     folder = shutil.copytree(sample, tmp_path / "study")
     stored = json.loads((folder / "summary.json").read_text())
     summary = report_study(folder)
     assert summary["evaluations"] == stored["evaluations"]
     assert summary["designs"] == [pytest.approx(each) for each in stored["designs"]]
+
+
+def test_a_study_of_format_2_goes_on_with_a_raised_budget(tmp_path, monkeypatch):
+    folder = shutil.copytree(FORMAT_2 / "pair", tmp_path / "study")
+    study = Study.load(folder / "study.resolved.yaml", ["search.generations=3"])
+    with open_folder(folder, None) as store:
+        before = [
+            dict(batch) for kind in ("predicted", "verified") for batch in store.batches(kind)
+        ]
+    with closing(sqlite3.connect(folder / "study.db")) as database:
+        (digest,) = database.execute("select model_sha256 from meta_opt_studies").fetchone()
+    monkeypatch.setattr("meta_opt.study.setup.model_hash", lambda name: digest)
+    assert run_study(study, folder)["evaluations"] == {"predicted": 12, "verified": 2, "failed": 0}
+    with open_folder(folder, None) as store:
+        kept = [*list(store.batches("predicted"))[:2], next(store.batches("verified"))]
+    np.testing.assert_equal(kept, before)
 
 
 def test_a_stored_dataset_opens():

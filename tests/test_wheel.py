@@ -21,7 +21,7 @@ def test_a_study_runs_from_the_wheel_alone(tmp_path):
         "study",
         "run",
         "rcs_pair.yaml",
-        *as_options(SMALL_STUDY),
+        *as_options([*SMALL_STUDY, "polish={starts: 1, rounds: 0}"]),
     ]
     result = subprocess.run(
         words,

@@ -18,10 +18,6 @@ CHUNK_S = 1.0
 _CHUNK_NUMBERS = 500_000  # which bounds a chunk's memory
 
 
-class DivergedError(MetaOptError):
-    """The optimiser does not ask for the stored points again."""
-
-
 class Loop:
     """`replay` the stored chunks, then store each chunk from `advance` until it gives None.
 
@@ -81,17 +77,19 @@ class Loop:
         self._waiting = self._waiting[len(some.x) :]
         self.count, self.seconds = self.count + len(some.x), float(some.seconds[-1])
 
-    def replay(self, chunk: Evaluations) -> None:
-        """Bring the optimiser up to date. It repeats its own work, but evaluates nothing."""
+    def replay(self, chunk: Evaluations) -> bool:
+        """Bring the optimiser up to date. It repeats its own work, but evaluates nothing.
+
+        False if it asks for other points, as after an upgrade of its library. The loop is then
+        of no further use.
+        """
         while len(chunk.x):
             asked = self._next_points()[: len(chunk.x)]
             if not np.allclose(asked, chunk.x[: len(asked)], rtol=1e-6, atol=1e-9):
-                raise DivergedError(
-                    "the optimiser does not repeat its stored points: its library has changed, "
-                    "or it does not keep to its seed"
-                )
+                return False
             self._accept(chunk.rows(slice(len(asked))))
             chunk = chunk.rows(slice(len(asked), None))
+        return True
 
     def advance(self) -> Evaluations | None:
         pieces, numbers = list[Evaluations](), 0

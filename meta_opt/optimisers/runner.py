@@ -116,9 +116,11 @@ class Runner:
         self._problem.warm_up()
         self._trace = Trace(self._problem, self._loop, self._settings.checks * (not run.is_tuning))
 
-    def replay(self, chunk: Evaluations) -> None:
-        self._loop.replay(chunk)
+    def replay(self, chunk: Evaluations) -> bool:
+        """Whether the optimiser asked for these points again."""
+        is_same = self._loop.replay(chunk)
         self._trace.add(chunk)
+        return is_same
 
     def advance(self) -> tuple[Evaluations | None, float]:
         """A chunk, or None at the end; and the share of the budget that is spent."""
@@ -183,6 +185,8 @@ class Runner:
             for check, some in zip(checks, found, strict=True)
         ]
         last = found[-1]
+        if unsolved := int(np.isnan(values[-1]).any(axis=1).sum()):
+            self._trace.failures["a returned design could not be verified"] += unsolved
         designs = {
             key: np.concatenate([each.designs[key] for each in last])
             for key in last[0].designs

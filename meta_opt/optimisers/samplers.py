@@ -4,6 +4,7 @@ import threading
 import zlib
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from meta_opt.settings import validated
 
 GRADIENT = "gradient"
 """The user attribute in which a trial reports its objective's slope by parameter."""
+_PATIENCE = 200  # later trials, after which one that is still running counts as failed
 _INFEASIBLE = 1e15  # worse than any feasible cost, and better than a failure
 
 Distributions = Mapping[str, BaseDistribution]
@@ -63,9 +65,11 @@ class _Run:
             self._answer(row, trial, values)
 
     def collect(self, study: optuna.Study) -> None:
-        """Take in trials that ended without this sampler's knowledge, as in another process."""
-        for trial in study.get_trials(deepcopy=False):
-            if trial.number in self._owners and trial.state.is_finished():
+        """Take in trials that ended in another process, and give up those that never will."""
+        trials, awaited = study.get_trials(deepcopy=False), list(self._owners)
+        is_abandoned = len(trials) > max(awaited, default=0) + _PATIENCE
+        for trial in (trials[number] for number in awaited):
+            if trial.state.is_finished() or is_abandoned:
                 self.finish(trial, trial.values if trial.state == TrialState.COMPLETE else None)
 
     def _answer(self, row: int, trial: FrozenTrial, values: Sequence[float] | None) -> None:
@@ -110,6 +114,13 @@ class _Sampler(optuna.samplers.BaseSampler):
         self._shared: dict[str, optuna.search_space.IntersectionSearchSpace] = {}
         self._run: _Run | None = None
         self._lock = threading.Lock()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy picks up from the study's trials, as a resumed one does."""
+        return {**vars(self), "_run": None, "_lock": None, "_shared": {}}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.Lock())
 
     def _check(self, study: optuna.Study) -> None:
         if not self._takes_fronts:
@@ -223,8 +234,5 @@ class PymooSampler(_Sampler):
         else:
             population = getattr(algorithm, "pop_size", None) or 1
             takes_fronts = not any(".soo." in each.__module__ for each in type(algorithm).__mro__)
-
-            def make(brief: Brief) -> Optimiser:
-                return FromPymoo(brief, algorithm)
-
+            make = partial(FromPymoo, algorithm=algorithm)
         super().__init__(make, population, takes_fronts, seed, search_space)

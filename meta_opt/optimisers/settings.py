@@ -68,6 +68,12 @@ class SearchSettings(Choice):
     population: Population = 128
     generations: Annotated[Count, Field(le=500_000)] = 40
 
+    @model_validator(mode="after")
+    def _takes_latents(self) -> Self:
+        if self.optimiser == "binary-pso":
+            raise self.fault("optimiser", "binary-pso searches pixels, as only a comparison does")
+        return self
+
 
 class GradientSettings(Settings):
     optimiser: Annotated[Literal["adam"], AnyCase] = "adam"
@@ -87,8 +93,19 @@ def _either_search(default: str) -> tuple[Any, ...]:
     """Annotations that read `search` as the settings that its optimiser takes."""
 
     def filled(entry: Any) -> Any:
-        is_named = not isinstance(entry, Mapping) or "optimiser" in lowered(entry)
-        return entry if is_named else {"optimiser": default, **entry}
+        if not isinstance(entry, Mapping):
+            return entry
+        entry = entry if "optimiser" in lowered(entry) else {"optimiser": default, **entry}
+        given, kinds = lowered(entry), (SearchSettings, GradientSettings)
+        own, other = kinds[::-1] if kind(entry) == "<adam>" else kinds
+        if stray := [key for key in given if key in {*other.model_fields} - {*own.model_fields}]:
+            name = str(given["optimiser"])[:40]
+            raise Settings.fault(
+                stray[0],
+                f"does not go with {name}, which takes {', '.join([*own.model_fields][1:])}; "
+                f"replace the whole entry, as in --set 'search={{optimiser: {name}}}'",
+            )
+        return entry
 
     def kind(entry: Any) -> str:
         given = lowered(entry) if isinstance(entry, Mapping) else getattr(entry, "__dict__", {})
@@ -111,7 +128,7 @@ class Budget(Settings):
     @model_validator(mode="after")
     def _one_unit(self) -> Self:
         if (self.evaluations is None) == (self.seconds is None):
-            raise ValueError("needs either evaluations or seconds")
+            raise ValueError("needs either evaluations or seconds, as in {seconds: 5}")
         return self
 
     def __str__(self) -> str:

@@ -96,8 +96,8 @@ def comparison_tables(
             "problem. The effect is the rank-biserial correlation: 1 is a win on every seed.",
             {
                 "problem": "Problem",
-                "better": "Better",
-                "worse": "Worse",
+                "ahead": "Ahead",
+                "behind": "Behind",
                 "p_holm": "p",
                 "effect": "Effect",
             },
@@ -187,8 +187,8 @@ def _friedman(costs: np.ndarray) -> Row:
 def _pairs(standings: Standings) -> Iterator[Row]:
     names, place = standings.optimisers, standings.order.index
     tests = statistics.pairwise(standings.costs)
-    for test in sorted(tests, key=lambda each: (place(each.better), place(each.worse))):
-        yield {**test._asdict(), "better": names[test.better], "worse": names[test.worse]}
+    for test in sorted(tests, key=lambda each: (place(each.ahead), place(each.behind))):
+        yield {**test._asdict(), "ahead": names[test.ahead], "behind": names[test.behind]}
 
 
 def _settings(standings: Standings) -> Iterator[Row]:

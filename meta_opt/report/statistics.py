@@ -38,8 +38,8 @@ def friedman(costs: np.ndarray) -> tuple[float, float]:
 
 
 class PairTest(NamedTuple):
-    better: int
-    worse: int
+    ahead: int
+    behind: int
     p_holm: float
     effect: float
     """The matched-pairs rank-biserial correlation: 0 for no difference, 1 for a win every time."""

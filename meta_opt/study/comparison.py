@@ -2,10 +2,11 @@
 
 import hashlib
 import itertools
+import warnings
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
+from functools import partial
 from operator import methodcaller
-from pathlib import Path
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from meta_opt.workers.actors import Script, Troupe
 
 SEARCHED, RETURNED, _TUNING = "searched", "returned", "tuning-"
 """The kinds of batch: a run's evaluations, and its result. Their `round` is the run's number."""
+_MANY_RUNS = 20
 
 
 def places(study: ComparisonStudy, repeats: int) -> list[tuple[int, int, int]]:
@@ -35,7 +37,7 @@ def budget_number(store: Store) -> int:
     return len({each.budget for each in store.history()}) - 1
 
 
-def prepare(study: ComparisonStudy, out: Path, progress: Progress) -> Callable[[], Setup]:
+def prepare_comparison(study: ComparisonStudy, progress: Progress) -> Callable[[], Setup]:
     """Refuses a comparison in which any run cannot be made, and writes nothing."""
     runner, objectives = Runner(study, study.seed), {}
     for _, contest, entrant in places(study, 1):
@@ -50,94 +52,113 @@ def prepare(study: ComparisonStudy, out: Path, progress: Progress) -> Callable[[
     }
     code = [code_hash(each.optimiser) for each in study.optimisers if is_code(each.optimiser)]
     models = "".join(each.facts().get("model_sha256", "") for each in runner.instances)
-    work = _Comparison(study, runner, progress).work
+    work = partial(_work, study, runner, progress)
     digest = hashlib.sha256(models.encode()).hexdigest()
     return lambda: Setup(digest, {**inputs, "optimisers": np.array(code, str)}, objectives, work)
 
 
-class _Comparison:
-    def __init__(self, study: ComparisonStudy, runner: Runner, progress: Progress) -> None:
-        self._study, self._runner, self._progress = study, runner, progress
+def _work(study: ComparisonStudy, runner: Runner, progress: Progress, store: Store) -> None:
+    with Troupe(runner) as troupe:
+        tuned = _tuned(study, store, troupe, progress)
+        runs = {
+            number: Run(contest, tuned[contest, entrant], repeat, study.budget)
+            for number, (repeat, contest, entrant) in enumerate(places(study, study.seeds))
+        }
+        _Stage(study, store, runs, progress).finish(troupe)
 
-    def work(self, store: Store) -> None:
-        study = self._study
-        with Troupe(self._runner) as self._troupe:
-            tuned = self._tuned(store)
-            runs = {
-                number: Run(contest, tuned[contest, entrant], repeat, study.budget)
-                for number, (repeat, contest, entrant) in enumerate(places(study, study.seeds))
-            }
-            self._play(store, "Comparing", "", runs, budget_number(store))
 
-    def _tuned(self, store: Store) -> dict[tuple[int, int], Entrant]:
-        """Each optimiser's best settings on each problem, by the solver's values."""
-        study, effort = self._study, self._study.tuning
-        budget = effort.budget or store.history()[0].budget
-        candidates = [each.candidates(effort.trials) for each in study.optimisers]
-        runs, numbers = dict[int, Run](), dict[tuple[int, int], list[int]]()
-        for number, (turn, contest, entrant) in enumerate(
-            places(study, effort.seeds * effort.trials)
-        ):
-            if len(candidates[entrant]) > 1:
-                repeat, trial = divmod(turn, effort.trials)
-                runs[number] = Run(contest, candidates[entrant][trial], repeat, budget, True)
-                numbers.setdefault((contest, entrant), []).append(number)
-        self._play(store, "Tuning", _TUNING, runs, 0)
-        tuned = {}
-        for _, contest, entrant in places(study, 1):
-            keys = [(_TUNING + RETURNED, k, 0) for k in numbers.get((contest, entrant), ())]
-            results = [Result.of(store.batch(key)) for key in keys]
-            best = best_candidate(results, effort.trials) if results else 0
-            tuned[contest, entrant] = candidates[entrant][best]
-        return tuned
+def _tuned(
+    study: ComparisonStudy, store: Store, troupe: Troupe, progress: Progress
+) -> dict[tuple[int, int], Entrant]:
+    """Each optimiser's best settings on each problem, by the solver's values."""
+    effort = study.tuning
+    budget = effort.budget or store.history()[0].budget
+    candidates = [each.candidates(effort.trials) for each in study.optimisers]
+    runs, numbers = dict[int, Run](), dict[tuple[int, int], list[int]]()
+    for number, (turn, contest, entrant) in enumerate(places(study, effort.seeds * effort.trials)):
+        if len(candidates[entrant]) > 1:
+            repeat, trial = divmod(turn, effort.trials)
+            runs[number] = Run(contest, candidates[entrant][trial], repeat, budget, True)
+            numbers.setdefault((contest, entrant), []).append(number)
+    _Stage(study, store, runs, progress, is_tuning=True).finish(troupe)
+    tuned = {}
+    for _, contest, entrant in places(study, 1):
+        keys = [(_TUNING + RETURNED, k, 0) for k in numbers.get((contest, entrant), ())]
+        results = [Result.of(store.batch(key)) for key in keys]
+        best = best_candidate(results, effort.trials) if results else 0
+        tuned[contest, entrant] = candidates[entrant][best]
+    return tuned
 
-    def _play(
-        self, store: Store, stage: str, prefix: str, runs: Mapping[int, Run], budget: int
+
+class _Stage:
+    """Some runs by their numbers, shared with any other process that has the same database."""
+
+    def __init__(
+        self,
+        study: ComparisonStudy,
+        store: Store,
+        runs: Mapping[int, Run],
+        progress: Progress,
+        is_tuning: bool = False,
     ) -> None:
-        """Finish `runs`, sharing them with any other process that is doing the same."""
-        searched, returned = prefix + SEARCHED, prefix + RETURNED
-        done = {number for _, number, each in store.keys(returned) if each == budget} & set(runs)
-        shares = dict.fromkeys(done, 1.0)
+        self._study, self._store, self._runs, self._progress = study, store, runs, progress
+        self._is_tuning, self._budget = is_tuning, 0 if is_tuning else budget_number(store)
+        self._searched, self._returned = (_TUNING * is_tuning + k for k in (SEARCHED, RETURNED))
+        self._held: dict[int, float] = {}  # each claimed run's share of its budget
 
-        def lock(number: int) -> int:
-            return -1 - number if prefix else 1 + number
+    def finish(self, troupe: Troupe) -> None:
+        keys = self._store.keys(self._returned)
+        done = {number for _, number, budget in keys if budget == self._budget}
+        todo = [number for number in self._runs if number not in done]
+        self._done = len(self._runs) - len(todo)
+        if todo:
+            self._show()
+            troupe.play(todo, self._script, self._claim)
 
-        def show(number: int, share: float) -> None:
-            """In runs; in percent where there are too few for that to move."""
-            shares[number], scale = share, 1 if len(runs) >= 20 else 100 / len(runs)
-            unit = "runs" if len(runs) >= 20 else "%"
-            self._progress(
-                f"{stage} ({unit})",
-                int(scale * sum(shares.values()) + 1e-9),
-                round(scale * len(runs)),
-            )
+    def _lock(self, number: int) -> int:
+        return -1 - number if self._is_tuning else 1 + number
 
-        def script(number: int) -> Script:
-            run, started = runs[number], datetime.now(UTC)
-            if (returned, number, budget) not in store.keys(returned, number):
+    def _claim(self, number: int) -> bool:
+        if number not in self._held and self._store.locks.claim(self._lock(number)):
+            self._held[number] = 0.0
+        return number in self._held
+
+    def _show(self) -> None:
+        """In runs; in percent where there are too few for that to move."""
+        count, done = len(self._runs), self._done + sum(self._held.values())
+        total, unit = (count, "runs") if count >= _MANY_RUNS else (100, "%")
+        stage = "Tuning" if self._is_tuning else "Comparing"
+        self._progress(f"{stage} ({unit})", int(total * done / count), total)
+
+    def _script(self, number: int) -> Script:
+        store, run, started = self._store, self._runs[number], datetime.now(UTC)
+        if (key := (self._returned, number, self._budget)) not in store.keys(*key[:2]):
+            yield from self._resume(number)
+            for count in itertools.count(len(store.keys(self._searched, number))):
+                chunk, share = yield methodcaller("advance")
+                if chunk is None:
+                    break
+                store.add((self._searched, number, count), chunk._asdict())
+                self._held[number] = min(share, 0.99)
+                self._show()
+            result = yield methodcaller("finish")
+            published = None if self._is_tuning else run_trials(self._study, run, number, result)
+            store.add(key, result.packed(), published, started)
+        store.locks.release(self._lock(number))
+        del self._held[number]
+        self._done += 1
+        self._show()
+
+    def _resume(self, number: int) -> Script:
+        run = self._runs[number]
+        yield methodcaller("begin", run)
+        for batch in self._store.batches(self._searched, number):
+            if not (yield methodcaller("replay", Evaluations.of(batch))):
+                message = (
+                    f"{run.entrant.name} does not repeat its stored points, so its unfinished runs "
+                    "begin again: its library has changed, or it does not keep to its seed"
+                )
+                warnings.warn(message, stacklevel=1)
+                self._store.set_aside(self._searched, number)
                 yield methodcaller("begin", run)
-                keys = store.keys(searched, number)
-                for key in keys:
-                    yield methodcaller("replay", Evaluations.of(store.batch(key)))
-                for count in itertools.count(len(keys)):
-                    chunk, share = yield methodcaller("advance")
-                    if chunk is None:
-                        break
-                    store.add((searched, number, count), chunk._asdict())
-                    show(number, min(share, 0.99))
-                result = yield methodcaller("finish")
-                published = None if prefix else run_trials(self._study, run, number, result)
-                store.add((returned, number, budget), result.packed(), published, started)
-            store.locks.release(lock(number))
-            held.remove(number)
-            show(number, 1)
-
-        def claim(number: int) -> bool:
-            if number not in held and store.locks.claim(lock(number)):
-                held.add(number)
-            return number in held
-
-        held: set[int] = set()
-        if todo := [number for number in runs if number not in done]:
-            show(todo[0], 0)
-            self._troupe.play(todo, script, claim)
+                return

@@ -199,6 +199,10 @@ class ComparisonOutcome(Outcome):
                 for path, text in made.items():
                     yield f"{IOH_FOLDER}/{k + 1}-{_file_name(name)}/{path}", text
 
+    def design_name(self, trial: int) -> str:
+        """With the budget, since a run returns another design when that is raised."""
+        return f"run-{trial:04d}-{_file_name(str(self._study.budget).replace(',', ''))}"
+
     def write_design(self, path: Path, trial: int) -> None:
         result, contest = self._results[trial], self._study.problems[self._places[trial][1]]
         names = [name for name, _ in result.facts["objectives"]]

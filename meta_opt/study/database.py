@@ -26,7 +26,7 @@ def _engine(text: str) -> sql.Engine:
     """No message repeats the URL, which may hold a password."""
     try:
         url = sql.make_url(text)
-        if url.get_backend_name() != "sqlite" and "@" in f"{url.host}{url.database}{url.query}":
+        if url.get_backend_name() != "sqlite" and text.split(":", 2)[-1].count("@") > 1:
             raise InputError("--storage: write an @ in a password as %40")
         engine = sql.create_engine(url)
     except InputError:

@@ -46,6 +46,9 @@ class Outcome(ABC):
     def write_design(self, path: Path, trial: int) -> None:
         """A trial's files, into an existing folder."""
 
+    def design_name(self, trial: int) -> str:
+        return f"trial-{trial:04d}"
+
     def extra_files(self) -> Mapping[str, str | bytes]:
         """Any other files of the output folder, by their paths in it."""
         return {}

@@ -80,7 +80,7 @@ def write_results(store: Store, folder: Path, progress: Progress = quietly) -> d
 
 
 def _write_design(folder: Path, outcome: Outcome, trial: int) -> str:
-    path = f"{DESIGNS_FOLDER}/trial-{trial:04d}"
+    path = f"{DESIGNS_FOLDER}/{outcome.design_name(trial)}"
     (folder / path).mkdir(parents=True, exist_ok=True)
     outcome.write_design(folder / path, trial)
     return path

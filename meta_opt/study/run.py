@@ -1,5 +1,6 @@
 """Running or resuming a study of any kind."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
@@ -8,11 +9,21 @@ from meta_opt.files import sole_writer
 from meta_opt.progress import Progress, quietly
 from meta_opt.study.database import being_written, storage_url
 from meta_opt.study.folder import check_folder, mark_folder
-from meta_opt.study.results import write_results
 from meta_opt.study.settings import ComparisonStudy, Study
-from meta_opt.study.store import open_store
+from meta_opt.study.store import Setup, open_store
 
 _WHOLE_STUDY = 0  # the lock's key
+
+
+def _prepare(study: Study, out: Path, progress: Progress) -> Callable[[], Setup]:
+    """Imports what this kind of study needs, and no more."""
+    if isinstance(study, ComparisonStudy):
+        from meta_opt.study.comparison import prepare_comparison
+
+        return prepare_comparison(study, progress)
+    from meta_opt.study.setup import prepare
+
+    return prepare(study, out, progress)
 
 
 def run_study(
@@ -34,11 +45,7 @@ def run_study(
             return sole_writer(out, wait=True) if is_shared else nullcontext()
 
         check_folder(out, study)
-        if isinstance(study, ComparisonStudy):
-            from meta_opt.study.comparison import prepare
-        else:
-            from meta_opt.study.setup import prepare  # type: ignore[assignment]
-        build = prepare(study, out, progress)
+        build = _prepare(study, out, progress)
         with nullcontext() if is_shared else sole_writer(out):
             if not is_shared and not store.locks.claim(_WHOLE_STUDY):
                 raise being_written(study.name)
@@ -48,5 +55,7 @@ def run_study(
             with in_turn():
                 mark_folder(out, study)
             setup.work(store)
+            from meta_opt.study.results import write_results
+
             with in_turn():
                 return write_results(store, out, progress)

@@ -13,7 +13,7 @@ from meta_opt.networks.recipe import CARD_FILE, RECIPE_FILE, WEIGHTS_FILE
 from meta_opt.networks.weights import write_tensors
 from meta_opt.optimisers.evaluations import Evaluations
 from meta_opt.optimisers.latent_search import latent_loop
-from meta_opt.optimisers.loop import DivergedError, Loop
+from meta_opt.optimisers.loop import Loop
 from meta_opt.optimisers.settings import GradientSettings
 from meta_opt.problems.base import Search
 from meta_opt.problems.latent import LatentProblem
@@ -92,14 +92,12 @@ class _Searches:
         study, problem = self._study, self._problem
         seed = study.seed if not cycle else int(_rng(study, cycle).integers(2**32))
         loop = latent_loop(problem, study.search, starts, seed, budget, self._legs)
-        try:
-            for chunk in self._chunks(cycle):
-                loop.replay(chunk)
-        except DivergedError:  # begun by another release: go on from where it was
-            starts = _latest(problem, _gathered(problem, self._chunks(cycle)), starts)
-            seed, legs = int(_rng(study, done).integers(2**32)), self._legs[done // len(starts) :]
-            return latent_loop(problem, study.search, starts, seed, budget - done, legs)
-        return loop
+        if all(map(loop.replay, self._chunks(cycle))):
+            return loop
+        # Other libraries began it, so a new optimiser goes on from its last points.
+        starts = _latest(problem, _gathered(problem, self._chunks(cycle)), starts)
+        seed, legs = int(_rng(study, done).integers(2**32)), self._legs[done // len(starts) :]
+        return latent_loop(problem, study.search, starts, seed, budget - done, legs)
 
 
 def _rng(study: CellStudy, number: int) -> np.random.Generator:

@@ -209,6 +209,14 @@ class Store:
         (np.savez_compressed if is_worth else np.savez)(blob, allow_pickle=False, **arrays)
         connection.execute(_BATCHES.insert().values((self.name, *key, blob.getvalue())))
 
+    def set_aside(self, kind: str, round_number: int) -> None:
+        """Keep a round's batches under another kind, so that the round can begin again."""
+        aside, table = f"{kind}-old", _BATCHES
+        moved = {"kind": aside, "number": table.c.number + len(self.keys(aside, round_number))}
+        rows = (table.c.study == self.name, table.c.kind == kind, table.c.round == round_number)
+        with self._engine.begin() as connection:
+            connection.execute(table.update().where(*rows).values(moved))
+
     def add(
         self,
         key: Key,

@@ -1,12 +1,13 @@
 """The Dask cluster, if any, that takes the place of local processes."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
 from meta_opt import __version__
-from meta_opt.errors import InputError
+from meta_opt.errors import InputError, MetaOptError
 
 _CONNECT_S, _FIRST_WORKER_S = 10, 600
 _client: ContextVar[Any] = ContextVar("client", default=None)
@@ -33,11 +34,18 @@ def on_cluster(address: str | None) -> Iterator[None]:
         client = Client(address, timeout=_CONNECT_S)
     except (OSError, ValueError, TypeError):
         raise InputError(f"--scheduler: no Dask scheduler answers at {address}") from None
-    with client:
+    with client, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")  # a model, once to each worker
         _check_workers(client)
         token = _client.set(client)
         try:
             yield
+        except Exception as error:
+            if client.status == "running" and not type(error).__module__.startswith("distributed."):
+                raise
+            raise MetaOptError(
+                f"the cluster failed ({type(error).__name__}); the same command resumes"
+            ) from None
         finally:
             _client.reset(token)
 

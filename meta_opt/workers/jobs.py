@@ -11,7 +11,6 @@ from typing import Any, TypeVar
 
 from joblib import Parallel, cpu_count, delayed, parallel_config
 
-from meta_opt.errors import MetaOptError
 from meta_opt.workers.cluster import cluster_client
 
 Result = TypeVar("Result")
@@ -51,18 +50,12 @@ def in_processes(
 
 def _on_cluster(client: Any, jobs: Sequence[Callable[[], Result]]) -> Iterator[Result]:
     """The scheduler gives a dead worker's jobs to the others."""
-    from distributed import KilledWorker
-    from distributed.client import FutureCancelledError
-
     waiting, submitted = deque(jobs), deque[Any]()
-    try:
-        while waiting or submitted:
-            ahead = _JOBS_A_THREAD * max(1, sum(client.nthreads().values()))
-            while waiting and len(submitted) < ahead:
-                submitted.append(client.submit(waiting.popleft(), pure=False))
-            yield submitted.popleft().result()
-    except (KilledWorker, FutureCancelledError) as error:
-        raise MetaOptError(f"the cluster gave up a job; run the command again ({error})") from None
+    while waiting or submitted:
+        ahead = _JOBS_A_THREAD * max(1, sum(client.nthreads().values()))
+        while waiting and len(submitted) < ahead:
+            submitted.append(client.submit(waiting.popleft(), pure=False))
+        yield submitted.popleft().result()
 
 
 def end_with(parent: int) -> None:

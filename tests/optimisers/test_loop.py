@@ -12,7 +12,7 @@ from meta_opt.optimisers import loop as looping
 from meta_opt.optimisers.base import Brief
 from meta_opt.optimisers.catalogue import METHODS
 from meta_opt.optimisers.evaluations import Evaluations, evaluate_safely
-from meta_opt.optimisers.loop import DivergedError, Loop
+from meta_opt.optimisers.loop import Loop
 from meta_opt.optimisers.settings import Budget, Choice
 from meta_opt.optimisers.trace import Trace
 from meta_opt.problems.base import BIT, Objective, Space
@@ -66,7 +66,7 @@ def test_the_budget_is_exact_and_raising_it_is_the_same_as_having_had_it(name):
     first = whole(looped(name, kind(), evaluations=small))
     resumed = looped(name, problem := kind(), evaluations=large)
     for rows in (slice(5), slice(5, None)):
-        resumed.replay(first.rows(rows))
+        assert resumed.replay(first.rows(rows))
     assert getattr(problem, "calls", 0) == 0
     rest = whole(resumed)
     assert (charge * len(first.x), charge * len(rest.x)) == (small, large - small)
@@ -110,8 +110,8 @@ def test_a_full_disk_or_a_wrong_shape_is_not_put_down_to_the_point():
 
 
 def test_another_seeds_points_are_not_replayed():
-    with pytest.raises(DivergedError):
-        looped("ga", Hill(), 1, evaluations=50).replay(whole(looped("ga", Hill(), evaluations=20)))
+    stored = whole(looped("ga", Hill(), evaluations=20))
+    assert not looped("ga", Hill(), 1, evaluations=50).replay(stored)
 
 
 def test_a_batch_that_ends_after_the_time_limit_is_kept_but_does_not_count(monkeypatch):

@@ -1,3 +1,4 @@
+import copy
 import math
 from functools import partial
 
@@ -95,6 +96,20 @@ def test_with_no_seed_it_starts_from_the_studys_best_trials():
     study.sampler = LatentGradientSampler()
     study.optimize(mixed, 1)
     assert study.trials[-1].params["x"] == pytest.approx(best["x"], abs=0.01)
+
+
+def test_a_trial_that_never_ends_or_a_copy_does_not_stop_it():
+    study = optuna.create_study(sampler=PymooSampler("cmaes", seed=0))
+    study.optimize(mixed, 1)
+    mixed(study.ask())
+    study.optimize(mixed, 600)
+    assert np.median([trial.value for trial in study.trials[-50:]]) < 0.05
+    assert (
+        copy.deepcopy(study.sampler).sample_independent(
+            study, study.trials[0], "x", FloatDistribution(-5, 5)
+        )
+        == study.trials[0].params["x"]
+    )
 
 
 def test_it_keeps_to_a_constraint_with_threads():

@@ -36,7 +36,7 @@ def test_three_optimisers_that_always_finish_in_one_order():
     assert statistics.mean_ranks(costs).tolist() == [2, 1, 3]
     assert statistics.friedman(costs) == pytest.approx((20, np.exp(-10)))  # n (k - 1), 2 degrees
     tests = statistics.pairwise(costs)
-    assert [(each.better, each.worse, each.effect) for each in tests] == [
+    assert [(each.ahead, each.behind, each.effect) for each in tests] == [
         (1, 0, 1),
         (0, 2, 1),
         (1, 2, 1),
@@ -46,8 +46,8 @@ def test_three_optimisers_that_always_finish_in_one_order():
 
 def test_one_small_loss_and_a_dead_heat():
     gains = np.array([-1.0, 2, 3, 4, 5, 6])
-    ((better, _, p, effect),) = statistics.pairwise(np.c_[gains, 0 * gains])
-    assert (better, p, effect) == pytest.approx((1, 2 * 2 / 2**6, (20 - 1) / 21))
+    ((ahead, _, p, effect),) = statistics.pairwise(np.c_[gains, 0 * gains])
+    assert (ahead, p, effect) == pytest.approx((1, 2 * 2 / 2**6, (20 - 1) / 21))
     assert [each[2:] for each in statistics.pairwise(np.ones((6, 3)))] == [(1, 0)] * 3
     assert np.isnan(statistics.friedman(np.ones((6, 3)))).all()
 

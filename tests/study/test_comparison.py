@@ -149,6 +149,20 @@ def test_a_users_optimisers_run_from_the_command_line(tmp_path):
     assert (rows[0]["optimiser"], float(rows[0]["value"]) < 1e-9) == ("Shrinking", True)
 
 
+def test_a_run_that_cannot_be_replayed_begins_again_and_its_points_are_kept(tmp_path):
+    unseeded = OWN.replace("brief.first()", "np.random.default_rng().random((2, 2))")
+    (tmp_path / "mine.py").write_text(unseeded)
+    mine = {"optimiser": f"{tmp_path}/mine.py:Shrinking", "options": {"factor": 0.5}}
+    given = {"problems": ["ackley"], "optimisers": [mine], "seeds": 1}
+    run_study(Study.of({**given, "budget": {"evaluations": 4}}), tmp_path)
+    with pytest.warns(UserWarning, match="does not repeat its stored points"):
+        run_study(Study.of({**given, "budget": {"evaluations": 10}}), tmp_path)
+    with open_folder(tmp_path, None) as store:
+        (old,), (new,) = store.batches("searched-old"), store.batches("searched")
+    assert (len(old["x"]), len(new["x"])) == (4, 10)
+    assert np.array_equal(new["x"][2:], 0.5 * new["x"][:-2])
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [

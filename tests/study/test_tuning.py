@@ -67,11 +67,12 @@ def test_the_best_is_chosen_on_validation_cells_and_tested_on_others(tuned):
     assert errors[0] != pytest.approx(errors[1], rel=1e-3)
 
 
-def test_an_interrupted_study_draws_and_prunes_the_same_trials(tuned, tmp_path):
+def test_an_interrupted_and_raised_study_draws_and_prunes_the_same_trials(tuned, tmp_path):
     def stop(stage, done, total):
         if stage.startswith("Training: trials 8") and done == 1:
             raise KeyboardInterrupt
 
+    run_study(STUDY.model_copy(update={"trials": 5}), tmp_path)
     with pytest.raises(KeyboardInterrupt):
         run_study(STUDY, tmp_path, progress=stop)
     assert len(trials(tmp_path)) == 9
