@@ -53,21 +53,19 @@ def evaluate_safely(
         values, slopes = problem.gradient(given) if with_slopes else (problem.evaluate(given), ())
         values, slopes = np.array(values, float), np.array(slopes, float)
     except Exception as error:
-        if _is_the_machines(error):
-            raise
+        reason = reason_for(error)
         if count > 1:
             alone = (evaluate_safely(problem, point[None], with_slopes) for point in x)
             return tuple(map(np.concatenate, zip(*alone, strict=True)))  # type: ignore[return-value]
         slopes = np.full((1, x.shape[1] * with_slopes), np.nan)
-        return np.full((1, width), np.nan), slopes, np.array([reason(error)])
-    if values.shape not in {(count, width), (count,) * (width == 1) or (count, width)} or (
-        with_slopes and slopes.shape != x.shape
-    ):
+        return np.full((1, width), np.nan), slopes, np.array([reason])
+    values = values[:, None] if values.shape == (count,) else values
+    if values.shape != (count, width) or (with_slopes and slopes.shape != x.shape):
         raise InputError(
             f"{type(problem).__name__}: {count} points need values of the shape ({count}, {width})"
             f"{f' and slopes of {x.shape}' * with_slopes}, got {values.shape}"
         )
-    values, failure = values.reshape(count, width), np.full(count, "")
+    failure = np.full(count, "")
     if not np.isfinite(values).all():
         kinds = [np.isnan(values).any(axis=1), np.isinf(values).any(axis=1)]
         failure = np.select(kinds, ["the objective is NaN", "the objective is infinite"], "")
@@ -75,10 +73,8 @@ def evaluate_safely(
     return values, slopes if with_slopes else np.zeros((count, 0)), failure
 
 
-def _is_the_machines(error: Exception) -> bool:
-    """Such a failure says nothing about the point, which a resumed run must try again."""
-    return isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOSPC
-
-
-def reason(error: Exception) -> str:
+def reason_for(error: Exception) -> str:
+    """Raises again what is the machine's fault, so that a resumed run tries the point again."""
+    if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOSPC:
+        raise error
     return " ".join(f"{type(error).__name__}: {error}".split())[:_LONGEST_REASON]

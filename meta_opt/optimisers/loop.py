@@ -10,12 +10,21 @@ from meta_opt.errors import InputError, MetaOptError
 from meta_opt.optimisers.base import Optimiser
 from meta_opt.optimisers.evaluations import Evaluations, evaluate_safely
 from meta_opt.optimisers.settings import Budget
-from meta_opt.problems.base import costs
+from meta_opt.problems.base import Space, costs
 from meta_opt.problems.searchable import SearchProblem
 
 CHUNK_S = 1.0
 """About the most work that a kill can undo, beside the batch in hand."""
 _CHUNK_NUMBERS = 500_000  # which bounds a chunk's memory
+
+
+def _check_points(x: np.ndarray, space: Space) -> None:
+    """A user's optimiser must not win by leaving the box."""
+    dim, slack = len(space.names), 1e-9 * (space.upper - space.lower)
+    if x.shape[1:] != (dim,) or not len(x):
+        raise MetaOptError(f"an optimiser must ask for (batch, {dim}) points, got {x.shape}")
+    if not ((x >= space.lower - slack) & (x <= space.upper + slack)).all():
+        raise MetaOptError("an optimiser asked for a point outside the problem's bounds")
 
 
 class Loop:
@@ -65,11 +74,7 @@ class Loop:
                 self._optimiser.tell(self._to_costs(whole.values), slopes)
             self._waiting, self._answered = np.asarray(self._optimiser.ask()), []
             self._batch += 1
-            dim = len(self._problem.space.names)
-            if self._waiting.shape[1:] != (dim,) or not len(self._waiting):
-                raise MetaOptError(
-                    f"an optimiser must ask for (batch, {dim}) points, got {self._waiting.shape}"
-                )
+            _check_points(self._waiting, self._problem.space)
         return self._waiting
 
     def _accept(self, some: Evaluations) -> None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import moocore
 import numpy as np
 
-from meta_opt.optimisers.runner import Result
+from meta_opt.optimisers.result import Result
 from meta_opt.problems.base import Objective, costs
 
 _REFERENCE = 1.1  # in each objective, where the reference front spans 0 to 1

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from meta_opt.optimisers.runner import Result
+from meta_opt.optimisers.result import Result
 from meta_opt.report import statistics
 from meta_opt.report.scores import Scoring
 

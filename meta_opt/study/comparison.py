@@ -12,7 +12,8 @@ import numpy as np
 
 from meta_opt.optimisers.comparison_settings import Entrant
 from meta_opt.optimisers.evaluations import Evaluations
-from meta_opt.optimisers.runner import Result, Run, Runner
+from meta_opt.optimisers.result import Result
+from meta_opt.optimisers.runner import Run, Runner
 from meta_opt.progress import Progress
 from meta_opt.report.scores import best_candidate
 from meta_opt.study.settings import ComparisonStudy

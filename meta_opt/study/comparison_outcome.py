@@ -13,7 +13,7 @@ from meta_opt.files import replacing, write_text
 from meta_opt.formats.iohprofiler import LoggedRun, iohprofiler_files
 from meta_opt.formats.tables import Table, table_csv
 from meta_opt.optimisers.evaluations import Evaluations
-from meta_opt.optimisers.runner import Result
+from meta_opt.optimisers.result import Result
 from meta_opt.problems.contest_settings import CellContest
 from meta_opt.report.comparison_plots import problem_figures
 from meta_opt.report.comparison_tables import comparison_tables

@@ -8,13 +8,14 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, IntD
 
 from meta_opt.optimisers.comparison_settings import ComparisonSettings
 from meta_opt.optimisers.evaluations import Evaluations
+from meta_opt.optimisers.result import Result
 from meta_opt.problems.base import Verdict, best_first, costs, spread
 from meta_opt.problems.searchable import SearchProblem
 from meta_opt.study.optuna_tables import Artifact, Published, Trial
 from meta_opt.study.settings import PREDICTED, Study
 
 if TYPE_CHECKING:
-    from meta_opt.optimisers.runner import Result, Run
+    from meta_opt.optimisers.runner import Run
 
 PUBLISHED_PREDICTIONS, PUBLISHED_RETURNS = 800, 2000
 """The dashboard slows down past so many trials, of 65 parameters and of 3. Our tables keep all."""
@@ -38,12 +39,9 @@ def predicted_trials(
         if first == last:
             continue
         failed, sound = rows[chunk.failure[rows] != ""], rows[chunk.failure[rows] == ""]
-        ranked = (
-            sound[best_first(costs(problem.objectives, chunk.values[sound]))]
-            if len(sound)
-            else sound
-        )
-        for k in np.r_[failed[:1], ranked][: last - first]:
+        if len(sound):
+            sound = sound[best_first(costs(problem.objectives, chunk.values[sound]))]
+        for k in np.r_[failed[:1], sound][: last - first]:
             attributes = {
                 "source": "surrogate prediction",
                 "generation": int(before + k) // population,
@@ -55,9 +53,9 @@ def predicted_trials(
     return Published(PREDICTED, space.distributions(), trials)
 
 
-def run_trials(study: ComparisonSettings, run: "Run", number: int, result: "Result") -> Published:
+def run_trials(study: ComparisonSettings, run: "Run", number: int, result: Result) -> Published:
     """What a run returned: a trial with its curve, or a trial for each point of a front."""
-    names, facts = [each.name for each in study.optimisers], result.facts
+    names, facts, front = [each.name for each in study.optimisers], result.facts, result.fronts[-1]
     distributions: dict[str, BaseDistribution] = {
         "optimiser": CategoricalDistribution(names),
         "repeat": IntDistribution(0, study.seeds - 1),
@@ -65,24 +63,21 @@ def run_trials(study: ComparisonSettings, run: "Run", number: int, result: "Resu
     params = {"optimiser": run.entrant.name, "repeat": run.repeat}
     attributes = {"run": number, "budget": str(run.budget), "settings": facts["settings"]}
     attributes |= {"failures": facts["failures"]} if facts["failures"] else {}
-    front, curve = result.fronts[-1], []
-    if front.shape[1] == 1:
-        spent, values = result.spent.repeat(result.sizes), result.values[:, 0]
-        sound = np.flatnonzero(np.isfinite(values))
-        curve = [
-            (int(spent[k]), float(values[k])) for k in sound[spread(len(sound), _CURVE_POINTS)]
-        ]
-    quota = (
-        PUBLISHED_RETURNS // (len(names) * study.seeds)
-        or run.repeat * len(names) < PUBLISHED_RETURNS
-    )
     trials = [] if len(front) else [Trial(None, params, attributes)]
-    for k in spread(len(front), quota):
+    for k in spread(len(front), max(1, PUBLISHED_RETURNS // (len(names) * study.seeds))):
         is_shown = facts["params"] and facts["variables"] <= _MOST_SHOWN_PARAMS
         point = {"point": facts["params"][k]} if is_shown else {}
-        found = front[k].tolist() if np.isfinite(front[k]).all() else None
-        trials.append(Trial(found, params, {**attributes, **point}, curve=curve))
-    return Published(study.problems[run.contest].name, distributions, trials)
+        values = front[k].tolist() if np.isfinite(front[k]).all() else None
+        trials.append(Trial(values, params, {**attributes, **point}, curve=_curve(result)))
+    is_published = run.repeat * len(names) < PUBLISHED_RETURNS
+    return Published(study.problems[run.contest].name, distributions, trials * is_published)
+
+
+def _curve(result: Result) -> list[tuple[int, float]]:
+    """Optuna has no curves for several objectives."""
+    spent, values = result.spent.repeat(result.sizes), result.values
+    rows = np.flatnonzero(np.isfinite(values[:, 0]) & (values.shape[1] == 1))
+    return [(int(spent[k]), float(values[k, 0])) for k in rows[spread(len(rows), _CURVE_POINTS)]]
 
 
 def verdict_trials(study: Study, verdicts: Sequence[Verdict], first_number: int) -> Published:

@@ -7,14 +7,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from meta_opt.errors import InputError
+from meta_opt.errors import InputError, MetaOptError
 from meta_opt.optimisers import loop as looping
 from meta_opt.optimisers.base import Brief
 from meta_opt.optimisers.catalogue import METHODS
 from meta_opt.optimisers.evaluations import Evaluations, evaluate_safely
+from meta_opt.optimisers.judging import judge
 from meta_opt.optimisers.loop import Loop
 from meta_opt.optimisers.settings import Budget, Choice
-from meta_opt.optimisers.trace import Trace
+from meta_opt.optimisers.trace import Check, Trace
 from meta_opt.problems.base import BIT, Objective, Space
 from meta_opt.problems.searchable import SearchProblem, Verification
 
@@ -107,6 +108,23 @@ def test_a_full_disk_or_a_wrong_shape_is_not_put_down_to_the_point():
     problem.evaluate = lambda x: x.sum(axis=0)
     with pytest.raises(InputError, match=r"shape \(3, 1\), got \(4,\)"):
         evaluate_safely(problem, np.zeros((3, 4)), False)
+
+
+def test_a_point_outside_the_box_is_refused():
+    astray = SimpleNamespace(uses_slopes=False, ask=lambda: np.full((2, 4), 2.1))
+    with pytest.raises(MetaOptError, match="outside the problem's bounds"):
+        Loop(Hill(), astray, Budget(evaluations=2)).advance()
+
+
+def test_a_verification_that_fails_leaves_the_other_checks():
+    class Unsure(Hill):
+        def verify(self, x):
+            return Verification(1 / int(x[0, 0]) * np.ones(1))
+
+    checks = [Check(k, 0.0, np.full((1, 4), 2 - k), np.zeros((1, 1))) for k in range(3)]
+    judged = judge(Unsure(), checks)
+    np.testing.assert_equal(np.ravel(judged.values), [0.5, 1, np.nan])
+    assert list(judged.failures) == ["in verification, ZeroDivisionError: division by zero"]
 
 
 def test_another_seeds_points_are_not_replayed():

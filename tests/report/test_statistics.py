@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from meta_opt.optimisers.runner import Result
+from meta_opt.optimisers.result import Result
 from meta_opt.report import statistics
 from meta_opt.report.break_even import break_even_rows
 from meta_opt.report.scores import Scoring, best_candidate

@@ -10,7 +10,7 @@ from meta_opt.errors import InputError, MetaOptError
 from meta_opt.formats.patterns import read_pattern
 from meta_opt.geometry.stack import Stack
 from meta_opt.networks.weights import model_hash
-from meta_opt.optimisers.runner import Result
+from meta_opt.optimisers.result import Result
 from meta_opt.solvers.periodic.cell import solve_cells
 from meta_opt.study.folder import open_folder
 from meta_opt.study.results import export_study
