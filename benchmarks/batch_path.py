@@ -1,6 +1,6 @@
 """The batch path beside stock Optuna and bare pymoo, on a sphere of 32 parameters.
 
-python benchmarks/batch_path.py rate | million | plugins
+python benchmarks/batch_path.py rate | million [OPTIMISER] | dashboard | plugins
 """
 
 import io
@@ -51,9 +51,9 @@ def a_second(count: int, job, *arguments, **keywords) -> float:
     return count / (time.perf_counter() - start)
 
 
-def rate(folder: str, count: int = 100_000) -> None:
+def rate(folder: str) -> None:
     """Sustained is from the first stored chunk to the last; whole adds start-up and the report."""
-    sampler = optuna.samplers.RandomSampler(0)  # its quickest
+    count, sampler = 100_000, optuna.samplers.RandomSampler(0)  # its quickest
     study = optuna.create_study(storage=f"sqlite:///{folder}/stock.db", sampler=sampler)
     stock = a_second(300, study.optimize, sphere, 300)
     print(f"stock study.optimize on SQLite: {stock:.1f} a second")
@@ -93,27 +93,38 @@ def memory_log(process: psutil.Popen):
     thread.join()
 
 
-def million(folder: str) -> None:
-    """One command. Each tenth is timed by the clock on the wall, so storing counts."""
-    words = [COMMAND, "study", "run", "a.yaml", "--set", "budget.evaluations=1000000"]
+def million(folder: str, optimiser: str = "de") -> None:
+    """One command. Each tenth is timed by the clock on the wall, and by the run's own."""
+    line = f"study run a.yaml --set optimisers.0.optimiser={optimiser} --set budget.evaluations="
+    words = [COMMAND, *f"{line}1000000".split()]
     start, marks = time.perf_counter(), []
     process = psutil.Popen(words, cwd=folder, stdout=DEVNULL, stderr=DEVNULL)
     database = Path(folder, "runs", "a", "study.db")
     with memory_log(process) as log:
-        for count in stored_counts(database, process):
+        for count, clock in stored_counts(database, process):
             if count >= 100_000 * len(marks):
-                marks.append((count, time.perf_counter(), log[-1]))
+                marks.append((count, time.perf_counter(), clock, log[-1]))
     print(f"{time.perf_counter() - start:.0f} s, {database.stat().st_size / 1e6:.0f} MB on disk")
-    for (before, then, _), (count, now, memory) in itertools.pairwise(marks):
-        each_us = 1e6 * (now - then) / (count - before)
-        print(f"to {count:9,}: {each_us:5.1f} µs each, {memory / 1e6:4.0f} MB")
+    for before, after in itertools.pairwise(np.array(marks)):
+        count, wall, clock, _ = after - before
+        print(
+            f"to {after[0]:9,.0f}: {1e6 * wall / count:5.1f} µs each, of which storing "
+            f"{1e6 * (wall - clock) / count:4.1f}; {after[3] / 1e6:4.0f} MB"
+        )
     seconds = dashboard_seconds(database.parent, "a-sphere")
     print(f"The dashboard shows it {seconds:.1f} s after a click")
-    print(run(folder, "study run a.yaml --set budget.evaluations=1010000"), "(resuming)")
+    print(run(folder, f"{line}1000100"), "(resuming)")
+
+
+def dashboard(folder: str) -> None:
+    """A pair study publishes the most trials, of the most parameters, however long its search."""
+    run(folder, "study run rcs_pair.yaml --out pair --set polish.rounds=0")
+    seconds = dashboard_seconds(Path(folder, "pair"), "rcs_pair-predicted")
+    print(f"The dashboard shows it {seconds:.1f} s after a click")
 
 
 def stored_counts(database: Path, process: psutil.Popen):
-    """The evaluations in the database, each time that more arrive."""
+    """The evaluations in the database and the run's clock, each time that more arrive."""
     count = rows = 0
     query = "select arrays from meta_opt_batches where kind = 'searched' and number = ?"
     while True:
@@ -124,8 +135,9 @@ def stored_counts(database: Path, process: psutil.Popen):
         ):
             row = db.execute(query, (rows,)).fetchone()
         if row:
-            count, rows = count + len(np.load(io.BytesIO(row[0]))["values"]), rows + 1
-            yield count
+            clock = np.load(io.BytesIO(row[0]))["seconds"]
+            count, rows = count + len(clock), rows + 1
+            yield count, clock[-1]
         elif not is_running:
             return
         else:
@@ -185,4 +197,6 @@ if __name__ == "__main__":
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch, "a.yaml").write_text(FILE)
-        {job.__name__: job for job in (rate, million, plugins)}[sys.argv[1]](scratch)
+        {job.__name__: job for job in (rate, million, dashboard, plugins)}[sys.argv[1]](
+            scratch, *sys.argv[2:]
+        )

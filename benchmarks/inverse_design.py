@@ -17,7 +17,8 @@ from meta_opt.datasets.samples import TEST, fresh_samples
 from meta_opt.formats.spectra import Spectrum, spectrum_csv
 from meta_opt.networks.model import load_model
 from meta_opt.networks.recipe import Recipe
-from meta_opt.optimisers.latent_search import latent_loop
+from meta_opt.optimisers.base import Brief
+from meta_opt.optimisers.gradient import WholeDescents
 from meta_opt.problems.inverse import InverseProblem
 from meta_opt.problems.targets import Target
 from meta_opt.progress import quietly
@@ -41,14 +42,14 @@ def speed(model: str = "default") -> None:
     """Loading the model and 500 iterations, with no start stopped early. The first run is cold."""
     targets = [Target.of_spectrum(str(k), each) for k, each in enumerate(unseen_spectra(64))]
     for changes in ([], ["search.starts=1"]):
-        study = Study.find("inverse_design.yaml", ["search.threshold=0", *changes])
+        study = Study.find("inverse_design.yaml", changes)
         seconds = []
         for count in (1, 1, 64):
             start = time.perf_counter()
             problem = InverseProblem(study, load_model(model), targets[:count])
             starts = problem.starts(study.search.starts, np.random.default_rng(0))
-            legs = [study.search.iterations]
-            latent_loop(problem, study.search, starts, 0, len(starts), legs).advance()
+            brief = Brief(problem.space, 1, len(starts), 0, starts=starts)
+            WholeDescents(brief, problem.guided, [500], 0.05 / 6, threshold=0).ask()
             seconds.append(time.perf_counter() - start)
         first, one, many = seconds
         print(

@@ -78,8 +78,10 @@ class Standings:
         return int(np.isfinite(hits).sum()), ert
 
     def ecdf_hits(self, optimiser: int, effort: str) -> np.ndarray:
-        """For nine targets: the deciles of all runs' final scores."""
+        """The targets are the deciles of all runs' final scores, but none that any design meets."""
         deciles = np.quantile(self.scores, np.linspace(0.1, 0.9, 9), method="nearest")
+        if (is_demanding := deciles != self.scoring.worst).any():
+            deciles = deciles[is_demanding]
         return self.hits(optimiser, effort, np.tile(deciles, (len(self.curves), 1))).ravel()
 
     @cached_property

@@ -17,7 +17,7 @@ from meta_opt.study.settings import PREDICTED, Study
 if TYPE_CHECKING:
     from meta_opt.optimisers.runner import Run
 
-PUBLISHED_PREDICTIONS, PUBLISHED_RETURNS = 800, 2000
+PUBLISHED_PREDICTIONS, PUBLISHED_RETURNS = 250, 2000
 """The dashboard slows down past so many trials, of 65 parameters and of 3. Our tables keep all."""
 _CURVE_POINTS, _MOST_SHOWN_PARAMS = 30, 100
 
