@@ -11,6 +11,7 @@ _VERSION = "0.4.2"  # of the logger whose layout this follows
 
 class LoggedRun(NamedTuple):
     evaluations: np.ndarray
+    """From 1, which is how readers tell where a run begins."""
     values: np.ndarray
     x: Sequence[float]
     """The returned point."""
@@ -18,7 +19,6 @@ class LoggedRun(NamedTuple):
 
 def iohprofiler_files(
     algorithm: str,
-    info: str,
     function: tuple[int, str],
     maximise: bool,
     dimension: int,
@@ -40,7 +40,7 @@ def iohprofiler_files(
         "function_id": function[0],
         "function_name": function[1],
         "maximization": maximise,
-        "algorithm": {"name": algorithm, "info": info},
+        "algorithm": {"name": algorithm, "info": ""},
         "attributes": ["evaluations", "raw_y"],
         "scenarios": [{"dimension": dimension, "path": data, "runs": listed}],
     }

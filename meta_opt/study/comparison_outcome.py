@@ -36,6 +36,15 @@ def _file_name(name: str) -> str:
     return re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")
 
 
+def _logged(standings: Standings, seed: int, optimiser: int) -> LoggedRun:
+    """A run that has no check at its first evaluation gets the worst score there."""
+    spent, _, score = standings.curves[seed][optimiser]
+    if spent[0] != 1:
+        spent, score = np.r_[1, spent[spent > 1]], np.r_[np.nan, score[spent > 1]]
+    x = standings.results[seed][optimiser].x[:1].ravel().astype(float)
+    return LoggedRun(spent, standings.scoring.filled(score), x.tolist())
+
+
 class ComparisonOutcome(Outcome):
     """Of the seeds for which every run has finished, so that an unfinished study is still fair."""
 
@@ -180,23 +189,13 @@ class ComparisonOutcome(Outcome):
 
     def _iohprofiler(self) -> Iterator[tuple[str, str]]:
         for number, standings in enumerate(self._standings, start=1):
-            scoring, function = standings.scoring, (number, _file_name(standings.name))
+            function, maximise = (number, _file_name(standings.name)), standings.scoring.maximise
+            # IOHanalyzer sets side by side only the runs of one dimension.
+            dimension = standings.results[0][0].facts["variables"]
             for k, name in enumerate(standings.optimisers):
-                results = [row[k] for row in standings.results]
-                curves = [row[k] for row in standings.curves]
-                runs = [
-                    LoggedRun(
-                        curve.spent,
-                        scoring.filled(curve.score),
-                        result.x[:1].ravel().astype(float).tolist(),
-                    )
-                    for result, curve in zip(results, curves, strict=True)
-                ]
-                # IOHanalyzer sets side by side only the runs of one dimension.
-                dimension = standings.results[0][0].facts["variables"]
-                info = str(results[0].facts["settings"])
-                made = iohprofiler_files(name, info, function, scoring.maximise, dimension, runs)
-                for path, text in made.items():
+                runs = [_logged(standings, seed, k) for seed in range(len(standings.results))]
+                files = iohprofiler_files(name, function, maximise, dimension, runs)
+                for path, text in files.items():
                     yield f"{IOH_FOLDER}/{k + 1}-{_file_name(name)}/{path}", text
 
     def design_name(self, trial: int) -> str:

@@ -42,7 +42,9 @@ def test_a_number_keeps_three_figures(value):
 
 
 def test_iohprofiler_files_are_those_of_its_own_logger(tmp_path):
-    logger = ioh.logger.Analyzer(root=str(tmp_path), folder_name="a", algorithm_name="alg")
+    logger = ioh.logger.Analyzer(
+        root=str(tmp_path), folder_name="a", algorithm_name="alg", algorithm_info=""
+    )
     runs = []
     for instance in (1, 2):
         problem = ioh.get_problem(1, instance, 2)
@@ -53,9 +55,7 @@ def test_iohprofiler_files_are_those_of_its_own_logger(tmp_path):
         runs.append(LoggedRun(np.arange(1, 4), np.array([4, 1, 0.25]), points[-1].tolist()))
         problem.reset()
     logger.close()
-    (index, ours), (data, rows) = iohprofiler_files(
-        "alg", "algorithm_info", (1, "Sphere"), False, 2, runs
-    ).items()
+    (index, ours), (data, rows) = iohprofiler_files("alg", (1, "Sphere"), False, 2, runs).items()
 
     def rounded(text):
         return json.loads(text, parse_float=lambda number: round(float(number), 9))

@@ -77,7 +77,8 @@ def test_it_writes_what_a_paper_needs(bundled):
     assert len(pdfs) == 6
     assert not any(b"/Type3" in each for each in pdfs)
     assert len(table(folder / "tables" / "pairs.csv")) == 2 * 28
-    assert len(list((folder / "iohprofiler").glob("*/data_*/*.dat"))) == 16
+    logs = [each.read_text() for each in (folder / "iohprofiler").glob("*/data_*/*.dat")]
+    assert [each.count("raw_y\n1 ") for each in logs] == [2] * 16  # its readers split runs there
 
 
 def test_tuning_is_equal_apart_from_the_reported_seeds_and_decides_the_settings(toy_run):
