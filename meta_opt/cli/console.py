@@ -1,11 +1,13 @@
 """What the commands share: options, and progress on standard error."""
 
 import re
+import signal
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -56,6 +58,28 @@ def notice(text: str) -> None:
 
 
 @contextmanager
+def _remembering_ctrl_c() -> Iterator[threading.Event]:
+    """An interrupt is lost if it lands in a finaliser or in some C code. The event is not."""
+    pressed = threading.Event()
+
+    def interrupt(*_: object) -> None:
+        pressed.set()
+        raise KeyboardInterrupt
+
+    def unraisable(lost: Any) -> None:
+        if not issubclass(lost.exc_type, KeyboardInterrupt):
+            hook(lost)
+
+    handler, hook = signal.signal(signal.SIGINT, interrupt), sys.unraisablehook
+    sys.unraisablehook = unraisable
+    try:
+        yield pressed
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        sys.unraisablehook = hook
+
+
+@contextmanager
 def progress_bars() -> Iterator[Progress]:
     """One bar a stage on a terminal; in a log, a line for each quarter of a stage."""
     from rich import progress
@@ -73,6 +97,8 @@ def progress_bars() -> Iterator[Progress]:
     logged: dict[str, int] = {}
 
     def show(stage: str, done: int, total: int) -> None:
+        if pressed.is_set():
+            raise KeyboardInterrupt
         name = stage.partition(" (")[0]  # a remark in brackets changes within one stage
         if name not in tasks:
             tasks[name] = bars.add_task(stage, total=total)
@@ -85,6 +111,7 @@ def progress_bars() -> Iterator[Progress]:
     if not bars.disable:
         bars.start()
     try:
-        yield show
+        with _remembering_ctrl_c() as pressed:
+            yield show
     finally:
         bars.live.stop()

@@ -1,10 +1,8 @@
 """The `meta-opt` command. Heavy libraries load inside the command that needs them."""
 
-import _thread
 import sys
-import threading
 import warnings
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -38,16 +36,7 @@ def _options(
     warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
 
 
-def _keep_ctrl_c(unraisable: Any) -> None:
-    """Python drops an interrupt that lands in a finaliser, so it is sent again."""
-    if issubclass(unraisable.exc_type, KeyboardInterrupt):
-        threading.Timer(0.02, _thread.interrupt_main).start()
-    else:
-        sys.__unraisablehook__(unraisable)
-
-
 def main() -> None:
-    sys.unraisablehook = _keep_ctrl_c
     try:
         app()
     except MetaOptError as error:

@@ -30,7 +30,7 @@ class FromPymoo(Optimiser):
 
     def _begin(self, brief: Brief) -> None:
         self._algorithm = algorithm = copy.deepcopy(self._template)
-        if brief.has_starts or self._is_binary:
+        if (brief.has_starts or self._is_binary) and hasattr(algorithm, "initialization"):
             first = brief.first(getattr(algorithm, "pop_size", None) or brief.population)
             algorithm.initialization.sampling = self._coded(first)
         algorithm.setup(self._box, termination=NoTermination(), seed=brief.seed)

@@ -24,7 +24,7 @@ def latent_loop(
     legs: Sequence[int],
 ) -> Loop:
     """`legs` are the iterations of Adam before each batch."""
-    takes_fronts = isinstance(settings, SearchSettings) and settings.method.takes_fronts
+    takes_fronts = isinstance(settings, SearchSettings) and settings.takes_fronts()
     objectives = len(problem.objectives) if takes_fronts else 1
     brief = Brief(problem.space, objectives, settings.population, seed, problem.sample, starts)
     optimiser: Optimiser

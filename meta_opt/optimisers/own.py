@@ -8,6 +8,12 @@ from meta_opt.errors import InputError
 from meta_opt.optimisers.base import Brief, Optimiser
 
 
+def takes_fronts(kind: Any) -> bool:
+    """pymoo tells only by its package. Any other class is given every objective."""
+    parents = getattr(kind, "__mro__", ())
+    return not any(each.__module__.startswith("pymoo.algorithms.soo") for each in parents)
+
+
 def own_optimiser(kind: Any, brief: Brief, options: Mapping[str, Any]) -> Optimiser:
     from optuna.samplers import BaseSampler
     from pymoo.core.algorithm import Algorithm
@@ -21,10 +27,13 @@ def own_optimiser(kind: Any, brief: Brief, options: Mapping[str, Any]) -> Optimi
     known = {key for each in kind.__mro__ for key in inspect.signature(each.__init__).parameters}  # type: ignore[misc]
     if unknown := sorted(set(options) - known):
         raise InputError(f"{kind.__name__} has no option {unknown[0]}")
-    if issubclass(kind, Optimiser):
-        return kind(brief, **options)  # type: ignore[call-arg]
-    if issubclass(kind, BaseSampler):
-        seed = {"seed": brief.seed} if "seed" in known else {}
-        return FromOptuna(brief, kind(**{**options, **seed}))
-    size = {"pop_size": brief.population} if "pop_size" in known else {}
-    return FromPymoo(brief, kind(**{**size, **options}))
+    try:
+        if issubclass(kind, Optimiser):
+            return kind(brief, **options)  # type: ignore[call-arg]
+        if issubclass(kind, BaseSampler):
+            seed = {"seed": brief.seed} if "seed" in known else {}
+            return FromOptuna(brief, kind(**{**options, **seed}))
+        size = {"pop_size": brief.population} if "pop_size" in known else {}
+        return FromPymoo(brief, kind(**{**size, **options}))
+    except (TypeError, ValueError) as error:  # an option that is missing, or wrong
+        raise InputError(f"{kind.__name__}: {error}") from None

@@ -13,6 +13,7 @@ from optuna.distributions import BaseDistribution
 from optuna.trial import FrozenTrial, TrialState
 
 from meta_opt.errors import InputError
+from meta_opt.optimisers import own
 from meta_opt.optimisers.base import Brief, Optimiser
 from meta_opt.optimisers.catalogue import METHODS, PymooMethod, spelt
 from meta_opt.optimisers.coding import Coding
@@ -233,6 +234,6 @@ class PymooSampler(_Sampler):
             raise InputError("give the population and the options to the algorithm itself")
         else:
             population = getattr(algorithm, "pop_size", None) or 1
-            takes_fronts = not any(".soo." in each.__module__ for each in type(algorithm).__mro__)
+            takes_fronts = own.takes_fronts(type(algorithm))
             make = partial(FromPymoo, algorithm=algorithm)
         super().__init__(make, population, takes_fronts, seed, search_space)

@@ -14,6 +14,7 @@ from pydantic import (
 )
 
 from meta_opt.errors import InputError
+from meta_opt.optimisers import own
 from meta_opt.optimisers.base import Brief, Optimiser
 from meta_opt.optimisers.catalogue import METHODS, Method, OptimiserName
 from meta_opt.settings import AnyCase, Count, Number, Options, Settings, lowered
@@ -48,19 +49,22 @@ class Choice(Settings):
             raise self.fault("population", f"must be at least {least} for {self.optimiser}")
         return self
 
-    def make(self, brief: Brief, code: Any = None) -> Optimiser:
+    def takes_fronts(self, code: Any = None) -> bool:
         """`code` is the user's class, if it has been loaded already."""
-        if self.optimiser not in METHODS:
-            from meta_opt.optimisers.own import own_optimiser
+        if self.optimiser in METHODS:
+            return self.method.takes_fronts
+        return own.takes_fronts(code or load_code(self.optimiser))
 
-            return own_optimiser(code or load_code(self.optimiser), brief, self.options)
-        if brief.objectives > 1 and not self.method.takes_fronts:
+    def make(self, brief: Brief, code: Any = None) -> Optimiser:
+        if brief.objectives > 1 and not self.takes_fronts(code):
             raise InputError(f"{self.optimiser} takes one objective, not {brief.objectives}")
-        return self.method(**self.options).make(brief)
+        if self.optimiser in METHODS:
+            return self.method(**self.options).make(brief)
+        return own.own_optimiser(code or load_code(self.optimiser), brief, self.options)
 
 
 class _Own(Method):
-    least_population, takes_fronts = 1, True
+    least_population = 1
 
 
 class SearchSettings(Choice):

@@ -1,5 +1,7 @@
+import contextlib
 import io
 import json
+import signal
 import subprocess
 import sys
 
@@ -7,6 +9,7 @@ import numpy as np
 import pytest
 from support import DATA, meta_opt, rasterised, read_spectrum
 
+from meta_opt.cli.console import progress_bars
 from meta_opt.datasets.hdf5 import read_dataset
 from meta_opt.formats.patterns import read_pattern
 from meta_opt.geometry.stack import DEFAULT_STACK
@@ -56,6 +59,15 @@ def test_surrogate_evaluate_prints_json():
     )
     assert (scores["count"], scores["seed"]) == (20, 4)
     assert scores["skill"] == pytest.approx(1 - scores["mse"] / scores["mean_curve_mse"])
+
+
+def test_ctrl_c_stops_a_command_even_if_a_library_swallows_it():
+    with progress_bars() as progress:
+        progress("stage", 0, 2)
+        with contextlib.suppress(KeyboardInterrupt):
+            signal.raise_signal(signal.SIGINT)
+        with pytest.raises(KeyboardInterrupt):
+            progress("stage", 1, 2)
 
 
 def test_init_copies_a_listed_study_once(tmp_path):

@@ -182,6 +182,7 @@ def test_a_run_that_cannot_be_replayed_begins_again_and_its_points_are_kept(tmp_
             "optimisers=[{optimiser: optuna.samplers.TPESampler, options: {sed: 1}}]",
             "no option sed",
         ),
+        ("optimisers=[pymoo.algorithms.moo.nsga3.NSGA3]", "NSGA3: .*missing.*ref_dirs"),
         ("optimisers=[no_such.Thing]", "No module named 'no_such'"),
         ("problems=[zdt1]", "adam on zdt1: adam takes one objective, not 2"),
         ("problems=[zdt99]", "zdt99: Problem not found"),

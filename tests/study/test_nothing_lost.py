@@ -161,6 +161,7 @@ def test_a_raised_pair_study_keeps_its_designs_and_adds_those_of_the_larger_one(
         "{optimiser: CMA-ES, population: 8, generations: 2}",
         "{optimiser: adam, starts: 16, iterations: 5}",
         "{optimiser: pymoo.algorithms.moo.sms.SMSEMOA, population: 8, generations: 2}",
+        "{optimiser: pymoo.algorithms.soo.nonconvex.ga.GA, population: 8, generations: 2}",
     ],
 )
 def test_a_pair_study_takes_any_optimiser_and_survives_its_failures(search, tmp_path, monkeypatch):
