@@ -78,8 +78,9 @@ def plain(value: Any) -> Any:
     return convert(value)
 
 
-def lowered(data: Mapping[Any, Any]) -> dict[str, Any]:
-    """For a look at a key before it is validated."""
+def lowered(entry: Any) -> dict[str, Any]:
+    """For a look at a key before it is validated: of a mapping, or of settings already made."""
+    data = entry if isinstance(entry, Mapping) else getattr(entry, "__dict__", {})
     return {str(key).lower(): value for key, value in data.items()}
 
 

@@ -29,6 +29,16 @@ def table_csv(rows: Sequence[Mapping[str, Any]]) -> str:
     return table.getvalue()
 
 
+def plain_rows(rows: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+    """In the types of JSON, which has no NaN and no infinity."""
+
+    def plain(value: Any) -> Any:
+        is_real = isinstance(value, float)
+        return (float(value) if math.isfinite(value) else None) if is_real else value
+
+    return [{key: plain(value) for key, value in row.items()} for row in rows]
+
+
 class Table(NamedTuple):
     """None or NaN is a blank, and infinity is an effort that never succeeds."""
 
@@ -58,15 +68,6 @@ class Table(NamedTuple):
             return re.sub(r"e\+?(-?)0*", r"e\1", f"{value:.2e}")
         places = 3 if abs(value) < 1 else 2 if abs(value) < 100 else 0
         return f"{value:#.3g}" if 0 < abs(value) < 0.1 else f"{value:,.{places}f}"
-
-    def plain_rows(self) -> list[dict[str, Any]]:
-        """In the types of JSON, which has no NaN and no infinity."""
-
-        def plain(value: Any) -> Any:
-            is_real = isinstance(value, float)
-            return (float(value) if math.isfinite(value) else None) if is_real else value
-
-        return [{key: plain(value) for key, value in row.items()} for row in self.rows]
 
     def latex(self, label: str) -> str:
         """For ``\\input``, with the package booktabs. A rule parts each first column's groups."""

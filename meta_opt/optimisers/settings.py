@@ -101,19 +101,18 @@ def _either_search(default: str) -> tuple[Any, ...]:
             return entry
         entry = entry if "optimiser" in lowered(entry) else {"optimiser": default, **entry}
         given, kinds = lowered(entry), (SearchSettings, GradientSettings)
-        own, other = kinds[::-1] if kind(entry) == "<adam>" else kinds
-        if stray := [key for key in given if key in {*other.model_fields} - {*own.model_fields}]:
+        right, other = kinds[::-1] if kind(entry) == "<adam>" else kinds
+        if stray := [key for key in given if key in {*other.model_fields} - {*right.model_fields}]:
             name = str(given["optimiser"])[:40]
             raise Settings.fault(
                 stray[0],
-                f"does not go with {name}, which takes {', '.join([*own.model_fields][1:])}; "
+                f"does not go with {name}, which takes {', '.join([*right.model_fields][1:])}; "
                 f"replace the whole entry, as in --set 'search={{optimiser: {name}}}'",
             )
         return entry
 
     def kind(entry: Any) -> str:
-        given = lowered(entry) if isinstance(entry, Mapping) else getattr(entry, "__dict__", {})
-        return "<adam>" if str(given.get("optimiser")).lower() == "adam" else "<batches>"
+        return "<adam>" if str(lowered(entry).get("optimiser")).lower() == "adam" else "<batches>"
 
     return Discriminator(kind), BeforeValidator(filled)
 

@@ -89,7 +89,7 @@ def _spelt_out(entry: Any) -> Any:
 
 
 def _kind(entry: Any) -> str:
-    given = lowered(entry) if isinstance(entry, Mapping) else getattr(entry, "__dict__", {})
+    given = lowered(entry)
     implied = "function" if "function" in given else "inverse" if "target" in given else None
     return f"<{str(given.get('problem', implied))[:20].lower()}>"
 

@@ -11,7 +11,7 @@ import numpy as np
 from meta_opt.errors import MetaOptError
 from meta_opt.files import replacing, write_text
 from meta_opt.formats.iohprofiler import LoggedRun, iohprofiler_files
-from meta_opt.formats.tables import Table, table_csv
+from meta_opt.formats.tables import Table, plain_rows, table_csv
 from meta_opt.optimisers.evaluations import Evaluations
 from meta_opt.optimisers.result import Result
 from meta_opt.problems.contest_settings import CellContest
@@ -104,7 +104,7 @@ class ComparisonOutcome(Outcome):
                 "failed_evaluations": sum(result.facts["failures"].values()),
             }
             rows.append((contest, scoring.sign * standings.scores[cell], run, row))
-        return Table("", {}, [row for *_, row in sorted(rows)]).plain_rows()
+        return plain_rows([row for *_, row in sorted(rows)])
 
     @cached_property
     def rows(self) -> dict[int, Row]:
@@ -131,7 +131,7 @@ class ComparisonOutcome(Outcome):
                 "spent": sum(row["evaluations"] for row in self._runs),
                 "failed": sum(row["failed_evaluations"] for row in self._runs),
             },
-            "tables": {name: table.plain_rows() for name, table in self._tables.items()},
+            "tables": {name: plain_rows(table.rows) for name, table in self._tables.items()},
             "record": {
                 "machines": list(
                     {str(each["machine"]): each["machine"] for each in facts}.values()
@@ -171,7 +171,7 @@ class ComparisonOutcome(Outcome):
             for form, data in forms.items()
         }
         for name, table in self._tables.items():
-            files[f"{TABLES_FOLDER}/{name}.csv"] = table_csv(table.plain_rows())
+            files[f"{TABLES_FOLDER}/{name}.csv"] = table_csv(plain_rows(table.rows))
             files[f"{TABLES_FOLDER}/{name}.tex"] = table.latex(name)
         runs = [{**row, "seconds": self._results[row["trial"]].seconds[-1]} for row in self._runs]
         curves = [
@@ -184,7 +184,7 @@ class ComparisonOutcome(Outcome):
             )
         ]
         for name, rows in (("runs", runs), ("convergence", curves)):
-            files[f"{TABLES_FOLDER}/{name}.csv"] = table_csv(Table("", {}, rows).plain_rows())
+            files[f"{TABLES_FOLDER}/{name}.csv"] = table_csv(plain_rows(rows))
         return files | dict(self._iohprofiler())
 
     def _iohprofiler(self) -> Iterator[tuple[str, str]]:
