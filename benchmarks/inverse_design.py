@@ -13,7 +13,8 @@ from pathlib import Path
 import numpy as np
 from commands import run
 
-from meta_opt.datasets.samples import TEST, fresh_samples
+from meta_opt.datasets.kinds import fresh_samples
+from meta_opt.datasets.samples import TEST
 from meta_opt.formats.spectra import Spectrum, spectrum_csv
 from meta_opt.networks.model import load_model
 from meta_opt.networks.recipe import Recipe

@@ -189,6 +189,8 @@ def refuse_changes(
     stored: Settings, given: Settings, message: str, may_grow: Collection[str] = ()
 ) -> None:
     """Raise `message`, with each value that differs, unless it is one that `may_grow` and has."""
+    if type(stored) is not type(given):
+        raise InputError(f"{message} (it is of another kind)")
     changes = [
         f"{key} was {old}, is now {new}"
         for key, old, new in _differences(

@@ -2,10 +2,12 @@
 
 import shutil
 from pathlib import Path
+from typing import Any
 
 from meta_opt.datasets.hdf5 import describe_dataset, read_dataset, write_dataset
-from meta_opt.datasets.recipe import MAX_SAMPLES, DatasetRecipe
-from meta_opt.datasets.samples import CHUNK, TRAINING, Samples, chunk_numbers, solve_chunks
+from meta_opt.datasets.kinds import Data, data_kind, solve_chunks
+from meta_opt.datasets.recipe import MAX_SAMPLES
+from meta_opt.datasets.samples import STREAMS, TRAINING
 from meta_opt.errors import InputError
 from meta_opt.files import sole_writer
 from meta_opt.progress import Progress, quietly
@@ -13,16 +15,22 @@ from meta_opt.settings import refuse_changes
 
 
 def generate_dataset(
-    recipe: DatasetRecipe, count: int, out: Path | str, progress: Progress = quietly
+    recipe: Data, count: int, out: Path | str, progress: Progress = quietly
 ) -> None:
     """Solve `count` samples into the HDF5 file `out`.
 
     Chunks wait in the folder ``out.parts`` until all are solved, so a second call resumes. An
     existing file of the same recipe is extended; any other is refused, never overwritten.
     """
+    generate_stream(recipe, TRAINING, count, Path(out), progress)
+
+
+def generate_stream(recipe: Data, stream: int, count: int, out: Path, progress: Progress) -> None:
+    """`generate_dataset` for any stream. Its caller keeps the streams in different files."""
     if not 1 <= count <= MAX_SAMPLES:
         raise InputError(f"the count must be from 1 to {MAX_SAMPLES:,}, got {count}")
-    out = Path(out)
+    kind = data_kind(recipe)
+    stage = f"Solving {STREAMS[stream]}{kind.noun}"
     parts = out.with_name(f"{out.name}.parts")
     stored = _count_in(out, recipe)
     if stored > count:
@@ -36,32 +44,32 @@ def generate_dataset(
         return parts / f"{number:06d}.h5"
 
     def size(number: int) -> int:
-        return min(CHUNK, count - number * CHUNK)
+        return min(kind.chunk, count - number * kind.chunk)
 
     def is_stored(number: int) -> bool:
-        return number * CHUNK + size(number) <= stored
+        return number * kind.chunk + size(number) <= stored
 
-    def read(number: int) -> Samples:
+    def read(number: int) -> Any:
         if is_stored(number):
-            return read_dataset(out, slice(number * CHUNK, (number + 1) * CHUNK))
+            return read_dataset(out, slice(number * kind.chunk, (number + 1) * kind.chunk))
         return read_dataset(part(number), slice(size(number)))
 
     with sole_writer(parts):
-        needed = [k for k in chunk_numbers(count) if not is_stored(k)]
+        needed = [k for k in kind.chunk_numbers(count) if not is_stored(k)]
         missing = [k for k in needed if _count_in(part(k), recipe) < size(k)]
         done = count - sum(map(size, missing))
-        progress("Solving cells", done, count)
+        progress(stage, done, count)
         for number, chunk in zip(
-            missing, solve_chunks(recipe, TRAINING, missing, count), strict=True
+            missing, solve_chunks(recipe, stream, missing, count), strict=True
         ):
             write_dataset(part(number), recipe, size(number), [chunk])
             done += size(number)
-            progress("Solving cells", done, count)
-        write_dataset(out, recipe, count, map(read, chunk_numbers(count)))
+            progress(stage, done, count)
+        write_dataset(out, recipe, count, map(read, kind.chunk_numbers(count)))
     shutil.rmtree(parts)
 
 
-def _count_in(path: Path, recipe: DatasetRecipe) -> int:
+def _count_in(path: Path, recipe: Data) -> int:
     if not path.exists():
         return 0
     stored, count, _ = describe_dataset(path)

@@ -3,26 +3,26 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import h5py
 import numpy as np
 
-from meta_opt.datasets.recipe import DatasetRecipe
-from meta_opt.datasets.samples import CHUNK, Samples
+from meta_opt.datasets.kinds import KINDS, Data, DataKind, data_kind
 from meta_opt.errors import InputError
 from meta_opt.files import check_format, replacing
 
 FORMAT_VERSION = 1
-_KIND = "meta-opt cell dataset"
 
 
-def write_dataset(path: Path, recipe: DatasetRecipe, count: int, chunks: Iterable[Samples]) -> None:
+def write_dataset(path: Path, recipe: Data, count: int, chunks: Iterable[Any]) -> None:
     """Write `count` samples, holding one chunk in memory. The file appears only when whole."""
+    kind = data_kind(recipe)
     with replacing(path) as scratch, h5py.File(scratch, "w") as file:
         file.attrs.update(
-            format=_KIND, format_version=FORMAT_VERSION, recipe=recipe.model_dump_json()
+            format=kind.format, format_version=FORMAT_VERSION, recipe=recipe.model_dump_json()
         )
-        file["freq_hz"] = recipe.sweep.freq_hz
+        file.update(kind.axes(recipe))
         start = unconverged = 0
         for chunk in chunks:
             for name, column in chunk._asdict().items():
@@ -31,43 +31,45 @@ def write_dataset(path: Path, recipe: DatasetRecipe, count: int, chunks: Iterabl
                         name,
                         (count, *column.shape[1:]),
                         np.uint8 if name == "code" else column.dtype,
-                        chunks=(min(CHUNK, count), *column.shape[1:]),
+                        chunks=(min(kind.chunk, count), *column.shape[1:]),
                         compression="gzip" if name == "code" else None,
                         fletcher32=True,
                     )
                 file[name][start : start + len(column)] = column.astype(file[name].dtype)
-            start += len(chunk.code)
-            unconverged += int(np.isnan(chunk.gamma[:, 0]).sum())
+            start += len(chunk[0])
+            unconverged += int((~chunk.is_converged()).sum())
         file.attrs["unconverged"] = unconverged
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[h5py.File]:
-    path.stat()  # a missing file gets the plain message
+def _opened(path: Path | str) -> Iterator[tuple[h5py.File, DataKind]]:
+    Path(path).stat()  # a missing file gets the plain message
     try:
         with h5py.File(path, "r") as file:
-            if file.attrs.get("format") != _KIND:
+            kind = {each.format: each for each in KINDS}.get(str(file.attrs.get("format")))
+            if not kind:
                 raise InputError(f"{path}: an HDF5 file, but not a meta-opt dataset")
-            check_format(path, file.attrs["format_version"], FORMAT_VERSION)
-            yield file
+            check_format(Path(path), file.attrs["format_version"], FORMAT_VERSION)
+            yield file, kind
     except (OSError, KeyError):
         raise InputError(f"{path}: not an HDF5 dataset, or a damaged one") from None
 
 
-def describe_dataset(path: Path | str) -> tuple[DatasetRecipe, int, int]:
+def describe_dataset(path: Path | str) -> tuple[Data, int, int]:
     """The recipe, the number of samples, and how many of them did not converge."""
-    with _opened(Path(path)) as file:
-        recipe = DatasetRecipe.model_validate_json(file.attrs["recipe"])
-        return recipe, len(file["gamma"]), int(file.attrs["unconverged"])
+    with _opened(path) as (file, kind):
+        recipe = kind.recipe.model_validate_json(file.attrs["recipe"])
+        return recipe, len(file[kind.rows._fields[0]]), int(file.attrs["unconverged"])
 
 
 def largest_grid_change(path: Path | str) -> float:
-    """The solver's own measure of the least accurate sample; zero at draft accuracy."""
-    with _opened(Path(path)) as file:
-        return float(np.nan_to_num(file["grid_change"][:]).max())
+    """The cell solver's own measure of the least accurate sample; zero if it has none."""
+    with _opened(path) as (file, _):
+        return float(np.nan_to_num(file.get("grid_change", [0])[:]).max())
 
 
-def read_dataset(path: Path | str, rows: slice = slice(None)) -> Samples:
-    with _opened(Path(path)) as file:
-        samples = Samples(*(file[name][rows] for name in Samples._fields))
-    return samples._replace(code=samples.code.view(bool))
+def read_dataset(path: Path | str, rows: slice = slice(None)) -> Any:
+    """`Samples` of cells, or `Shapes`."""
+    with _opened(path) as (file, kind):
+        columns = {name: file[name][rows] for name in kind.rows._fields}
+    return kind.rows(*(each.view(bool) if key == "code" else each for key, each in columns.items()))

@@ -1,7 +1,5 @@
-"""Drawing and solving samples. A chunk depends on its recipe, stream and number alone."""
+"""Drawing and solving cells. A chunk depends on its recipe, stream and number alone."""
 
-from collections.abc import Iterable, Iterator
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,12 +7,11 @@ import numpy as np
 from meta_opt.datasets.recipe import DatasetRecipe
 from meta_opt.errors import ConvergenceError
 from meta_opt.geometry.generators import log_uniform, random_codes
-from meta_opt.progress import Progress
-from meta_opt.workers.jobs import in_processes
 
 CHUNK = 128
 TRAINING, TEST, VALIDATION = 0, 1, 2
 """Random streams. Whatever their seeds, a test set never repeats a dataset's draws."""
+STREAMS = ("", "test ", "validation ")
 
 
 class Samples(NamedTuple):
@@ -67,33 +64,3 @@ def solve_samples(recipe: DatasetRecipe, codes: np.ndarray, sheet_ohms: np.ndarr
         except ConvergenceError:
             continue  # the row stays NaN, and callers report how many did
     return samples
-
-
-def solve_chunks(
-    recipe: DatasetRecipe, stream: int, numbers: Iterable[int], count: int
-) -> Iterator[Samples]:
-    """The chunks in order, from one process a core or from the cluster."""
-    jobs = [partial(solve_chunk, recipe, stream, number, count) for number in numbers]
-    return in_processes(jobs)
-
-
-def fresh_samples(
-    recipe: DatasetRecipe, stream: int, count: int, stage: str, progress: Progress
-) -> Samples:
-    """Those of `count` samples that converge, held in memory."""
-    chunks: list[Samples] = []
-    for chunk in solve_chunks(recipe, stream, chunk_numbers(count), count):
-        chunks.append(chunk)
-        progress(stage, sum(len(each.code) for each in chunks), count)
-    samples = joined(chunks).converged()
-    if not len(samples.code):
-        raise ConvergenceError("none of the cells converged; try dataset.accuracy=draft")
-    return samples
-
-
-def chunk_numbers(count: int) -> range:
-    return range(-(-count // CHUNK))
-
-
-def joined(chunks: Iterable[Samples]) -> Samples:
-    return Samples(*map(np.concatenate, zip(*chunks, strict=True)))

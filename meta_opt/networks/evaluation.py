@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from meta_opt.datasets.samples import TEST, Samples, fresh_samples
+from meta_opt.datasets.kinds import fresh_samples
+from meta_opt.datasets.samples import TEST, Samples
 from meta_opt.errors import InputError
 from meta_opt.geometry.generators import Family, PatternSettings, random_codes
 from meta_opt.networks.model import Surrogate

@@ -8,7 +8,7 @@ from torch.nn.functional import hardtanh
 from meta_opt.geometry.connectivity import connectivity
 from meta_opt.networks.recipe import GuideSettings, NetworkSettings
 from meta_opt.networks.vae import convolution
-from meta_opt.solvers.periodic.layers import ETA0_OHM
+from meta_opt.solvers.vacuum import ETA0_OHM
 
 
 def _film(sheet_ohms: torch.Tensor) -> torch.Tensor:

@@ -5,7 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from meta_opt.datasets.samples import Samples, joined, solve_samples
+from meta_opt.datasets.kinds import joined
+from meta_opt.datasets.samples import Samples, solve_samples
 from meta_opt.errors import ConvergenceError
 from meta_opt.networks.evaluation import sample_errors
 from meta_opt.networks.fine_tuning import fine_tuned

@@ -20,8 +20,9 @@ from optuna.distributions import (
 )
 from optuna.trial import FrozenTrial, TrialState
 
+from meta_opt.datasets.kinds import fresh_samples
 from meta_opt.datasets.recipe import DatasetRecipe
-from meta_opt.datasets.samples import TEST, VALIDATION, Samples, fresh_samples
+from meta_opt.datasets.samples import TEST, VALIDATION, Samples
 from meta_opt.errors import InputError
 from meta_opt.networks.cache import cache_entry, cached_dataset
 from meta_opt.networks.recipe import Recipe

@@ -15,14 +15,14 @@ from meta_opt.workers.cluster import cluster_client
 
 Result = TypeVar("Result")
 
-MOST_TORCH_WORKERS = 12
-"""Of one machine. Each holds its own copy of torch."""
+MOST_WORKERS, MOST_TORCH_WORKERS = 256, 12
+"""Of one machine. Each of the second kind holds its own copy of torch."""
 _JOBS_A_THREAD = 4  # submitted ahead of the one that is awaited
 
 
 def in_processes(
     jobs: Sequence[Callable[[], Result]],
-    most_workers: int = 256,
+    most_workers: int = MOST_WORKERS,
     is_local: bool = False,
     skip: int = 0,
 ) -> Iterator[Result]:

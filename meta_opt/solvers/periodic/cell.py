@@ -11,10 +11,11 @@ from joblib import cpu_count
 from meta_opt.errors import AccuracyWarning, ConvergenceError, InputError
 from meta_opt.geometry.patterns import coarsest, quarter_of, subdivide
 from meta_opt.geometry.stack import DEFAULT_STACK, Stack
-from meta_opt.solvers.periodic.layers import ETA0_OHM, Specular, checked_frequencies
+from meta_opt.solvers.periodic.layers import Specular, checked_frequencies
 from meta_opt.solvers.periodic.settings import Accuracy
 from meta_opt.solvers.periodic.sweep import sweep
 from meta_opt.solvers.periodic.tables import tables_for
+from meta_opt.solvers.vacuum import ETA0_OHM
 
 BASE_GRID = 40
 """The fewest pixels along a quarter's side on the first grid."""

@@ -12,12 +12,12 @@ import numpy as np
 import torch
 
 from meta_opt.geometry.stack import Stack
+from meta_opt.solvers.lanes import FREQUENCIES
 from meta_opt.solvers.periodic import laplacian
-from meta_opt.solvers.periodic.lanes import FREQUENCIES
-from meta_opt.solvers.periodic.layers import ETA0_OHM
 from meta_opt.solvers.periodic.network import Network, conductances, rooftops, shares
 from meta_opt.solvers.periodic.sweep import converge
 from meta_opt.solvers.periodic.tables import tables_for
+from meta_opt.solvers.vacuum import ETA0_OHM
 
 _LEAST_PRESENCE = 1e-4
 

@@ -7,8 +7,7 @@ the two exactly (through the film's own Laplacian) and inverts each with its own
 
 import numpy as np
 
-from meta_opt.solvers.periodic import laplacian
-from meta_opt.solvers.periodic.lanes import (
+from meta_opt.solvers.lanes import (
     FREQUENCIES,
     conj_times,
     inner,
@@ -19,6 +18,7 @@ from meta_opt.solvers.periodic.lanes import (
     times,
     zero,
 )
+from meta_opt.solvers.periodic import laplacian
 from meta_opt.solvers.periodic.network import Network
 from meta_opt.solvers.periodic.tables import Block
 from meta_opt.solvers.periodic.transforms import CHARGE, transform

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from meta_opt.solvers.periodic.lanes import FREQUENCIES, inner, kernel, load, store, zero
+from meta_opt.solvers.lanes import FREQUENCIES, inner, kernel, load, store, zero
 
 
 class Factor(NamedTuple):

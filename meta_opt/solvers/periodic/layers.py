@@ -15,9 +15,8 @@ import numpy as np
 from meta_opt.errors import InputError
 from meta_opt.geometry.stack import Dielectric, Stack
 from meta_opt.solvers.periodic.settings import MAX_FREQUENCIES
+from meta_opt.solvers.vacuum import C0_M_PER_S
 
-C0_M_PER_S = 299_792_458.0
-ETA0_OHM = 376.730313412
 MAX_WAVELENGTHS = 4
 # Metal backing hides the film as the frequency falls. Without it, single precision sets a limit.
 _OPEN_SMALLEST_K0 = 0.01

@@ -6,7 +6,7 @@ system reciprocal and passive, and its mean current stationary.
 
 import numpy as np
 
-from meta_opt.solvers.periodic.lanes import FREQUENCIES, WIDTH, kernel, load, store, zero
+from meta_opt.solvers.lanes import FREQUENCIES, WIDTH, kernel, load, store, zero
 from meta_opt.solvers.periodic.network import Network
 from meta_opt.solvers.periodic.tables import Tables
 from meta_opt.solvers.periodic.transforms import matrices, transform

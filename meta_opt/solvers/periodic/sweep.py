@@ -5,12 +5,12 @@ from functools import lru_cache
 import numpy as np
 
 from meta_opt.errors import ConvergenceError
+from meta_opt.solvers.lanes import FREQUENCIES, kernel, load, store
 from meta_opt.solvers.periodic import krylov
-from meta_opt.solvers.periodic.lanes import FREQUENCIES, kernel, load, store
-from meta_opt.solvers.periodic.layers import ETA0_OHM
 from meta_opt.solvers.periodic.network import Network, binary_network
 from meta_opt.solvers.periodic.reduced import ReducedModel
 from meta_opt.solvers.periodic.tables import Tables
+from meta_opt.solvers.vacuum import ETA0_OHM
 
 _RESTARTS = (60, 120, 240, 500, 1000, 2000)
 _MAX_BASIS_BLOCKS = 4

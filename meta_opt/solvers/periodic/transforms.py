@@ -12,7 +12,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from meta_opt.solvers.periodic.lanes import FREQUENCIES, inner, kernel, load, store, zero
+from meta_opt.solvers.lanes import FREQUENCIES, inner, kernel, load, store, zero
 
 JX, JY, CHARGE = 0, 1, 2
 _COS_PIXEL, _COS_EDGE, _SIN_PIXEL, _SIN_EDGE = range(4)

@@ -1,8 +1,9 @@
-"""A numba type for eight floats in one vector register: four frequencies, real and imaginary.
+"""A numba type for eight floats in one vector register, or four complex numbers.
 
-The cell solver steps four frequencies together, so even its sparse and branching loops run at
-full vector width, which numba's own vectoriser cannot do for them. `load` and `store` count in
-whole groups of eight from the start of a C-contiguous array, and check no bounds.
+The cell solver steps four frequencies together and the surface solver eight triangles, so even
+their sparse and branching loops run at full vector width, which numba's own vectoriser cannot do
+for them. `load` and `store` count in whole groups of eight from the start of a C-contiguous array,
+and check no bounds.
 """
 
 import operator
@@ -13,6 +14,7 @@ from typing import Any
 import numba
 from llvmlite import ir
 from numba import types
+from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic, models, overload, register_model
 
 FREQUENCIES = 4
@@ -21,6 +23,7 @@ WIDTH = 2 * FREQUENCIES
 kernel: Any = partial(numba.njit, cache=True, nogil=True, error_model="numpy")
 # For functions that only kernels call: without Python wrappers they compile sooner.
 inner: Any = partial(kernel, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+inlined: Any = partial(inner, forceinline=True)
 
 _INDEX = ir.IntType(32)
 _FUSE = ("contract",)
@@ -70,6 +73,20 @@ def load(_: Any, array: Any, index: Any) -> Any:
         return builder.load(_address(context, builder, signature, args), align=4)
 
     return _lanes_of(array)(array, index), build
+
+
+@intrinsic
+def spread(_: Any, array: Any, offset: Any) -> Any:
+    """One element of a real array, counted from its start, in every lane."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        data = context.make_array(array)(context, builder, args[0]).data
+        value = builder.load(
+            builder.gep(data, [context.cast(builder, args[1], offset, types.intp)])
+        )
+        return _as_lanes(context, builder, value, array.dtype, _lanes_of(array))
+
+    return _lanes_of(array)(array, offset), build
 
 
 @intrinsic
@@ -125,6 +142,24 @@ def reciprocal(_: Any, value: Any) -> Any:
     return value(value), build
 
 
+def _function(name: str) -> Any:
+    """One of LLVM's functions of a real number, lane by lane."""
+
+    def function(_: Any, value: Any) -> Any:
+        def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            kind = ir.FunctionType(args[0].type, [args[0].type])
+            label = f"llvm.{name}.v{WIDTH}f{value.scalar.bitwidth}"
+            return builder.call(get_or_insert_function(builder.module, kind, label), args)
+
+        return value(value), build
+
+    function.__qualname__ = function.__name__ = name
+    return intrinsic(function)
+
+
+sqrt, fabs, rint = map(_function, ("sqrt", "fabs", "rint"))
+
+
 def _define(operation: Callable[..., Any], in_place: Callable[..., Any], instruction: str) -> None:
     """Make a Python operator act lane by lane, with a real scalar allowed on either side."""
 
@@ -151,3 +186,4 @@ def _define(operation: Callable[..., Any], in_place: Callable[..., Any], instruc
 _define(operator.add, operator.iadd, "fadd")
 _define(operator.sub, operator.isub, "fsub")
 _define(operator.mul, operator.imul, "fmul")
+_define(operator.truediv, operator.itruediv, "fdiv")

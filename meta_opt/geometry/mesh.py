@@ -1,0 +1,60 @@
+"""A surface of flat triangles."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from meta_opt.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Mesh:
+    vertices_m: np.ndarray
+    """``(vertices, 3)``."""
+    triangles: np.ndarray
+    """``(triangles, 3)`` indices of vertices, from 0. Triangles that meet share their vertices."""
+    names: tuple[str, ...] = ("",)
+    """Of its materials."""
+    material: np.ndarray | int = 0
+    """Each triangle's index into `names`."""
+
+    def __post_init__(self) -> None:
+        vertices, triangles = np.asarray(self.vertices_m, float), np.asarray(self.triangles)
+        if vertices.shape[1:] != (3,) or not np.isfinite(vertices).all():
+            raise InputError("a mesh's vertices must be rows of three finite coordinates")
+        if triangles.shape[1:] != (3,) or triangles.dtype.kind not in "iu" or not len(triangles):
+            raise InputError("a mesh's triangles must be rows of three whole numbers")
+        if not 0 <= triangles.min() <= triangles.max() < len(vertices):
+            raise InputError(f"a mesh's triangles must name vertices 0 to {len(vertices) - 1}")
+        material = np.asarray(self.material)
+        if material.shape not in ((), (len(triangles),)) or not np.isin(
+            material, range(len(self.names))
+        ).all():  # fmt: skip
+            raise InputError("a mesh needs one index into its names for each triangle")
+        object.__setattr__(self, "vertices_m", vertices)
+        object.__setattr__(self, "triangles", triangles.astype(np.int64))
+        object.__setattr__(self, "material", np.broadcast_to(material.astype(int), len(triangles)))
+
+    @cached_property
+    def corners_m(self) -> np.ndarray:
+        """``(triangles, 3, xyz)``."""
+        return self.vertices_m[self.triangles]
+
+
+def vector_areas(corners: np.ndarray) -> np.ndarray:
+    """Each triangle's area times its normal, ``(triangles, xyz)``."""
+    return np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]) / 2
+
+
+def side_lengths(corners: np.ndarray) -> np.ndarray:
+    """``(triangles, 3)``. A side has the number of the corner that it faces."""
+    return np.linalg.norm(corners[:, [1, 2, 0]] - corners[:, [2, 0, 1]], axis=2)
+
+
+def number_edges(triangles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The edge under each side ``(triangles, 3)``, and how many sides lie on each edge."""
+    start, end = triangles[:, [1, 2, 0]], triangles[:, [2, 0, 1]]
+    keys = np.minimum(start, end) * (triangles.max() + 1) + np.maximum(start, end)
+    _, edge, count = np.unique(keys, return_inverse=True, return_counts=True)
+    return edge, count

@@ -1,0 +1,182 @@
+"""Scattering by a curved sheet of metal, resistive film and thin dielectric."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from meta_opt.errors import InputError
+from meta_opt.geometry.materials import METAL, Material
+from meta_opt.geometry.mesh import Mesh, side_lengths, vector_areas
+from meta_opt.solvers.surface.checks import check_connections, check_memory, check_triangles
+from meta_opt.solvers.surface.directions import (
+    HIGHEST_MHZ,
+    LOWEST_MHZ,
+    checked_directions,
+    unit_vectors,
+)
+from meta_opt.solvers.surface.fill import fill_edges
+from meta_opt.solvers.surface.impedance import UNIT_OHM, sheet_of
+from meta_opt.solvers.surface.linear import Factors
+from meta_opt.solvers.surface.normal import clusters_of, dipoles_of, fill_dipoles
+from meta_opt.solvers.surface.radiation import Sources, side_moments, sources_of
+from meta_opt.solvers.surface.topology import topology_of
+from meta_opt.solvers.vacuum import C0_M_PER_S
+
+Materials = Material | Mapping[str, Material]
+"""For all of a mesh, or by the names of its materials."""
+
+_SINGLE_FROM = 1e-3
+"""In wavelengths. Around a smaller triangle, single precision would lose a loop of current."""
+_BYTES_A_TRIANGLE = 20_000
+_WAVES = 64  # that are solved together
+
+
+@dataclass(frozen=True, eq=False)
+class Currents:
+    """On one shape, lit by one wave of 1 V/m in each polarisation."""
+
+    _solver: "SheetSolver"
+    _corners: np.ndarray
+    _sources: Sources
+    _unknowns: np.ndarray
+    """Without the phase of the wave at the solver's origin, and times the matrix's unit."""
+    _incoming: np.ndarray
+
+    def far_field(self, directions_deg: Any) -> np.ndarray:
+        """``(..., V or H, theta or phi)`` in metres, for directions ``(..., 2)``.
+
+        It is sqrt(4 pi) r e^{jkr} E, so its squared size is the RCS in square metres. Phase is
+        referred to the origin.
+        """
+        frames = unit_vectors(directions := checked_directions(directions_deg)).reshape(-1, 3, 3)
+        field = self._sources.radiated(self._unknowns, frames)
+        field *= self._solver.far_factor(frames[:, 0] + self._incoming)[:, None, None]
+        return field.reshape(*directions.shape[:-1], 2, 2)
+
+    def density(self) -> np.ndarray:
+        """The RMS over each triangle of the tangential current's amplitude, in A/m.
+
+        ``(triangles, V or H)``, in the mesh's order.
+        """
+        count = len(self._corners)
+        moments = (self._sources.moments @ self._unknowns)[: 9 * count].reshape(count, 9, 2)
+        area = np.linalg.norm(vector_areas(self._corners), axis=1, keepdims=True)
+        density = np.sqrt(3 * np.square(abs(moments)).sum(axis=1)) / area / abs(UNIT_OHM)
+        return density[np.argsort(self._solver.topology.order)[: len(self._solver.mesh.triangles)]]
+
+
+class SheetSolver:
+    """One mesh at one frequency, as it is or bent. Not safe across threads.
+
+    It keeps the factorised matrix of the mesh as given, which serves every incidence, and
+    preconditions every other shape.
+    """
+
+    def __init__(
+        self, mesh: Mesh, freq_hz: float, materials: Materials = METAL, is_double: bool = False
+    ) -> None:
+        if not LOWEST_MHZ <= freq_hz / 1e6 <= HIGHEST_MHZ:
+            raise InputError(f"the frequency must be from 1 kHz to 10 THz, got {freq_hz:g} Hz")
+        self.mesh, self._wavelength_m = mesh, C0_M_PER_S / freq_hz
+        sheets = [sheet_of(_named(materials, name), self._wavelength_m) for name in mesh.names]
+        check_triangles(mesh.corners_m, self._wavelength_m)
+        check_connections(mesh)
+        smallest = side_lengths(mesh.corners_m).max(axis=1).min() / self._wavelength_m
+        self._dtype = np.dtype(complex if is_double or smallest < _SINGLE_FROM else np.complex64)
+        self.unknowns = len(mesh.triangles) * 3 // 2  # at most, until the edges have been numbered
+        check_memory(self.unknowns, self.memory_bytes / 2)
+        self._origin_m = (mesh.corners_m.min(axis=(0, 1)) + mesh.corners_m.max(axis=(0, 1))) / 2
+        *values, wall = (np.array(each)[mesh.material] for each in zip(*sheets, strict=True))
+        self.topology = topology_of(mesh, wall * self._wavelength_m)
+        self._ohms, *across = map(self.topology.ordered, values)
+        self._corners = self._corners_of(mesh.vertices_m)
+        self._clusters = clusters_of(self._corners, self.topology, *across)
+        self.unknowns = self.topology.edges + self._clusters.members.shape[0]
+        check_memory(self.unknowns, self.memory_bytes)
+        self._factors: Factors | None = None
+
+    @property
+    def memory_bytes(self) -> int:
+        """An estimate of the most that it holds."""
+        return self._dtype.itemsize * self.unknowns**2 + _BYTES_A_TRIANGLE * len(
+            self.mesh.triangles
+        )
+
+    def solve(self, incidence_deg: Any = (0, 0), vertices_m: np.ndarray | None = None) -> Currents:
+        """Lit from (theta, phi). `vertices_m` bends the mesh, and is far quicker than a new one."""
+        frames, corners = unit_vectors(checked_directions(incidence_deg)), self._corners
+        if frames.shape != (3, 3):
+            raise InputError("the incidence is one direction, (theta, phi) in degrees")
+        if vertices_m is not None:
+            bent = Mesh(vertices_m, self.mesh.triangles)
+            check_triangles(bent.corners_m, self._wavelength_m)
+            corners = self._corners_of(bent.vertices_m)
+        sources, factors = self._sources_of(corners), self._factorised()
+        sides = sources.excitation(frames[None])[:, 0]
+        if vertices_m is None:
+            return Currents(self, corners, sources, factors.solve(sides), frames[0])
+        factors.make_room()
+        self._fill(factors.matrix, corners)
+        unknowns = factors.solve_other(sides)
+        if unknowns is None:  # its own factors overwrite none of those that are kept
+            unknowns = Factors(factors.matrix).solve(sides)
+        return Currents(self, corners, sources, unknowns, frames[0])
+
+    def monostatic(self, directions_deg: Any) -> np.ndarray:
+        """The `far_field` back toward the source, for waves from the directions ``(..., 2)``."""
+        frames = unit_vectors(directions := checked_directions(directions_deg)).reshape(-1, 3, 3)
+        sources, factors, reactions = self._sources_of(self._corners), self._factorised(), []
+        for first in range(0, len(frames), _WAVES):
+            sides = sources.excitation(frames[first : first + _WAVES])
+            unknowns = factors.solve(sides.reshape(len(sides), -1)).reshape(sides.shape)
+            reactions.append(np.einsum("nwi,nwo->wio", unknowns, sides))
+        field = np.concatenate(reactions) * self.far_factor(2 * frames[:, 0])[:, None, None]
+        return field.reshape(*directions.shape[:-1], 2, 2)
+
+    def far_factor(self, both_ways: np.ndarray) -> np.ndarray:
+        """From the radiation integral to the far field, given r-hat out plus r-hat in."""
+        phase = np.exp(2j * np.pi / self._wavelength_m * both_ways @ self._origin_m)
+        return -np.sqrt(4 * np.pi) * self._wavelength_m * phase
+
+    def _corners_of(self, vertices_m: np.ndarray) -> np.ndarray:
+        """Rounded once, so that every kernel sees the same triangles."""
+        vertices_m = self.topology.walls.with_vertices(vertices_m, self.topology.sheet)
+        vertices = ((vertices_m - self._origin_m) / self._wavelength_m).astype(self._dtype).real
+        return vertices.astype(float)[self.topology.triangles]
+
+    def _sources_of(self, corners: np.ndarray) -> Sources:
+        return sources_of(corners, self.topology, dipoles_of(corners, self._clusters))
+
+    def _factorised(self) -> Factors:
+        if self._factors is None:
+            matrix = np.zeros((self.unknowns, self.unknowns), self._dtype)
+            self._fill(matrix, self._corners)
+            self._factors = Factors(matrix)
+        return self._factors
+
+    def _fill(self, matrix: np.ndarray, corners: np.ndarray) -> None:
+        topology = self.topology
+        fill_edges(matrix, corners, topology)
+        if self.unknowns > topology.edges:
+            fill_dipoles(matrix, corners, topology, self._clusters)
+        if self._ohms.any():  # the Gram matrix, for which the three points are exact
+            moments = side_moments(corners, topology).reshape(-1, 9, 3)
+            weight = 3 * self._ohms / UNIT_OHM / np.linalg.norm(vector_areas(corners), axis=1)
+            gram = moments.transpose(0, 2, 1) @ moments * weight[:, None, None]
+            rows, columns = np.broadcast_arrays(
+                topology.unknown[..., None], topology.unknown[:, None]
+            )
+            kept = (columns <= rows) & (rows < topology.edges)
+            np.add.at(matrix, (rows[kept], columns[kept]), gram[kept].astype(self._dtype))
+
+
+def _named(materials: Materials, name: str) -> Material:
+    if isinstance(materials, Material):
+        return materials
+    in_any_case = {key.casefold(): each for key, each in materials.items()}
+    if found := materials.get(name) or in_any_case.get(name.casefold()):
+        return found
+    part = f"the mesh's material '{name}'" if name else "the faces before any usemtl line, or ''"
+    raise InputError(f"nothing is given for {part}; the materials are: {', '.join(materials)}")
