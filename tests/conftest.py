@@ -3,7 +3,7 @@ import os
 import hypothesis
 import optuna
 import pytest
-from support import SMALL_STUDY, toy_study
+from support import SMALL_STUDY, TINY_SHEET, toy_study
 
 # Two tests run at once, and a thread that spins while it waits would take the other's core.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
@@ -42,3 +42,14 @@ def small_run(tmp_path_factory):
 
     folder = tmp_path_factory.mktemp("study") / "a {folder} 50% #1?"
     return folder, run_study(Study.find("rcs_pair.yaml", SMALL_STUDY), folder)
+
+
+@pytest.fixture(scope="session")
+def tiny_sheet(tmp_path_factory, cache):
+    """The folder of a trained model of four crosses. Tests must not change it."""
+    from meta_opt.networks.sheets.recipe import SheetRecipe
+    from meta_opt.networks.training import train_model
+
+    folder = tmp_path_factory.mktemp("sheet")
+    train_model(SheetRecipe.find("flexible-crosses", TINY_SHEET), folder)
+    return folder

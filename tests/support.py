@@ -33,6 +33,14 @@ TINY_CHANGES = (
     "network: {latent: 4, vae_channels: [4, 4, 4], predictor_channels: [8, 8, 12], hidden: 16}, "
     "training: {samples: 128, epochs: 4, batch: 16, test_samples: 16}}"
 )
+TINY_SHEET = (
+    "dataset.sheet.cells=[2, 2]",
+    "dataset.sheet.surface={control_points: [3, 4], degree: [2, 3]}",
+    "dataset.sheet.mesh={strips: 0, largest_mm: 80}",
+    "dataset.theta_step_deg=5",
+    "network={modes: 32, hidden: 16, channels: 8, encoder_layers: 1, heads: 2}",
+    "training={samples: 40, test_samples: 10, epochs: 3, batch: 16, learning_rate: 0.01}",
+)
 
 
 def as_options(overrides):

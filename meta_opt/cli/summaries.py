@@ -14,6 +14,7 @@ Summary = dict[str, Any]
 
 def show_summary(summary: Summary, folder: Path, storage: str | None) -> None:
     show = {"pair": _pairs, "inverse": _cells, "tune": _trials, "compare": _ranking}
+    show |= {"uncertainty": _spread, "worst_case": _extremes}
     show[summary["problem"]](summary)
     for reason, count in summary.get("failed_predictions", {}).items():
         print(f"{count:,} of the search's evaluations failed: {reason}")
@@ -29,6 +30,8 @@ def show_summary(summary: Summary, folder: Path, storage: str | None) -> None:
         print(f"Train    {program} surrogate train {recipe} --out my-model")
     elif "tables" in summary:
         print(f"Paper    {folder / 'figures'} and {folder / 'tables'}")
+    elif summary["problem"] in ("uncertainty", "worst_case"):
+        print(f"Shapes   {folder / 'designs'}")
     else:
         print(f"Layouts  {folder / 'designs'}")
     options = " --storage URL" if storage else ""
@@ -82,6 +85,34 @@ def _cells(summary: Summary) -> None:
         print("", *notes, sep="\n")
 
 
+def _spread(summary: Summary) -> None:
+    print(
+        "\n{predicted:,} predicted shapes, beside {verified:,} others by the solver\n".format(
+            **summary["evaluations"]
+        )
+    )
+    rows = [
+        [name, *map(format, each.values(), (".2f", ".2f", ".0%"))]
+        for name, each in summary["agreement"].items()
+    ]
+    _table(["difference in the", "RMS standard errors", "largest", "angles within two"], rows)
+    print(
+        "\nThe widest deviation, at phi {phi_deg:g}, theta {theta_deg:g}, {polarisation}: "
+        "{deviation_db:.2f} dB predicted, {solver_deviation_db:.2f} dB in the solver's "
+        "sample".format(**summary["widest"])
+    )
+
+
+def _extremes(summary: Summary) -> None:
+    print("\nSolver-verified shapes: RCS over the sector\n")
+    rows = [
+        [name, Path(each["path"]).name]
+        + [f"{each[key]:.2f}" for key in ("sector_dbsm", "predicted_sector_dbsm")]
+        for name, each in zip(("highest", "lowest", "flat"), summary["designs"], strict=True)
+    ]
+    _table(["shape", "design", "dBsm", "predicted"], rows)
+
+
 def _ranking(summary: Summary) -> None:
     ((unit, amount),) = summary["budget"].items()
     print(f"\nThe returned designs, verified: {amount:,} {unit} a run; seeds: {summary['seeds']}")
@@ -106,22 +137,20 @@ def _trials(summary: Summary) -> None:
             **summary["evaluations"]
         )
     )
-    if summary["variants"]:
-        rows = [
-            [
-                *(each["variant"], str(each["seeds"]), f"{each['test_mse']:.2e}"),
-                "{:.1e} to {:.1e}".format(*each["test_mse_range"]),
-                f"{each['test_pixel_accuracy']:.1%}",
-                *(f"{each['own_test_mse']:.2e}", f"{each['own_test_pixel_accuracy']:.1%}"),
-                f"{each['seconds']:.0f}",
-            ]
-            for each in summary["variants"]
-        ]
-        _table(
-            ["variant", "seeds", "test MSE", "range", "pixels", "own MSE", "own pixels", "CPU s"],
-            rows,
-        )
-        print("\n'own' is on fresh cells from the generator that a variant trained on.")
+    if variants := summary["variants"]:
+        columns = {
+            "variant": "{variant}",
+            "seeds": "{seeds}",
+            "test MSE": "{test_mse:.2e}",
+            "range": "{test_mse_range[0]:.2e} to {test_mse_range[1]:.2e}",
+        }
+        if is_of_cells := "own_test_mse" in variants[0]:
+            columns |= {"pixels": "{test_pixel_accuracy:.1%}", "own MSE": "{own_test_mse:.2e}"}
+            columns |= {"own pixels": "{own_test_pixel_accuracy:.1%}"}
+        columns |= {"CPU s": "{seconds:.0f}"}
+        _table([*columns], [[form.format(**row) for form in columns.values()] for row in variants])
+        if is_of_cells:
+            print("\n'own' is on fresh cells from the generator that a variant trained on.")
         return
     best = summary["designs"][0]
     keys = [key for key in (*summary["keys"], "validation_error", "test_mse") if key in best]

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -10,7 +10,6 @@ from meta_opt.cli.console import (
     DEFAULT_GHZ,
     Gigahertz,
     Overrides,
-    PatternFile,
     Scheduler,
     SheetOhms,
     StackFile,
@@ -18,6 +17,7 @@ from meta_opt.cli.console import (
     notice,
     progress_bars,
 )
+from meta_opt.errors import InputError
 
 app = group("Train, score and query the networks.")
 
@@ -38,9 +38,10 @@ def train(
     overrides: Overrides = None,
 ) -> None:
     """Build a model from its recipe: dataset, weights and card."""
-    from meta_opt.networks.recipe import CARD_FILE, Recipe
+    from meta_opt.networks.recipe import CARD_FILE
+    from meta_opt.networks.sheets.recipe import AnyRecipe
 
-    settings = Recipe.find(recipe, overrides or ())
+    settings: Any = AnyRecipe.find(recipe, overrides or ())
     from meta_opt.networks.training import train_model
     from meta_opt.workers.cluster import on_cluster
 
@@ -54,21 +55,26 @@ def evaluate(
     name: Annotated[
         str, typer.Argument(metavar="NAME", help="A shipped model's name, or a model's folder.")
     ],
-    count: Annotated[int, typer.Option(help="How many fresh cells to solve.")] = 2000,
+    count: Annotated[
+        int | None, typer.Option(help="How many fresh ones to solve: 2000 cells, or 300 shapes.")
+    ] = None,
     seed: int = 0,
 ) -> None:
     """Print a model's error against the solver, as JSON."""
-    from meta_opt.networks.evaluation import evaluate_model
-    from meta_opt.networks.model import load_model
+    from meta_opt.networks.kinds import load_any, model_kind
 
+    model, options = load_any(name), {} if count is None else {"count": count}
     with progress_bars() as progress:
-        scores = evaluate_model(load_model(name), count, seed, progress)
+        scores = model_kind(model.recipe).evaluate(model, seed=seed, progress=progress, **options)
     print(json.dumps(scores, indent=2))
 
 
 @app.command()
 def predict(
-    pattern: PatternFile,
+    design: Annotated[
+        Path,
+        typer.Argument(metavar="PATTERN|SHAPE", help="A cell's pattern, or a sheet's heights."),
+    ],
     model: Annotated[
         str, typer.Option(metavar="NAME", help="A shipped model's name, or a model's folder.")
     ] = "default",
@@ -76,16 +82,27 @@ def predict(
     sheet_ohms: SheetOhms = None,
     ghz: Gigahertz = DEFAULT_GHZ,
 ) -> None:
-    """Print a cell's predicted reflection, as the CSV of `cell solve`."""
+    """Print a predicted reflection or RCS, as the CSV of `cell solve` or `target solve`."""
     from meta_opt.formats.patterns import read_pattern
     from meta_opt.formats.spectra import spectrum_csv
+    from meta_opt.formats.targets import angles_csv, by_polarisation, read_shape
     from meta_opt.geometry.stack import read_stack
+    from meta_opt.networks.kinds import load_any
+    from meta_opt.networks.sheets.model import SheetModel
     from meta_opt.solvers.periodic.settings import Sweep
 
-    cell, freq_hz = read_pattern(pattern), Sweep.parse(ghz).freq_hz
-    from meta_opt.networks.model import load_model
-
-    surrogate = load_model(model)
-    layers = read_stack(stack, sheet_ohms, surrogate.recipe.dataset.stack)
-    print(spectrum_csv(freq_hz, surrogate.predict(cell, freq_hz, layers)), end="")
-    notice(f"A prediction by the model '{model}', at {layers.sheet_ohms:g} ohm per square")
+    surrogate = load_any(model)
+    data = surrogate.recipe.dataset
+    if isinstance(surrogate, SheetModel):
+        if (stack, sheet_ohms, ghz) != (None, None, DEFAULT_GHZ):
+            raise InputError("--stack, --sheet-ohms and --ghz are for cells, not a sheet's model")
+        rcs = surrogate.predict(read_shape(design, data.sheet.surface))
+        table = angles_csv(data.directions_deg[: len(rcs)], by_polarisation("total_dbsm", rcs))
+        case = f"{data.mhz:g} MHz"
+    else:
+        cell, freq_hz = read_pattern(design), Sweep.parse(ghz).freq_hz
+        layers = read_stack(stack, sheet_ohms, data.stack)
+        table = spectrum_csv(freq_hz, surrogate.predict(cell, freq_hz, layers))
+        case = f"{layers.sheet_ohms:g} ohm per square"
+    print(table, end="")
+    notice(f"A prediction by the model '{model}', at {case}")

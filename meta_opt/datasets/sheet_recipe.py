@@ -7,7 +7,14 @@ from pydantic import Field, model_validator
 
 from meta_opt.geometry.sheets import Sheet
 from meta_opt.settings import Number, Seed, Settings, within
-from meta_opt.solvers.surface.directions import Megahertz, Phi, Theta, on_cuts, theta_range
+from meta_opt.solvers.surface.directions import (
+    Megahertz,
+    Phi,
+    Theta,
+    on_cuts,
+    theta_range,
+    total_dbsm,
+)
 
 
 class SheetData(Settings):
@@ -46,6 +53,10 @@ class SheetData(Settings):
     def directions_deg(self) -> np.ndarray:
         """Those that are stored, ``(cuts, theta, 2)``."""
         return on_cuts(np.array(self.stored_cuts_deg), self.theta_deg)
+
+    def rcs_dbsm(self, field_m: np.ndarray) -> np.ndarray:
+        """From stored far fields to ``(..., cuts, theta, V or H)``."""
+        return total_dbsm(field_m[..., : len(self.phi_deg), :, :, :])
 
 
 def turned(phi_deg: np.ndarray) -> list[float]:

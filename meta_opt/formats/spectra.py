@@ -9,6 +9,7 @@ import numpy as np
 
 from meta_opt.errors import InputError
 from meta_opt.files import read_text
+from meta_opt.formats.numbers import as_number
 from meta_opt.solvers.periodic.settings import MAX_FREQUENCIES
 
 MAX_SPECTRUM_BYTES = 8_000_000
@@ -69,7 +70,7 @@ def _header(path: Path, lines: list[str]) -> tuple[int, str, list[str | None]]:
         ranked = []
         for place, separator, kinds in found[-4:] if not _is_skipped(line) else ():
             cells = _cells(line.rstrip(separator), separator)
-            if sum(_number(cell) is not None for cell in cells) >= 2:
+            if sum(as_number(cell) is not None for cell in cells) >= 2:
                 fit = (len(cells) == len(kinds), not _is_skipped(lines[place - 1]))
                 ranked.append((fit, (place, separator, kinds)))
         if ranked:
@@ -106,14 +107,6 @@ def _kind(name: str) -> str | None:
     return next((kind for kind, names in _COLUMNS.items() if words & names), None)
 
 
-def _number(cell: str) -> float | None:
-    try:
-        value = float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
-    except ValueError:
-        return None
-    return value if abs(value) < 1e30 else None
-
-
 def _columns(
     path: Path, lines: list[str], header: int, separator: str, kinds: list[str | None]
 ) -> dict[str, np.ndarray]:
@@ -130,7 +123,7 @@ def _columns(
         wanted = [
             cell for cell, kind in zip(cells + [""] * len(kinds), kinds, strict=False) if kind
         ]
-        rows.append([_number(cell) for cell in wanted])
+        rows.append([as_number(cell) for cell in wanted])
         if None in rows[-1]:
             found = wanted[rows[-1].index(None)][:40]
             raise InputError(f"{path}, line {number}: expected a number, found {found!r}")

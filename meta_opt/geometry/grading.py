@@ -7,9 +7,9 @@ import numpy as np
 from pydantic import Field
 
 from meta_opt.errors import InputError
+from meta_opt.geometry.mesh import MAX_TRIANGLES, Mesh
 from meta_opt.settings import Number, Settings, Whole, within
 
-MAX_TRIANGLES = 200_000
 _LEAST_MIDDLE = 1.5  # what strips leave between them, in widths of the last strip
 
 
@@ -33,7 +33,7 @@ class Grading(Settings):
         `film` says for each gap between them, and each stretch of the other axis, if it is covered.
         """
         steps = np.diff(np.pad(film.astype(int), ((1, 1), (0, 0))), axis=0)
-        begins, ends = (steps > 0).any(axis=1), (steps < 0).any(axis=1)
+        begins, ends = steps.max(axis=1) > 0, steps.min(axis=1) < 0
         if self.both_sides:
             begins = ends = begins | ends
         check_count(np.ptp(edges_m) * 1e3 / self.largest_mm)
@@ -52,6 +52,13 @@ class Grading(Settings):
         )
         parts = math.ceil((high[-1] - low[-1]) * 1e3 / self.largest_mm - 1e-6)
         return np.r_[low[:-1], np.linspace(low[-1], high[-1], parts + 1), high[-2::-1]][:-1]
+
+
+def plate(size_m: tuple[float, float], grading: Grading) -> Mesh:
+    """A flat rectangle about the origin, graded toward its rim."""
+    lines = (grading.lines_m(np.array([-side, side]) / 2, np.ones((1, 1))) for side in size_m)
+    places, triangles = grid_triangles(*lines)
+    return Mesh(np.pad(places, ((0, 0), (0, 1))), triangles)
 
 
 def check_count(triangles: float) -> None:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
 
-from meta_opt.settings import Number, Settings, within
+from meta_opt.settings import Number, Settings, validated, within
 
 MAX_OHMS = 1e9
 
@@ -61,6 +61,14 @@ class Material(Settings):
 
 
 METAL = Material(sheet_ohms=0j)
+
+
+def one_material(sheet_ohms: Any = None, **layer: float | None) -> Material | None:
+    """From a command's options: a film, one layer's keys, or both. None if all are None."""
+    keys = {key: value for key, value in layer.items() if value is not None}
+    layers = [validated(ThinLayer, keys)] if keys else []
+    is_given = keys or sheet_ohms is not None
+    return validated(Material, {"sheet_ohms": sheet_ohms, "layers": layers}) if is_given else None
 
 
 class MaterialsFile(Settings):

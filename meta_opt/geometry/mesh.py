@@ -7,6 +7,9 @@ import numpy as np
 
 from meta_opt.errors import InputError
 
+MAX_TRIANGLES = 200_000
+"""That are read or made. The solver's memory sets a lower limit."""
+
 
 @dataclass(frozen=True, eq=False)
 class Mesh:

@@ -4,19 +4,19 @@ from typing import Any
 
 import jinja2
 
-from meta_opt.networks.model import Surrogate
+from meta_opt.networks.base import Model
+from meta_opt.networks.kinds import model_kind
 
 
-def model_card(model: Surrogate, scores: dict[str, Any]) -> str:
-    """Markdown, from the result of `evaluate_model`."""
+def model_card(model: Model, scores: dict[str, Any]) -> str:
+    """Markdown, from the result of its evaluation."""
     recipe = model.recipe
     loader = jinja2.PackageLoader("meta_opt.networks", ".")
     environment = jinja2.Environment(loader=loader, undefined=jinja2.StrictUndefined)
-    return environment.get_template("card.md").render(
+    return environment.get_template(model_kind(recipe).card).render(
         data=recipe.dataset,
         network=recipe.network,
         training=recipe.training,
-        parameters=sum(each.numel() for each in model.parameters()),
-        pixels=2 * model.pixels,
+        parameters=model.parameter_count,
         scores=scores,
     )

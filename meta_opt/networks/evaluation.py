@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from meta_opt.datasets.kinds import fresh_samples
 from meta_opt.datasets.samples import TEST, Samples
 from meta_opt.errors import InputError
 from meta_opt.geometry.generators import Family, PatternSettings, random_codes
+from meta_opt.networks.cache import held_out_samples
 from meta_opt.networks.model import Surrogate
 from meta_opt.networks.readout import published_mse, published_outputs
 from meta_opt.networks.recipe import MAX_TEST_SAMPLES
@@ -27,7 +27,7 @@ def evaluate_model(
             f"the count must be from 1 to {MAX_TEST_SAMPLES:,}, and the seed 0 or more"
         )
     recipe = model.recipe.dataset.model_copy(update={"seed": seed})
-    samples = fresh_samples(recipe, TEST, count, "Solving test cells", progress)
+    samples = held_out_samples(recipe, TEST, count, progress)
     by_family = [
         {"family": str(family), "count": len(some.code), **scores(model, some)}
         if len((some := samples.rows(samples.family == k)).code)

@@ -10,7 +10,7 @@ from meta_opt.datasets.samples import Samples
 from meta_opt.geometry import rules
 from meta_opt.geometry.generators import log_uniform
 from meta_opt.networks.evaluation import sample_errors
-from meta_opt.networks.loop import Lesson
+from meta_opt.networks.loop import Lesson, split
 from meta_opt.networks.model import Surrogate
 from meta_opt.networks.predictors import Guide
 from meta_opt.networks.readout import published_mse, published_outputs
@@ -30,12 +30,6 @@ def half_turned(codes: torch.Tensor) -> torch.Tensor:
     """With half of them turned half round: the same lattices, moved by half a period."""
     half = len(codes) // 2
     return torch.cat([codes[:half], codes[half:].flip(1, 2)]).float()
-
-
-def split(samples: Samples, validation_share: float) -> tuple[Samples, Samples]:
-    """The samples to train on, and those held out."""
-    held_out = math.ceil(validation_share * len(samples.code))
-    return samples.rows(slice(held_out, None)), samples.rows(slice(held_out))
 
 
 def dataset_lesson(model: Surrogate, samples: Samples) -> Lesson:

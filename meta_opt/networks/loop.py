@@ -4,13 +4,13 @@ import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import nn
 
 from meta_opt.errors import ConvergenceError
-from meta_opt.networks.model import Surrogate
+from meta_opt.networks.base import Model
 from meta_opt.networks.muon import Muon
 from meta_opt.networks.weights import read_tensors, write_tensors
 from meta_opt.progress import Progress, quietly
@@ -46,8 +46,14 @@ class Lesson(NamedTuple):
     """Leave batch normalisation as it is, since the samples are few or unlike the dataset's."""
 
 
+def split(samples: Any, validation_share: float) -> tuple[Any, Any]:
+    """The samples to train on, and those held out."""
+    held_out = math.ceil(validation_share * len(samples[0]))
+    return samples.rows(slice(held_out, None)), samples.rows(slice(held_out))
+
+
 def optimise(
-    model: Surrogate,
+    model: Model,
     lesson: Lesson,
     schedule: Schedule,
     checkpoint: Path | None = None,
@@ -108,7 +114,7 @@ def _optimisers(networks: Sequence[nn.Module], weight_decay: float) -> list[torc
 
 
 def _save(
-    path: Path, model: Surrogate, optimisers: list[torch.optim.Optimizer], curve: list[Epoch]
+    path: Path, model: Model, optimisers: list[torch.optim.Optimizer], curve: list[Epoch]
 ) -> None:
     moments = {
         f"optimiser/{which}/{index}/{name}": value
@@ -120,7 +126,7 @@ def _save(
     write_tensors(path, model.recipe, {**model.state_dict(), **moments, "curve": epochs})
 
 
-def _restore(path: Path, model: Surrogate, optimisers: list[torch.optim.Optimizer]) -> list[Epoch]:
+def _restore(path: Path, model: Model, optimisers: list[torch.optim.Optimizer]) -> list[Epoch]:
     tensors = read_tensors(path)[1]
     model.load_state_dict({key: tensors[key] for key in model.state_dict()})
     states = [optimiser.state_dict() for optimiser in optimisers]

@@ -11,14 +11,12 @@ from torch import nn
 from meta_opt.errors import InputError
 from meta_opt.geometry.patterns import coarsest, quarter_of, subdivide
 from meta_opt.geometry.stack import Stack
+from meta_opt.networks.base import Model
 from meta_opt.networks.predictors import CodePredictor, Guide, LatentPredictor
 from meta_opt.networks.readout import CircuitReadout, Readout, TableReadout
 from meta_opt.networks.recipe import Recipe
 from meta_opt.networks.vae import CodeVAE
-from meta_opt.networks.weights import read_tensors, weights_file
 from meta_opt.solvers.periodic.layers import checked_frequencies
-
-_BATCH = 128  # keeps the activations in cache
 
 LatentMap = Callable[[torch.Tensor, torch.Tensor], tuple[torch.Tensor, torch.Tensor]]
 """Latents and their films, to Γ ``(batch, n_freq)`` and its expected RMS error ``(batch,)``."""
@@ -31,12 +29,12 @@ class Estimate(NamedTuple):
     """``(...)``: the spread of the model's opinions, as an RMS in Γ. Zero if it has only one."""
 
 
-class Surrogate(nn.Module):
-    """Its figures are predictions. The NumPy methods take any number of rows."""
+class Surrogate(Model):
+    recipe_kind = Recipe
+    recipe: Recipe
 
     def __init__(self, recipe: Recipe, name: str = "") -> None:
-        super().__init__()
-        self.recipe, self.name = recipe, name
+        super().__init__(recipe, name)
         network, frequencies = recipe.network, recipe.dataset.sweep.count
         self.pixels = recipe.dataset.patterns.code_pixels
         self.vae = CodeVAE(self.pixels, network)
@@ -48,10 +46,6 @@ class Surrogate(nn.Module):
         )
         self.guide = Guide(network, network.guide) if network.guide else None
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-
-    @property
-    def device(self) -> torch.device:
-        return next(self.parameters()).device
 
     def readout(self, freq_hz: np.ndarray) -> Readout:
         """What turns the predictors' answers into spectra."""
@@ -155,20 +149,6 @@ class Surrogate(nn.Module):
         """Boolean codes ``(batch, n, n)``, before any repair."""
         return self._batched(lambda latent: (self.vae.decode(latent) > 0,), latents)[0]
 
-    @torch.inference_mode()
-    def _batched(
-        self, function: Callable[..., tuple[torch.Tensor, ...]], *columns: np.ndarray
-    ) -> list[np.ndarray]:
-        pieces = zip(
-            *(torch.tensor(each, device=self.device).split(_BATCH) for each in columns), strict=True
-        )
-        answers = [function(*(each.float() for each in piece)) for piece in pieces]
-        return [torch.cat(each).cpu().numpy() for each in zip(*answers, strict=True)]
-
 
 def load_model(name: Path | str = "default") -> Surrogate:
-    """A shipped model or a model's folder. Its range is the one stored inside the weights."""
-    recipe, tensors = read_tensors(weights_file(name))
-    model = Surrogate(recipe, str(name))
-    model.load_state_dict(tensors)
-    return model.eval().requires_grad_(False)
+    return Surrogate.load(name)

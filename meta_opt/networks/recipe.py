@@ -5,7 +5,7 @@ import re
 import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -13,7 +13,7 @@ from meta_opt.datasets.recipe import MAX_SAMPLES, DatasetRecipe
 from meta_opt.errors import InputError
 from meta_opt.files import bundled
 from meta_opt.geometry.stack import Stack
-from meta_opt.settings import AnyCase, Count, Number, Seed, Settings, dotted
+from meta_opt.settings import AnyCase, Count, Number, Seed, Settings, dotted, lowered
 
 AUTO = "auto"
 """As a study's model: one trained for that study's stack, films and band."""
@@ -23,11 +23,11 @@ CARD_FILE = "card.md"
 CURVE_FILE = "curve.csv"
 MAX_TEST_SAMPLES = 200_000
 
-_Width = Annotated[Count, Field(le=1024)]
+Width = Annotated[Count, Field(le=1024)]
 _Positive = Annotated[Number, Field(gt=0)]
 _Weight = Annotated[Number, Field(ge=0)]
 _Share = Annotated[Number, Field(gt=0, le=1)]
-_Depth = Annotated[Count, Field(le=32)]
+Depth = Annotated[Count, Field(le=32)]
 _MOST_TABLED_FREQUENCIES = 1001
 _ONE_HZ = 1e-9  # in GHz; a band's end may have been rounded on its way through hertz
 _QUICK = {
@@ -42,16 +42,16 @@ _QUICK = {
 class GuideSettings(Settings):
     """A dense network that learns the decoder and predictor together, for fast latent gradients."""
 
-    width: _Width = 256
-    layers: _Depth = 4
+    width: Width = 256
+    layers: Depth = 4
     latents_a_sample: Annotated[Count, Field(le=100)] = 2
     """How many the predictor labels for it, for each training sample. They need no solver."""
     epochs: Count = 20
 
 
 class NetworkSettings(Settings):
-    latent: _Width = 32
-    vae_channels: tuple[_Width, _Width, _Width] = (16, 32, 64)
+    latent: Width = 32
+    vae_channels: tuple[Width, Width, Width] = (16, 32, 64)
     attention: bool = True
     """CBAM in the autoencoder."""
     variational: bool = True
@@ -59,16 +59,16 @@ class NetworkSettings(Settings):
         "circuit"
     )
     """The first two read the code, and the last two its latent."""
-    predictor_channels: tuple[_Width, _Width, _Width] = (24, 48, 64)
+    predictor_channels: tuple[Width, Width, Width] = (24, 48, 64)
     connectivity: bool = False
     """Also show the predictor which film and which gaps cross the lattice."""
-    hidden: _Width = 256
+    hidden: Width = 256
     """The width of the predictor's dense layers."""
     branches: Annotated[Count, Field(le=64)] = 8
     """Series RLC branches of the predicted circuit."""
-    token_width: _Width = 64
-    layers: _Depth = 4
-    heads: _Depth = 2
+    token_width: Width = 64
+    layers: Depth = 4
+    heads: Depth = 2
     members: Annotated[Count, Field(le=16)] = 1
     """Predictors, trained side by side. Their mean is the answer, and their spread its doubt."""
     half_turn: bool = False
@@ -90,7 +90,7 @@ class NetworkSettings(Settings):
         return self
 
 
-class TrainingSettings(Settings):
+class LoopSettings(Settings):
     seed: Seed = 0
     samples: Annotated[Count, Field(ge=16, le=MAX_SAMPLES)] = 20_000
     validation_share: Annotated[Number, Field(gt=0, le=0.5)] = 0.02
@@ -98,6 +98,9 @@ class TrainingSettings(Settings):
     batch: Count = 128
     learning_rate: _Positive = 3e-3
     weight_decay: _Weight = 0.05
+
+
+class TrainingSettings(LoopSettings):
     bce_weight: _Weight = 1.0
     kl_weight: _Weight = 1.0
     kl_ramp: _Share = 0.25
@@ -113,21 +116,20 @@ class TrainingSettings(Settings):
     """Fresh samples for the card."""
 
 
-class Recipe(Settings):
-    dataset: DatasetRecipe = DatasetRecipe()
-    network: NetworkSettings = NetworkSettings()
-    training: TrainingSettings = TrainingSettings()
+def is_of_sheets(data: Mapping[str, Any]) -> bool:
+    return "sheet" in lowered(lowered(data).get("dataset"))
 
-    def check_trainable(self) -> None:
-        if self.dataset.patterns.code_pixels % 8:
-            raise InputError("the networks need dataset.patterns.code_pixels to be a multiple of 8")
-        if self.training.test_samples > MAX_TEST_SAMPLES:
-            raise InputError(f"training.test_samples must be at most {MAX_TEST_SAMPLES:,}")
-        if not self.network.gives_circuit and self.dataset.sweep.count > _MOST_TABLED_FREQUENCIES:
-            raise InputError(
-                f"the predictor '{self.network.predictor}' takes up to "
-                f"{_MOST_TABLED_FREQUENCIES:,} frequencies; lower dataset.sweep.count"
-            )
+
+class BaseRecipe(Settings):
+    """Its subclasses have a `dataset`, a `network` and a `training`."""
+
+    subject: ClassVar[str]
+
+    @classmethod
+    def of_kind(cls, data: Mapping[str, Any], is_ours: bool, other: str) -> Self:
+        if not is_ours:
+            raise InputError(f"this needs a recipe of {cls.subject}, and was given one of {other}")
+        return cls.model_validate(data)
 
     @classmethod
     def find(cls, name: Path | str, overrides: Sequence[str] = ()) -> Self:
@@ -146,6 +148,40 @@ class Recipe(Settings):
             raise InputError(re.sub("^--set ", f"{source}: ", str(error))) from None
         recipe.check_trainable()
         return recipe
+
+    def check_trainable(self) -> None:
+        """Refuse what a dataset could be made from, but no model."""
+
+    def question(self) -> Any:
+        """What must agree for two recipes to be scored on the same samples."""
+        raise NotImplementedError
+
+
+class Recipe(BaseRecipe):
+    subject: ClassVar[str] = "cells"
+
+    dataset: DatasetRecipe = DatasetRecipe()
+    network: NetworkSettings = NetworkSettings()
+    training: TrainingSettings = TrainingSettings()
+
+    @classmethod
+    def of(cls, data: Mapping[str, Any]) -> Self:
+        return cls.of_kind(data, not is_of_sheets(data), "flexible sheets")
+
+    def question(self) -> Any:
+        data = self.dataset
+        return data.stack, data.sheet_range_ohms, data.sweep, data.patterns.code_pixels
+
+    def check_trainable(self) -> None:
+        if self.dataset.patterns.code_pixels % 8:
+            raise InputError("the networks need dataset.patterns.code_pixels to be a multiple of 8")
+        if self.training.test_samples > MAX_TEST_SAMPLES:
+            raise InputError(f"training.test_samples must be at most {MAX_TEST_SAMPLES:,}")
+        if not self.network.gives_circuit and self.dataset.sweep.count > _MOST_TABLED_FREQUENCIES:
+            raise InputError(
+                f"the predictor '{self.network.predictor}' takes up to "
+                f"{_MOST_TABLED_FREQUENCIES:,} frequencies; lower dataset.sweep.count"
+            )
 
     @classmethod
     def quick(

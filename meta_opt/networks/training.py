@@ -3,23 +3,24 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 
 from meta_opt.datasets.generate import generate_dataset
 from meta_opt.datasets.hdf5 import describe_dataset, read_dataset
-from meta_opt.datasets.samples import Samples
 from meta_opt.errors import ConvergenceError, InputError
 from meta_opt.files import sole_writer, write_text
 from meta_opt.formats.tables import table_csv
 from meta_opt.networks.card import model_card
-from meta_opt.networks.evaluation import evaluate_model
-from meta_opt.networks.lessons import dataset_lesson, guide_lesson
+from meta_opt.networks.kinds import model_kind
+from meta_opt.networks.lessons import guide_lesson
 from meta_opt.networks.loop import Epoch, Schedule, optimise
-from meta_opt.networks.model import Surrogate, load_model
+from meta_opt.networks.model import Surrogate
 from meta_opt.networks.recipe import CARD_FILE, CURVE_FILE, RECIPE_FILE, WEIGHTS_FILE, Recipe
-from meta_opt.networks.weights import read_tensors, write_tensors
+from meta_opt.networks.sheets.recipe import AnyRecipe, SheetRecipe
+from meta_opt.networks.weights import stored_recipe, write_tensors
 from meta_opt.progress import Progress, quietly
 from meta_opt.settings import refuse_changes
 
@@ -29,8 +30,11 @@ _GUIDE_LEARNING_RATE, _GUIDE_WEIGHT_DECAY = 6e-3, 0.05
 
 
 def train_model(
-    recipe: Recipe, out: Path | str, dataset: Path | str | None = None, progress: Progress = quietly
-) -> Surrogate:
+    recipe: Recipe | SheetRecipe,
+    out: Path | str,
+    dataset: Path | str | None = None,
+    progress: Progress = quietly,
+) -> Any:
     """Write recipe, weights and card into the folder `out`, resuming any earlier attempt.
 
     Without `dataset`, the samples are solved into ``out/dataset.h5``.
@@ -40,42 +44,46 @@ def train_model(
     with sole_writer(out):
         model = build_model(recipe, out, dataset, progress)
         if not (out / CARD_FILE).exists():
-            scores = evaluate_model(model, recipe.training.test_samples, progress=progress)
+            scores = model_kind(recipe).evaluate(
+                model, recipe.training.test_samples, progress=progress
+            )
             write_text(out / CARD_FILE, model_card(model, scores))
     return model
 
 
 def build_model(
-    recipe: Recipe,
+    recipe: Recipe | SheetRecipe,
     out: Path,
     dataset: Path | str | None,
     progress: Progress = quietly,
     watch: Callable[[Epoch], None] = lambda _: None,
-    judge: Callable[[Surrogate], float] | None = None,
-) -> Surrogate:
+    judge: Callable[[Any], float] | None = None,
+) -> Any:
     """`train_model` without the test, in a folder that the caller holds.
 
     `watch` sees every epoch, even those of an earlier run, and may raise to stop the training.
     `judge` gives each epoch's error, in place of the MSE on the dataset's own held-out share.
     """
     weights, checkpoints = out / WEIGHTS_FILE, (out / _CHECKPOINT, out / _GUIDE_CHECKPOINT)
-    stored = [read_tensors(path)[0] for path in (weights, *checkpoints) if path.exists()]
-    stored += [Recipe.load(path) for path in [out / RECIPE_FILE] if path.exists()]
+    stored = [stored_recipe(path) for path in (weights, *checkpoints) if path.exists()]
+    stored += [AnyRecipe.load(path) for path in [out / RECIPE_FILE] if path.exists()]
     for each in stored:
         refuse_changes(each, recipe, f"{out} holds another model; use another --out")
+    kind = model_kind(recipe)
     if not weights.exists():
         samples = _samples(recipe, out, dataset, progress)
         settings, curve = recipe.training, []
         torch.manual_seed(settings.seed)
-        model = Surrogate(recipe).to("cuda" if torch.cuda.is_available() else "cpu")
+        model = kind.model(recipe).to("cuda" if torch.cuda.is_available() else "cpu")
         schedule = Schedule(*(getattr(settings, name) for name in Schedule._fields))
-        lesson = dataset_lesson(model, samples)
+        lesson = kind.lesson(model, samples)
         if judge:
             lesson = lesson._replace(error=partial(judge, model))
         for epoch in optimise(model, lesson, schedule, checkpoints[0], progress):
             curve.append(epoch)
             watch(epoch)
-        fit_guide(model, checkpoints[1], progress)
+        if isinstance(model, Surrogate):
+            fit_guide(model, checkpoints[1], progress)
         rows = [{"epoch": k, **each._asdict()} for k, each in enumerate(curve, start=1)]
         write_text(out / CURVE_FILE, table_csv(rows))
         write_tensors(weights, recipe, model.state_dict())
@@ -86,7 +94,7 @@ def build_model(
         write_text(out / RECIPE_FILE, recipe.to_yaml())
     for path in checkpoints:
         path.unlink(missing_ok=True)
-    return load_model(out)
+    return kind.model.load(out)
 
 
 def fit_guide(model: Surrogate, checkpoint: Path | None, progress: Progress = quietly) -> None:
@@ -102,7 +110,9 @@ def fit_guide(model: Surrogate, checkpoint: Path | None, progress: Progress = qu
         list(optimise(model, lesson, schedule, checkpoint, progress))
 
 
-def _samples(recipe: Recipe, out: Path, dataset: Path | str | None, progress: Progress) -> Samples:
+def _samples(
+    recipe: Recipe | SheetRecipe, out: Path, dataset: Path | str | None, progress: Progress
+) -> Any:
     count = recipe.training.samples
     if dataset is None:
         dataset = out / "dataset.h5"
@@ -112,7 +122,7 @@ def _samples(recipe: Recipe, out: Path, dataset: Path | str | None, progress: Pr
     if stored < count:
         raise InputError(f"{dataset} holds {stored:,} samples; add --set training.samples={stored}")
     samples = read_dataset(dataset, slice(count)).converged()
-    if len(samples.code) < count / 2:
+    if len(samples[0]) < count / 2:
         raise ConvergenceError(
             f"{dataset}: most cells did not converge; try dataset.accuracy=draft"
         )

@@ -2,7 +2,10 @@
 
 import hashlib
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
@@ -10,31 +13,50 @@ from safetensors.torch import save
 
 from meta_opt.errors import InputError
 from meta_opt.files import check_format, replacing
-from meta_opt.networks.recipe import WEIGHTS_FILE, Recipe, model_folder
+from meta_opt.networks.recipe import WEIGHTS_FILE, BaseRecipe, Recipe, model_folder
+from meta_opt.networks.sheets.recipe import SheetRecipe
 
-FORMAT_VERSION = 2
+FORMAT_VERSION, SHEET_FORMAT_VERSION = 2, 1
+_SHEET_FORMAT = "meta-opt sheet model"
 
 Tensors = dict[str, torch.Tensor]
 
 
-def write_tensors(path: Path, recipe: Recipe, tensors: Tensors) -> None:
+def write_tensors(path: Path, recipe: BaseRecipe, tensors: Tensors) -> None:
     metadata = {"format_version": str(FORMAT_VERSION), "recipe": recipe.model_dump_json()}
+    if isinstance(recipe, SheetRecipe):
+        metadata |= {"format": _SHEET_FORMAT, "format_version": str(SHEET_FORMAT_VERSION)}
     with replacing(path) as scratch:
         scratch.write_bytes(
             save({key: value.cpu().contiguous() for key, value in tensors.items()}, metadata)
         )
 
 
-def read_tensors(path: Path) -> tuple[Recipe, Tensors]:
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[Any, Any, int]]:
+    """The file, its recipe and its format's version."""
     try:
         with safe_open(path, "pt") as file:
             metadata = file.metadata() or {}
-            version = check_format(path, metadata["format_version"], FORMAT_VERSION)
-            tensors = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
-            recipe = Recipe.model_validate_json(metadata["recipe"])
+            is_sheet = metadata.get("format") == _SHEET_FORMAT
+            latest = SHEET_FORMAT_VERSION if is_sheet else FORMAT_VERSION
+            version = check_format(path, metadata["format_version"], latest)
+            recipe = (SheetRecipe if is_sheet else Recipe).model_validate_json(metadata["recipe"])
+            yield file, recipe, version
     except (SafetensorError, KeyError):
         raise InputError(f"{path}: not a meta-opt model, or a damaged one") from None
-    return recipe, _from_format_1(tensors) if version == 1 else tensors
+
+
+def stored_recipe(path: Path) -> Any:
+    with _opened(path) as (_, recipe, _):
+        return recipe
+
+
+def read_tensors(path: Path) -> tuple[Any, Tensors]:
+    with _opened(path) as (file, recipe, version):
+        tensors = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
+    is_old = version == 1 and isinstance(recipe, Recipe)
+    return recipe, _from_format_1(tensors) if is_old else tensors
 
 
 def _from_format_1(tensors: Tensors) -> Tensors:

@@ -79,6 +79,13 @@ class SearchSettings(Choice):
         return self
 
 
+class ShapeSearch(Choice):
+    optimiser: OptimiserName = "adam"
+    population: Population = 16
+    evaluations: Annotated[Count, Field(le=MAX_EVALUATIONS)] = 4800
+    """For the highest, and as many for the lowest."""
+
+
 class GradientSettings(Settings):
     optimiser: Annotated[Literal["adam"], AnyCase] = "adam"
     starts: Annotated[Count, Field(le=1000)] = 8

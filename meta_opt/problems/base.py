@@ -81,6 +81,9 @@ class Search(NamedTuple):
     values: np.ndarray
 
 
+NO_SEARCH = Search(np.zeros((0, 0)), np.zeros((0, 0)))
+
+
 class Verdict(NamedTuple):
     """One job's result as a person browses it."""
 
@@ -91,8 +94,8 @@ class Verdict(NamedTuple):
     curve: Sequence[float] = ()
     """The objective after each step, if it came in steps."""
     is_pruned: bool = False
-    is_drawn: bool = True
-    """Whether it has a picture and a spectrum."""
+    files: Sequence[str] = ("design.png", "spectrum.csv")
+    """What the dashboard offers of it."""
 
 
 class Problem(Protocol[Design]):

@@ -9,6 +9,7 @@ from meta_opt.networks.recipe import AUTO
 from meta_opt.problems.cell_settings import BandGhz, ModelSettings
 from meta_opt.problems.inverse_settings import Targets
 from meta_opt.problems.pair_settings import GammaFloor, PhaseLimit
+from meta_opt.problems.sheet_settings import Sector, SheetModelSettings
 from meta_opt.settings import AnyCase, Count, Label, Number, Options, Settings, label_for, lowered
 
 
@@ -82,6 +83,12 @@ class InverseContest(CellContest):
     """Seeds take these in turn. Without it, each seed gets the spectrum of a fresh random cell."""
 
 
+class SectorContest(SheetModelSettings, _Contest):
+    problem: Annotated[Literal["sector"], AnyCase] = "sector"
+    sector: Sector
+    aim: Annotated[Literal["highest", "lowest"], AnyCase] = "highest"
+
+
 def _spelt_out(entry: Any) -> Any:
     if not isinstance(entry, str):
         return entry
@@ -90,18 +97,20 @@ def _spelt_out(entry: Any) -> Any:
 
 def _kind(entry: Any) -> str:
     given = lowered(entry)
-    implied = "function" if "function" in given else "inverse" if "target" in given else None
+    kinds = {"function": "function", "target": "inverse", "sector": "sector"}
+    implied = next((kind for key, kind in kinds.items() if key in given), None)
     return f"<{str(given.get('problem', implied))[:20].lower()}>"
 
 
 Contest = Annotated[
     Annotated[FunctionContest, Tag("<function>")]
     | Annotated[PairContest, Tag("<pair>")]
-    | Annotated[InverseContest, Tag("<inverse>")],
+    | Annotated[InverseContest, Tag("<inverse>")]
+    | Annotated[SectorContest, Tag("<sector>")],
     Discriminator(
         _kind,
         custom_error_type="kind",
-        custom_error_message="needs 'problem: pair', 'problem: inverse' or 'function: NAME'",
+        custom_error_message="needs 'problem: pair', 'problem: inverse', a sector or a function",
     ),
     BeforeValidator(_spelt_out),
 ]

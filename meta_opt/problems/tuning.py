@@ -1,7 +1,7 @@
 """Tuning and ablation: each trial trains a variant of one recipe.
 
-All trials are scored on the same validation cells, drawn as the base recipe draws its own. The
-test cells come from another stream, and are solved only after the last trial.
+All trials are scored on the same validation samples, drawn as the base recipe draws its own. The
+test samples come from another stream, and are solved only after the last trial.
 """
 
 import itertools
@@ -20,12 +20,11 @@ from optuna.distributions import (
 )
 from optuna.trial import FrozenTrial, TrialState
 
-from meta_opt.datasets.kinds import fresh_samples
-from meta_opt.datasets.recipe import DatasetRecipe
-from meta_opt.datasets.samples import TEST, VALIDATION, Samples
+from meta_opt.datasets.samples import TEST, VALIDATION
 from meta_opt.errors import InputError
-from meta_opt.networks.cache import cache_entry, cached_dataset
+from meta_opt.networks.cache import cache_entry, cached_dataset, held_out_samples
 from meta_opt.networks.recipe import Recipe
+from meta_opt.networks.sheets.recipe import AnyRecipe, SheetRecipe, recipe_from_json
 from meta_opt.problems import tuning_jobs
 from meta_opt.problems.base import Objective, Search, Verdict, as_columns, as_rows
 from meta_opt.problems.tuning_jobs import Bench, Trained, study_of
@@ -41,10 +40,6 @@ def unpack_trained(arrays: Mapping[str, np.ndarray]) -> list[Trained]:
     return [Trained(*row) for row in as_rows(arrays, Trained._fields)]
 
 
-def _question(data: DatasetRecipe) -> tuple[Any, ...]:
-    return data.stack, data.sheet_range_ohms, data.sweep, data.patterns.code_pixels
-
-
 class TuningProblem:
     unpack = staticmethod(unpack_trained)
 
@@ -52,7 +47,9 @@ class TuningProblem:
         self, settings: TuningSettings, seed: int = 0, progress: Progress = quietly
     ) -> None:
         self.settings, self._seed, self._progress = settings, seed, progress
-        self.base = Recipe.changed(settings.recipe, settings.changes, "changes")
+        self.base = AnyRecipe.changed(settings.recipe, settings.changes, "changes")
+        if settings.objective != "mse" and isinstance(self.base, SheetRecipe):
+            raise InputError(f"objective: {settings.objective} is for cells; a sheet's is mse")
         self.objectives: tuple[Objective, ...] = (
             Objective(f"validation_{settings.objective}", False),
         )
@@ -64,14 +61,16 @@ class TuningProblem:
             *(f"trials {each[0]} to {each[-1]} of {count}" for each in self._numbers),
             "test",
         )
-        self._solved = cache(self._solve)
+        self._solved = cache(partial(held_out_samples, progress=progress))
 
-    def _recipe(self, values: Mapping[str, Any]) -> Recipe:
-        recipe = Recipe.changed(self.settings.recipe, {**self.settings.changes, **values}, "space")
-        if _question(recipe.dataset) != _question(self.base.dataset):
+    def _recipe(self, values: Mapping[str, Any]) -> AnyRecipe:
+        recipe = AnyRecipe.changed(
+            self.settings.recipe, {**self.settings.changes, **values}, "space"
+        )
+        if recipe.question() != self.base.question():
             raise InputError(
-                f"space: {', '.join(values)} changes the stack, films, frequencies or pixels, so "
-                "trials could not share a validation set; run a study for each value"
+                f"space: {', '.join(values)} changes the stack, films, frequencies, pixels or "
+                "sheet, so trials could not share a validation set; run a study for each value"
             )
         return recipe
 
@@ -88,11 +87,7 @@ class TuningProblem:
             return IntDistribution(int(low), int(high), dimension.log)
         return FloatDistribution(low, high, dimension.log)
 
-    def _solve(self, data: DatasetRecipe, stream: int, count: int) -> Samples:
-        stage = f"Solving {'test' if stream == TEST else 'validation'} cells"
-        return fresh_samples(data, stream, count, stage, self._progress)
-
-    def _bench(self, recipe: Recipe) -> Bench:
+    def _bench(self, recipe: Any) -> Bench:
         validation = self._solved(self.base.dataset, VALIDATION, self.settings.validation_samples)
         return Bench(self.settings, cached_dataset(recipe, self._progress), validation)
 
@@ -146,17 +141,17 @@ class TuningProblem:
         )
 
     def _tests(self, complete: list[Trained]) -> list[Job]:
-        """The best trial, or all of a grid, on the base recipe's test cells and on their own."""
+        """The best trial, or all of a grid, on the base recipe's test samples. Cells are also
+        tested on their own generator's."""
         if self.settings.sampler != "grid":
             complete = sorted(complete, key=lambda each: each.curve[-1])[:1]
         count, jobs = self.base.training.test_samples, list[Job]()
         for trial in complete:
-            recipe = Recipe.model_validate_json(trial.recipe)
-            own = self.base.dataset.model_copy(update={"patterns": recipe.dataset.patterns})
-            sets = {
-                name: self._solved(data, TEST, count)
-                for name, data in (("test", self.base.dataset), ("own_test", own))
-            }
+            recipe, drawn = recipe_from_json(trial.recipe), {"test": self.base.dataset}
+            if isinstance(recipe, Recipe):
+                patterns = {"patterns": recipe.dataset.patterns}
+                drawn["own_test"] = self.base.dataset.model_copy(update=patterns)
+            sets = {name: self._solved(data, TEST, count) for name, data in drawn.items()}
             jobs.append(partial(tuning_jobs.test, self._bench(recipe), trial, sets))
         return jobs
 
@@ -172,6 +167,4 @@ class TuningProblem:
         }
         figures = {"seconds": design.seconds, **json.loads(design.figures)}
         curve, is_pruned = design.curve.tolist(), design.state == "pruned"
-        return Verdict(
-            curve[-1:], params, figures, design.failure, curve, is_pruned, is_drawn=False
-        )
+        return Verdict(curve[-1:], params, figures, design.failure, curve, is_pruned, files=())

@@ -10,13 +10,13 @@ import numpy as np
 import optuna
 from optuna.trial import FrozenTrial
 
-from meta_opt.datasets.samples import Samples
 from meta_opt.errors import ConvergenceError
 from meta_opt.networks.cache import held
-from meta_opt.networks.evaluation import pixel_accuracy, sample_errors, scores
+from meta_opt.networks.evaluation import pixel_accuracy
+from meta_opt.networks.kinds import model_kind
 from meta_opt.networks.loop import Epoch
 from meta_opt.networks.model import Surrogate
-from meta_opt.networks.recipe import Recipe
+from meta_opt.networks.sheets.recipe import recipe_from_json
 from meta_opt.networks.training import build_model
 from meta_opt.problems.optuna_studies import create_quietly
 from meta_opt.problems.tuning_settings import TuningSettings
@@ -46,12 +46,12 @@ class Bench(NamedTuple):
 
     settings: TuningSettings
     dataset: Path
-    validation: Samples
+    validation: Any
 
-    def error(self, model: Surrogate) -> float:
+    def error(self, model: Any) -> float:
         if self.settings.objective == "pixel_error":
             return 1 - pixel_accuracy(model, self.validation.code)
-        return float(sample_errors(model, self.validation).mean())
+        return float(model_kind(model.recipe).sample_errors(model, self.validation).mean())
 
 
 def study_of(trials: Sequence[FrozenTrial], **parts: Any) -> optuna.Study:
@@ -64,7 +64,7 @@ def study_of(trials: Sequence[FrozenTrial], **parts: Any) -> optuna.Study:
 def train(bench: Bench, trial: Trained, history: Sequence[FrozenTrial]) -> list[Trained]:
     pruner = optuna.pruners.MedianPruner(_TRIALS_BEFORE_PRUNING, bench.settings.prune_from_epoch)
     running = study_of(history, pruner=pruner).ask()
-    recipe, epochs = Recipe.model_validate_json(trial.recipe), list[Epoch]()
+    recipe, epochs = recipe_from_json(trial.recipe), list[Epoch]()
 
     def watch(epoch: Epoch) -> None:
         epochs.append(epoch)
@@ -76,10 +76,9 @@ def train(bench: Bench, trial: Trained, history: Sequence[FrozenTrial]) -> list[
     try:
         with held(Path(trial.folder)) as folder, suppress(optuna.TrialPruned):
             model = build_model(recipe, folder, bench.dataset, watch=watch, judge=bench.error)
-            figures = {
-                "parameters": sum(each.numel() for each in model.parameters()),
-                "validation_pixel_accuracy": pixel_accuracy(model, bench.validation.code),
-            }
+            figures = {"parameters": model.parameter_count}
+            if isinstance(model, Surrogate):
+                figures["validation_pixel_accuracy"] = pixel_accuracy(model, bench.validation.code)
             trial = trial._replace(state="complete", figures=json.dumps(figures))
     except ConvergenceError as error:
         trial = trial._replace(state="failed", failure=str(error))
@@ -87,14 +86,14 @@ def train(bench: Bench, trial: Trained, history: Sequence[FrozenTrial]) -> list[
     return [trial._replace(curve=curve, seconds=sum(each.seconds for each in epochs))]
 
 
-def test(bench: Bench, trial: Trained, sets: Mapping[str, Samples]) -> list[Trained]:
+def test(bench: Bench, trial: Trained, sets: Mapping[str, Any]) -> list[Trained]:
     """Score a complete trial's model on each set. It is trained again if the cache has lost it."""
     with held(Path(trial.folder)) as folder:
-        recipe = Recipe.model_validate_json(trial.recipe)
+        recipe = recipe_from_json(trial.recipe)
         model = build_model(recipe, folder, bench.dataset, judge=bench.error)
     figures = {
         f"{name}_{key}": value
         for name, samples in sets.items()
-        for key, value in scores(model, samples).items()
+        for key, value in model_kind(recipe).scores(model, samples).items()
     }
     return [trial._replace(state="tested", figures=json.dumps(figures))]

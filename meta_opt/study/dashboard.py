@@ -14,7 +14,7 @@ from meta_opt.errors import InputError
 from meta_opt.report.plots import rendered
 from meta_opt.study.database import storage_url
 from meta_opt.study.folder import open_folder
-from meta_opt.study.outcome import CellOutcome
+from meta_opt.study.outcome import DrawnOutcome
 from meta_opt.study.results import outcome_of
 from meta_opt.study.store import open_store
 from meta_opt.study.trials import parse_artifact_id
@@ -34,7 +34,7 @@ class _DrawnArtifacts:
             name, number, file = parse_artifact_id(artifact_id)
             with open_store(self._url, name) as store:
                 outcome = outcome_of(store)
-            if not isinstance(outcome, CellOutcome):
+            if not isinstance(outcome, DrawnOutcome):
                 raise ArtifactNotFound(artifact_id)
             if file.endswith(".csv"):
                 return io.BytesIO(outcome.table(number).encode())

@@ -13,7 +13,7 @@ from meta_opt.study.store import Store, open_store
 SETTINGS_FILE = "study.resolved.yaml"
 REPORT_FILE, SUMMARY_FILE, DESIGNS_FOLDER = "report.html", "summary.json", "designs"
 AUTO_MODEL_FOLDER, LEARNT_MODEL_FOLDER = "auto-model", "learnt-model"
-BEST_RECIPE_FILE = "best_recipe.yaml"
+BEST_RECIPE_FILE, SPREAD_FILE = "best_recipe.yaml", "spread.csv"
 FIGURES_FOLDER, TABLES_FOLDER, IOH_FOLDER = "figures", "tables", "iohprofiler"
 
 
@@ -30,6 +30,7 @@ def check_folder(folder: Path, study: Study) -> None:
         LEARNT_MODEL_FOLDER,
         BEST_RECIPE_FILE,
         *(FIGURES_FOLDER, TABLES_FOLDER, IOH_FOLDER) * (study.problem == "compare"),
+        *(SPREAD_FILE,) * (study.problem == "uncertainty"),
     ):
         if (folder / name).exists():
             raise InputError(f"{folder / name} exists and would be overwritten; use another --out")

@@ -15,8 +15,7 @@ from meta_opt.formats.gds import write_gds
 from meta_opt.formats.patterns import write_pattern
 from meta_opt.formats.spectra import spectrum_csv
 from meta_opt.geometry.patterns import whole_cell
-from meta_opt.optimisers.evaluations import Evaluations
-from meta_opt.study.settings import PREDICTED
+from meta_opt.study.searching import stored_chunks
 from meta_opt.study.store import LEARNT, Store
 
 Row = dict[str, Any]
@@ -57,24 +56,29 @@ class Outcome(ABC):
         """More files of a trial that a user asks for by its number."""
 
 
-class CellOutcome(Outcome):
-    """Of a study that searches a surrogate, and verifies cells."""
+class DrawnOutcome(Outcome):
+    """Of a study whose trials are designs that the solver verified."""
 
     @abstractmethod
     def picture(self, trial: int) -> Figure:
-        """The trial's patterns and spectra."""
+        """The trial's design."""
 
     @abstractmethod
     def table(self, trial: int) -> str:
         """The trial's curves as CSV."""
 
-    def effort(self, store: Store, attempts: int) -> Row:
+    def search_effort(self, store: Store, attempts: int) -> Row:
         predicted, failures = 0, Counter[str]()
-        for chunk in map(Evaluations.of, store.batches(PREDICTED)):
+        for chunk in stored_chunks(store):
             predicted += len(chunk.x)
             failures.update(chunk.failure[chunk.failure != ""].tolist())
         verified = len(self.rows)
         counts = {"predicted": predicted, "verified": verified, "failed": attempts - verified}
+        return {"evaluations": counts, "failed_predictions": dict(failures.most_common(10))}
+
+
+class CellOutcome(DrawnOutcome):
+    def effort(self, store: Store, attempts: int) -> Row:
         rounds = [
             {
                 "cells": len(each),
@@ -83,11 +87,7 @@ class CellOutcome(Outcome):
             }
             for each in (batch["mse_before"] for batch in store.batches(LEARNT))
         ]
-        return {
-            "evaluations": counts,
-            "failed_predictions": dict(failures.most_common(10)),
-            "learning": rounds,
-        }
+        return {**self.search_effort(store, attempts), "learning": rounds}
 
 
 def write_cell(

@@ -22,6 +22,8 @@ _OUTCOMES = {
     "inverse": "inverse_outcome:InverseOutcome",
     "tune": "tuning_outcome:TuningOutcome",
     "compare": "comparison_outcome:ComparisonOutcome",
+    "uncertainty": "sheet_outcome:UncertaintyOutcome",
+    "worst_case": "sheet_outcome:WorstCaseOutcome",
 }
 """By name, so that a comparison of plain functions loads no torch."""
 

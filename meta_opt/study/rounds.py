@@ -22,7 +22,12 @@ def _stored_round(history: list[Study], round_number: int) -> int:
 
 
 def run_rounds(
-    problem: Problem[Design], search: Search, study: Study, store: Store, progress: Progress
+    problem: Problem[Design],
+    search: Search,
+    study: Study,
+    store: Store,
+    progress: Progress,
+    most_workers: int = MOST_TORCH_WORKERS,
 ) -> None:
     kind, earlier, history = study.trial_kinds[-1], list[Design](), store.history()
     trials = sum(len(problem.unpack(batch)) for batch in store.batches(kind))
@@ -34,7 +39,7 @@ def run_rounds(
         stage, started = f"{study.job_source.capitalize()}: {name}", datetime.now(UTC)
         if jobs:
             progress(stage, len(done), len(jobs))
-        results = in_processes(jobs, MOST_TORCH_WORKERS, kind == TRAINED, skip=len(done))
+        results = in_processes(jobs, most_workers, kind == TRAINED, skip=len(done))
         for number, made in enumerate(results, start=len(done)):
             arrays = problem.pack(made)
             designs = problem.unpack(arrays)  # exactly what a resumed run would read

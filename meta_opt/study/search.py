@@ -1,7 +1,6 @@
 """The cheap half of a study: searches of the surrogate, with active learning between them."""
 
 from collections.abc import Iterable
-from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +19,8 @@ from meta_opt.problems.latent import LatentProblem
 from meta_opt.problems.learning import learnt_model, solve_chosen
 from meta_opt.progress import Progress
 from meta_opt.study.folder import LEARNT_MODEL_FOLDER
-from meta_opt.study.settings import PREDICTED, InverseStudy, PairStudy
+from meta_opt.study.searching import finish_search, stored_chunks
+from meta_opt.study.settings import InverseStudy, PairStudy
 from meta_opt.study.store import LEARNT, Store
 from meta_opt.study.trials import predicted_trials
 
@@ -70,32 +70,31 @@ class _Searches:
             self._generations = [first, *[later] * study.learning.rounds]
 
     def run(self, cycle: int, starts: np.ndarray, is_closed: bool) -> Search:
-        store, size = self._store, len(starts)
-        stage = f"Searching after learning round {cycle}" if cycle else "Searching the surrogate"
-        budget, number = size * self._generations[cycle], len(store.keys(PREDICTED, cycle))
-        done = sum(len(batch["values"]) for batch in store.batches(PREDICTED, cycle))
-        if not is_closed and done < budget:
-            self._progress(stage, done, budget)
-            loop, started = self._resumed(cycle, starts, done, budget), datetime.now(UTC)
-            before, total = size * sum(self._generations[:cycle]), size * sum(self._generations)
-            for chunk in iter(loop.advance, None):
-                published = predicted_trials(self._problem, chunk, before + done, total, size)
-                store.add((PREDICTED, cycle, number), chunk._asdict(), published, started)
-                number, done, started = number + 1, done + len(chunk.x), datetime.now(UTC)
-                self._progress(stage, done, budget)
-        return _gathered(self._problem, self._chunks(cycle))
-
-    def _chunks(self, cycle: int) -> Iterable[Evaluations]:
-        return map(Evaluations.of, self._store.batches(PREDICTED, cycle))
+        size = len(starts)
+        budget = size * self._generations[cycle]
+        before, total = size * sum(self._generations[:cycle]), size * sum(self._generations)
+        if not is_closed:
+            finish_search(
+                self._store,
+                cycle,
+                budget,
+                lambda done: self._resumed(cycle, starts, done, budget),
+                lambda chunk, done: predicted_trials(
+                    self._problem, chunk, before + done, total, size
+                ),
+                f"Searching after learning round {cycle}" if cycle else "Searching the surrogate",
+                self._progress,
+            )
+        return _gathered(self._problem, stored_chunks(self._store, cycle))
 
     def _resumed(self, cycle: int, starts: np.ndarray, done: int, budget: int) -> Loop:
         study, problem = self._study, self._problem
         seed = study.seed if not cycle else int(_rng(study, cycle).integers(2**32))
         loop = latent_loop(problem, study.search, starts, seed, budget, self._legs)
-        if all(map(loop.replay, self._chunks(cycle))):
+        if all(map(loop.replay, stored_chunks(self._store, cycle))):
             return loop
         # Other libraries began it, so a new optimiser goes on from its last points.
-        starts = _latest(problem, _gathered(problem, self._chunks(cycle)), starts)
+        starts = _latest(problem, _gathered(problem, stored_chunks(self._store, cycle)), starts)
         seed, legs = int(_rng(study, done).integers(2**32)), self._legs[done // len(starts) :]
         return latent_loop(problem, study.search, starts, seed, budget - done, legs)
 

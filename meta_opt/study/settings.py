@@ -10,9 +10,16 @@ from pydantic import AfterValidator
 from meta_opt.errors import InputError
 from meta_opt.files import bundled
 from meta_opt.optimisers.comparison_settings import ComparisonSettings
-from meta_opt.optimisers.settings import GradientSettings, InverseSearch, PairSearch, SearchSettings
+from meta_opt.optimisers.settings import (
+    GradientSettings,
+    InverseSearch,
+    PairSearch,
+    SearchSettings,
+    ShapeSearch,
+)
 from meta_opt.problems.inverse_settings import InverseSettings
 from meta_opt.problems.pair_settings import PairSettings
+from meta_opt.problems.sheet_settings import AIMS, UncertaintySettings, WorstCaseSettings
 from meta_opt.problems.tuning_settings import TuningSettings
 from meta_opt.settings import AnyCase, Seed, Settings, lowered, refuse_changes
 from meta_opt.user_code import code_file
@@ -38,7 +45,9 @@ class Study(Settings):
 
     name: Annotated[str, AfterValidator(_is_plain)] = "study"
     """Names the Optuna studies and the default output folder. A file's own name, unless given."""
-    problem: Annotated[Literal["pair", "inverse", "tune", "compare"], AnyCase] = "pair"
+    problem: Annotated[
+        Literal["pair", "inverse", "tune", "compare", "uncertainty", "worst_case"], AnyCase
+    ] = "pair"
     seed: Seed = 0
 
     @classmethod
@@ -96,6 +105,11 @@ def _code_beside(beside: Beside, key: str, name: str) -> str:
     return beside(key, file) + name.removeprefix(file) if file else name
 
 
+def _search_beside(beside: Beside, search: Any) -> dict[str, Any]:
+    optimiser = _code_beside(beside, "search.optimiser", search.optimiser)
+    return {"search": search.model_copy(update={"optimiser": optimiser})}
+
+
 def _targets_beside(beside: Beside, key: str, entries: Sequence[Any]) -> tuple[Any, ...]:
     return tuple(beside(key, each) if isinstance(each, str) else each for each in entries)
 
@@ -108,8 +122,7 @@ class _CellStudy(Study):
     )
 
     def _paths(self: Any, beside: Beside) -> dict[str, Any]:
-        optimiser = _code_beside(beside, "search.optimiser", self.search.optimiser)
-        return {"search": self.search.model_copy(update={"optimiser": optimiser})}
+        return _search_beside(beside, self.search)
 
     def rounds_kept(self: Any, outgrown: Any) -> int:
         return int((self.search, self.learning) == (outgrown.search, outgrown.learning))
@@ -176,13 +189,53 @@ class ComparisonStudy(ComparisonSettings, Study):
         return tuple(each.name for each in self.problems)
 
 
+class UncertaintyStudy(UncertaintySettings, Study):
+    budgets = ("solver_shapes",)
+
+    problem: Annotated[Literal["uncertainty"], AnyCase] = "uncertainty"
+
+    def _paths(self, beside: Beside) -> dict[str, Any]:
+        return {"model": beside("model", self.model)}
+
+    @property
+    def trial_kinds(self) -> tuple[str, ...]:
+        return (VERIFIED,)
+
+    def rounds_kept(self, outgrown: Any) -> int:
+        return 1
+
+
+class WorstCaseStudy(WorstCaseSettings, Study):
+    budgets = ("search.evaluations", "candidates")
+
+    problem: Annotated[Literal["worst_case"], AnyCase] = "worst_case"
+    search: ShapeSearch = ShapeSearch()
+
+    def _paths(self, beside: Beside) -> dict[str, Any]:
+        return {"model": beside("model", self.model), **_search_beside(beside, self.search)}
+
+    @property
+    def trial_kinds(self) -> tuple[str, ...]:
+        return (*(f"{PREDICTED}-{aim}" for aim in AIMS), VERIFIED)
+
+
 _KINDS: dict[str, type[Study]] = {
     "pair": PairStudy,
     "inverse": InverseStudy,
     "tune": TuningStudy,
     "compare": ComparisonStudy,
+    "uncertainty": UncertaintyStudy,
+    "worst_case": WorstCaseStudy,
 }
-_IMPLIED = {"target": "inverse", "space": "tune", "optimisers": "compare", "problems": "compare"}
+_IMPLIED = {
+    "target": "inverse",
+    "space": "tune",
+    "optimisers": "compare",
+    "problems": "compare",
+    "sector": "worst_case",
+    "shapes": "uncertainty",
+    "solver_shapes": "uncertainty",
+}
 
 
 def bundled_studies() -> dict[str, str]:

@@ -14,7 +14,7 @@ from meta_opt.networks.model import Surrogate, load_model
 from meta_opt.networks.recipe import AUTO, CARD_FILE, RECIPE_FILE, WEIGHTS_FILE, Recipe
 from meta_opt.networks.training import train_model
 from meta_opt.networks.weights import model_hash
-from meta_opt.problems.base import Objective, Problem, Search
+from meta_opt.problems.base import NO_SEARCH, Objective, Problem
 from meta_opt.problems.inverse import InverseProblem
 from meta_opt.problems.pair import PairProblem
 from meta_opt.problems.targets import pack_targets, read_targets
@@ -32,8 +32,7 @@ def prepare(study: Study, out: Path, progress: Progress) -> Callable[[], Setup]:
     if isinstance(study, TuningStudy):
         tuning = TuningProblem(study, study.seed, progress)
         inputs = {"recipe": np.array(tuning.base.model_dump_json())}
-        nothing = Search(np.zeros((0, 0)), np.zeros((0, 0)))
-        work = partial(run_rounds, tuning, nothing, study, progress=progress)
+        work = partial(run_rounds, tuning, NO_SEARCH, study, progress=progress)
         return lambda: Setup("", inputs, _objectives(study, tuning), work)
 
     def of_cells(problem: PairProblem | InverseProblem, inputs: Arrays) -> Setup:

@@ -26,7 +26,7 @@ from meta_opt.study.optuna_tables import OptunaTables, Published
 from meta_opt.study.settings import Study
 
 FORMAT_VERSION = 3
-LEARNT, INPUTS, OUTGROWN = "learnt", "inputs", "outgrown"
+LEARNT, INPUTS, OUTGROWN, SPREAD = "learnt", "inputs", "outgrown", "spread"
 """Kinds of batch that hold no trials."""
 _ADVICE = "use another --out, or with --storage another name"
 _WORTH_COMPRESSING = 0.2  # the share of a batch's bytes that are not real numbers

@@ -21,7 +21,7 @@ PUBLISHED_PREDICTIONS, PUBLISHED_RETURNS = 250, 2000
 """The dashboard slows down past so many trials, of 65 parameters and of 3. Our tables keep all."""
 _CURVE_POINTS, _MOST_SHOWN_PARAMS = 30, 100
 
-_ARTIFACTS = (("design.png", "image/png"), ("spectrum.csv", "text/csv"))
+_ARTIFACTS = (("design.png", "image/png"), ("spectrum.csv", "text/csv"), ("rcs.csv", "text/csv"))
 
 
 def predicted_trials(
@@ -91,7 +91,8 @@ def verdict_trials(study: Study, verdicts: Sequence[Verdict], first_number: int)
         # The dashboard draws these on request, so an id need only say what to draw.
         artifacts = [
             Artifact(f"{study.name.encode().hex()}-{number}-{k}", *file)
-            for k, file in enumerate(_ARTIFACTS * verdict.is_drawn)
+            for k, file in enumerate(_ARTIFACTS)
+            if file[0] in verdict.files
         ]
         figures = {**source, **verdict.figures}
         curve = list(enumerate(verdict.curve, start=1))

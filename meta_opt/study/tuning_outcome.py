@@ -8,7 +8,8 @@ import numpy as np
 
 from meta_opt.errors import MetaOptError
 from meta_opt.files import write_text
-from meta_opt.networks.recipe import RECIPE_FILE, Recipe
+from meta_opt.networks.recipe import RECIPE_FILE
+from meta_opt.networks.sheets.recipe import SheetRecipe, recipe_from_json
 from meta_opt.problems.tuning import unpack_trained
 from meta_opt.report.page import report_page
 from meta_opt.report.tuning_plots import curves_figure
@@ -18,7 +19,7 @@ from meta_opt.study.settings import TRAINED, TuningStudy
 from meta_opt.study.store import Store
 
 _AVERAGED = (
-    *("test_mse", "test_median_mse", "test_pixel_accuracy"),
+    *("test_mse", "test_median_mse", "test_pixel_accuracy", "test_skill"),
     *("own_test_mse", "own_test_skill", "own_test_pixel_accuracy", "seconds"),
 )
 
@@ -76,7 +77,7 @@ class TuningOutcome(Outcome):
             {
                 "variant": name,
                 "seeds": len(rows),
-                **{key: mean([row[key] for row in rows]) for key in _AVERAGED},
+                **{key: mean([row[key] for row in rows]) for key in _AVERAGED if key in rows[0]},
                 "test_mse_range": [end(row["test_mse"] for row in rows) for end in (min, max)],
             }
             for name, rows in groups.items()
@@ -100,17 +101,21 @@ class TuningOutcome(Outcome):
             name = row["state"] if place else f"best: trial {trial}"
             name = self._variant(row) if self._study.sampler == "grid" else name
             groups.setdefault(name, []).append(self._trials[trial].curve)
+        is_sheet = isinstance(
+            recipe_from_json(self._trials[self.reported()[0]].recipe), SheetRecipe
+        )
         label = "MSE" if self._study.objective == "mse" else "share of wrong pixels"
         return report_page(
             "tuning.html",
             settings=self._study,
             summary=summary,
             rows=self.rows.values(),
-            curves=curves_figure(groups, "pruned", f"Validation {label}"),
+            curves=curves_figure(groups, "pruned", f"Validation {label}{' (dB²)' * is_sheet}"),
+            noun="shape" if is_sheet else "cell",
         )
 
     def _recipe(self, trial: int) -> str:
-        return Recipe.model_validate_json(self._trials[trial].recipe).to_yaml()
+        return recipe_from_json(self._trials[trial].recipe).to_yaml()
 
     def write_design(self, path: Path, trial: int) -> None:
         write_text(path / RECIPE_FILE, self._recipe(trial))

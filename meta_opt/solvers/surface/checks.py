@@ -46,6 +46,12 @@ def check_triangles(corners_m: np.ndarray, wavelength_m: float) -> None:
 
 def check_connections(mesh: Mesh) -> None:
     """Current crosses only an edge that exactly two triangles share."""
+    _, first, copies = np.unique(
+        np.sort(mesh.triangles), axis=0, return_index=True, return_counts=True
+    )
+    if copies.max() > 1:
+        place = _place(mesh.corners_m[first[copies.argmax()]].mean(axis=0))
+        raise InputError(f"the mesh is degenerate: the triangle at {place} is given twice")
     edge, count = number_edges(mesh.triangles)
     start, end = mesh.corners_m[:, [1, 2, 0]], mesh.corners_m[:, [2, 0, 1]]
     if count.max() > 2:
@@ -53,12 +59,6 @@ def check_connections(mesh: Mesh) -> None:
         raise InputError(
             f"{count.max()} triangles meet in the edge at {place}; the solver takes no junctions"
         )
-    _, first, copies = np.unique(
-        np.sort(mesh.triangles), axis=0, return_index=True, return_counts=True
-    )
-    if copies.max() > 1:
-        place = _place(mesh.corners_m[first[copies.argmax()]].mean(axis=0))
-        raise InputError(f"the mesh is degenerate: the triangle at {place} is given twice")
     if (alone := (count[edge] == 1).all(axis=1)).any():
         place = _place(mesh.corners_m[alone.argmax()].mean(axis=0))
         raise InputError(f"the triangle at {place} shares no edge, so it could carry no current")

@@ -6,12 +6,14 @@ A wave comes *from* its direction. V is polarised along theta-hat and H along ph
 from typing import Annotated
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from meta_opt.errors import InputError
 from meta_opt.settings import Number, within
 
 FLOOR_DBSM = -200.0
 POLARISATIONS = ("V", "H")
+MAX_DIRECTIONS = 300_000
 LOWEST_MHZ, HIGHEST_MHZ = 1e-3, 1e7
 
 Megahertz = Annotated[Number, within(LOWEST_MHZ, HIGHEST_MHZ, "MHz")]
@@ -19,7 +21,7 @@ Theta = Annotated[Number, within(0, 180, "degrees")]
 Phi = Annotated[Number, within(-360, 360, "degrees")]
 
 
-def checked_directions(directions_deg: np.ndarray) -> np.ndarray:
+def checked_directions(directions_deg: ArrayLike) -> np.ndarray:
     directions = np.asarray(directions_deg, float)
     if directions.shape[-1:] != (2,) or not directions.size or not np.isfinite(directions).all():
         raise InputError("a direction is a pair of finite angles, (theta, phi) in degrees")
@@ -33,8 +35,31 @@ def theta_range(start: float, stop: float, step: float) -> np.ndarray:
     return np.minimum(start + step * np.arange(int((stop - start) / step + 1e-6) + 1), stop)
 
 
+def parse_angles(option: str, text: str) -> np.ndarray:
+    """From ``START:STOP:COUNT``, or a list such as ``0,90``, in degrees."""
+    try:
+        if ":" in text:
+            start, stop, count = text.split(":")
+            is_sound = (
+                2 <= int(count) <= MAX_DIRECTIONS and abs(float(start)) + abs(float(stop)) < 1e6
+            )
+            angles = np.linspace(float(start), float(stop), int(count)) if is_sound else np.zeros(0)
+        else:
+            angles = np.array(text.replace(",", " ").split(), float)
+        if len(angles) and np.isfinite(angles).all():
+            return angles
+    except ValueError:
+        pass
+    raise InputError(
+        f"{option} {text}: expected degrees, as a list such as 0,90 or as START:STOP:COUNT with a "
+        f"count from 2 to {MAX_DIRECTIONS:,}"
+    )
+
+
 def on_cuts(phi_deg: np.ndarray, theta_deg: np.ndarray) -> np.ndarray:
     """Directions ``(phi, theta, 2)``, each (theta, phi)."""
+    if np.size(phi_deg) * np.size(theta_deg) > MAX_DIRECTIONS:
+        raise InputError(f"more than the limit of {MAX_DIRECTIONS:,} directions")
     return np.stack(np.meshgrid(theta_deg, phi_deg), axis=-1).astype(float)
 
 

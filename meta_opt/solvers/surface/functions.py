@@ -14,7 +14,7 @@ Vector = tuple[Any, Any, Any]
 def _fitted(function: Callable[[np.ndarray], np.ndarray]) -> tuple[float, ...]:
     """An even function for |x| <= 1/2 as a quartic in x^2, lowest power first."""
     fit = Chebyshev.interpolate(lambda square: function(np.sqrt(square)), 4, (0, 0.25))
-    return tuple(fit.convert(kind=Polynomial).coef.tolist())
+    return tuple(map(float, fit.convert(kind=Polynomial).coef))
 
 
 _SIN, _COS = _fitted(lambda x: np.pi * np.sinc(x)), _fitted(lambda x: np.cos(np.pi * x))

@@ -8,7 +8,7 @@ import numpy as np
 
 from meta_opt.errors import InputError
 from meta_opt.geometry.materials import METAL, Material
-from meta_opt.geometry.mesh import Mesh, side_lengths, vector_areas
+from meta_opt.geometry.mesh import Mesh, number_edges, side_lengths, vector_areas
 from meta_opt.solvers.surface.checks import check_connections, check_memory, check_triangles
 from meta_opt.solvers.surface.directions import (
     HIGHEST_MHZ,
@@ -85,8 +85,8 @@ class SheetSolver:
         check_connections(mesh)
         smallest = side_lengths(mesh.corners_m).max(axis=1).min() / self._wavelength_m
         self._dtype = np.dtype(complex if is_double or smallest < _SINGLE_FROM else np.complex64)
-        self.unknowns = len(mesh.triangles) * 3 // 2  # at most, until the edges have been numbered
-        check_memory(self.unknowns, self.memory_bytes / 2)
+        self.unknowns = int((number_edges(mesh.triangles)[1] == 2).sum())  # at least
+        check_memory(self.unknowns, self.memory_bytes)
         self._origin_m = (mesh.corners_m.min(axis=(0, 1)) + mesh.corners_m.max(axis=(0, 1))) / 2
         *values, wall = (np.array(each)[mesh.material] for each in zip(*sheets, strict=True))
         self.topology = topology_of(mesh, wall * self._wavelength_m)

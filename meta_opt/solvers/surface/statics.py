@@ -63,7 +63,7 @@ the fill's rule and 0 at the other two."""
 
 def static_moments(corners: np.ndarray, topology: Topology, dtype: type) -> np.ndarray:
     """What stands for 1/R between the fill's points, ``(near, lane's point, other's, 8)``."""
-    moments = np.empty((len(topology.near), 3, 3, WIDTH), dtype)
+    moments: np.ndarray = np.empty((len(topology.near), 3, 3, WIDTH), dtype)
     _near(in_lanes(corners, dtype), topology.near, moments)
     entry, lane, *shared = topology.touching.T
     pair = (topology.near[entry, 0] * WIDTH + lane, topology.near[entry, 1])

@@ -1,0 +1,54 @@
+"""What the models of cells and of sheets share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import torch
+from torch import nn
+
+from meta_opt.errors import InputError
+from meta_opt.networks.recipe import BaseRecipe
+from meta_opt.networks.weights import read_tensors, weights_file
+
+
+class Model(nn.Module):
+    """Its figures are predictions. The NumPy methods take any number of rows."""
+
+    recipe_kind: ClassVar[type[BaseRecipe]]
+    rows_at_once: int = 128
+    """So few that the activations stay in cache."""
+
+    def __init__(self, recipe: Any, name: str = "") -> None:
+        super().__init__()
+        self.recipe, self.name = recipe, name
+
+    @classmethod
+    def load(cls, name: Path | str) -> Self:
+        """A shipped model or a model's folder. Its range is the one stored inside the weights."""
+        recipe, tensors = read_tensors(weights_file(name))
+        if not isinstance(recipe, cls.recipe_kind):
+            raise InputError(
+                f"'{name}' is a model of {recipe.subject}, not of {cls.recipe_kind.subject}"
+            )
+        model = cls(recipe, str(name))
+        model.load_state_dict(tensors)
+        return model.eval().requires_grad_(False)
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    @property
+    def parameter_count(self) -> int:
+        return sum(each.numel() for each in self.parameters())
+
+    @torch.inference_mode()
+    def _batched(
+        self, function: Callable[..., tuple[torch.Tensor, ...]], *columns: np.ndarray
+    ) -> list[np.ndarray]:
+        tensors = (torch.tensor(each, device=self.device) for each in columns)
+        pieces = zip(*(each.split(self.rows_at_once) for each in tensors), strict=True)
+        answers = [function(*(each.float() for each in piece)) for piece in pieces]
+        return [torch.cat(each).cpu().numpy() for each in zip(*answers, strict=True)]

@@ -1,0 +1,33 @@
+"""One job of a study of shapes: the solver's verdict on one of them."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from meta_opt.datasets.shapes import currents_on
+from meta_opt.datasets.sheet_recipe import SheetData
+from meta_opt.problems.base import as_rows
+
+
+class Solved(NamedTuple):
+    role: str
+    """random, flat, highest or lowest."""
+    heights_m: np.ndarray
+    predicted_dbsm: np.ndarray
+    field_m: np.ndarray
+    """The solver's, on the model's cuts."""
+    density: np.ndarray
+    """On each triangle, in A/m for a wave of 1 V/m."""
+
+
+def solve_shape(
+    data: SheetData, role: str, heights_m: np.ndarray, predicted_dbsm: np.ndarray
+) -> list[Solved]:
+    currents = currents_on(data, heights_m)
+    field_m = currents.far_field(data.directions_deg[: len(data.phi_deg)]).astype(np.complex64)
+    return [Solved(role, heights_m, predicted_dbsm, field_m, currents.density().astype(np.float32))]
+
+
+def unpack_solved(arrays: Mapping[str, np.ndarray]) -> list[Solved]:
+    return [Solved(*row) for row in as_rows(arrays, Solved._fields)]

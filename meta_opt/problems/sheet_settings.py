@@ -1,0 +1,56 @@
+"""What studies of a flexible sheet ask. Importing this loads no network."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from meta_opt.networks.sheets.recipe import MAX_SHAPES
+from meta_opt.settings import AnyCase, Count, Number, Settings, ascending, within
+from meta_opt.solvers.surface.directions import Phi, Theta
+
+MAX_PREDICTED_SHAPES = 10_000_000
+AIMS = ("highest", "lowest")
+
+_Share = Annotated[Number, Field(gt=0, lt=0.5)]
+_Height = Annotated[Number, within(-1000, 1000, "m")]
+
+
+def _listed(value: Any) -> Any:
+    return value if value is None or isinstance(value, list | tuple) else [value]
+
+
+class Sector(Settings):
+    """Some of a model's angles, and one number for the RCS over them."""
+
+    theta_deg: Annotated[tuple[Theta, Theta], AfterValidator(ascending)]
+    phi_deg: Annotated[
+        Annotated[tuple[Phi, ...], Field(min_length=1)] | None, BeforeValidator(_listed)
+    ] = None
+    """Without it, all of the model's cuts."""
+    polarisation: Annotated[Literal["v", "h", "both"], AnyCase] = "both"
+    measure: Annotated[Literal["mean", "peak"], AnyCase] = "mean"
+    """The mean is of square metres, not of decibels."""
+
+
+class SheetModelSettings(Settings):
+    model: Annotated[str, Field(min_length=1)] = "flexible-crosses"
+    """A shipped model's name or a model's folder. It gives the sheet, the wave and the angles."""
+    heights_m: Annotated[tuple[_Height, _Height], AfterValidator(ascending)] | None = None
+    """A part of the model's range."""
+
+
+class UncertaintySettings(SheetModelSettings):
+    shapes: Annotated[Count, Field(ge=100, le=MAX_PREDICTED_SHAPES)] = 100_000
+    solver_shapes: Annotated[Count, Field(ge=2, le=MAX_SHAPES)] = 100
+    tails: Annotated[tuple[_Share, ...], Field(min_length=1, max_length=5)] = (0.05, 0.25)
+    """Each gives a band, from that quantile to 1 minus it."""
+
+    @property
+    def quantiles(self) -> list[float]:
+        return sorted({0.5, *self.tails, *(1 - each for each in self.tails)})
+
+
+class WorstCaseSettings(SheetModelSettings):
+    sector: Sector
+    candidates: Annotated[Count, Field(le=100)] = 4
+    """Unlike shapes that the solver verifies, for each of the highest and the lowest."""

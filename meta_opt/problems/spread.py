@@ -1,0 +1,62 @@
+"""How the RCS in decibels spreads over random shapes."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from meta_opt.problems.base import Space
+from meta_opt.progress import Progress, quietly
+
+_NUMBERS = 15_000_000  # that are held at once
+
+
+class Spread(NamedTuple):
+    """Each is ``(cuts, theta, V or H)``."""
+
+    mean_dbsm: np.ndarray
+    deviation_db: np.ndarray
+    kurtosis: np.ndarray
+    quantiles_dbsm: np.ndarray
+    """With a first axis for the quantiles."""
+
+    def standard_errors(self, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """Of the mean and of the deviation, in a sample of `count` shapes."""
+        variance_of_variance = (self.kurtosis - (count - 3) / (count - 1)) / count
+        return self.deviation_db / count**0.5, self.deviation_db * variance_of_variance**0.5 / 2
+
+
+def predicted_spread(
+    model: Any,
+    space: Space,
+    count: int,
+    quantiles: Sequence[float],
+    rng: np.random.Generator,
+    progress: Progress = quietly,
+) -> Spread:
+    """By Monte Carlo. Quantiles are averaged over parts of some 20,000 shapes, to bound memory."""
+    centre = model.predict(space.uniform(64, np.random.default_rng(0))).mean(axis=0)
+    parts = -(-count * centre.size // _NUMBERS)
+    sizes = np.diff(np.arange(parts + 1) * count // parts).tolist()
+    powers, levels = np.zeros((4, centre.size)), np.zeros((len(quantiles), centre.size))
+    for number, size in enumerate(sizes):
+        progress("Predicting shapes", sum(sizes[:number]), count)
+        apart = (model.predict(space.uniform(size, rng)) - centre).reshape(size, -1).T.copy()
+        apart.sort()
+        rank = np.multiply(quantiles, size - 1)
+        below, share = rank.astype(int), rank % 1
+        between = apart[:, below] * (1 - share) + apart[:, np.minimum(below + 1, size - 1)] * share
+        levels += between.T * size / count
+        squares = apart * apart
+        sums = (np.vecdot(squares, each) for each in (apart, squares))
+        powers += np.array([apart.sum(axis=1), squares.sum(axis=1), *sums], float) / count
+    progress("Predicting shapes", count, count)
+    m1, m2, m3, m4 = powers.reshape(4, *centre.shape)
+    variance = np.maximum(m2 - m1**2, 1e-20)
+    fourth = m4 - 4 * m3 * m1 + 6 * m2 * m1**2 - 3 * m1**4
+    return Spread(
+        centre + m1,
+        np.sqrt(variance * count / (count - 1)),
+        np.maximum(fourth / variance**2, 1),
+        centre + levels.reshape(-1, *centre.shape),
+    )
