@@ -1,6 +1,6 @@
 """Time the commands as a user types them, with the peak memory of all their processes.
 
-python benchmarks/commands.py quick | study | dataset | new-stack
+python benchmarks/commands.py quick | study | dataset | new-stack | shapes | flexible
 """
 
 import json
@@ -14,11 +14,12 @@ from pathlib import Path
 import psutil
 
 COMMAND = Path(sys.executable).with_name("meta-opt")
-LOOP = Path(__file__).resolve().parents[1] / "tests" / "data" / "openems" / "loop.txt"
+DATA = Path(__file__).resolve().parents[1] / "tests" / "data"
+FILES = {"PATTERN": DATA / "openems" / "loop.txt", "PLATE": DATA / "bempp" / "bent.obj"}
 
 
 def run(folder: str, line: str, status: int = 0) -> str:
-    words = [COMMAND, *(LOOP if word == "PATTERN" else word for word in line.split())]
+    words = [COMMAND, *(FILES.get(word, word) for word in line.split())]
     start, peak = time.perf_counter(), 0
     process = psutil.Popen(words, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     while True:
@@ -69,8 +70,25 @@ def dataset(folder: str) -> None:
     print(f"{Path(folder, 'data.h5').stat().st_size / 1e6:.0f} MB on disk")
 
 
+def shapes(folder: str) -> None:
+    for name in sys.argv[2:] or ("flexible-crosses", "flexible-loops"):
+        print(run(folder, f"dataset generate {name} --count 1000 --out {name}.h5"), flush=True)
+
+
+def flexible(folder: str) -> None:
+    run(folder, "target solve PLATE --mhz 300")  # compiles the kernels, if they are not cached
+    for line in (
+        "target solve PLATE --mhz 300",
+        "study run flexible_worst_case.yaml",
+        "study run flexible_uncertainty.yaml",
+        "target mesh flexible-crosses --out a.obj",
+        "target solve a.obj --mhz 300",
+    ):
+        print(run(folder, line), flush=True)
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["META_OPT_CACHE"] = str(Path(scratch, "cache"))
-        jobs = (quick, study, dataset, new_stack)
+        jobs = (quick, study, dataset, new_stack, shapes, flexible)
         {job.__name__.replace("_", "-"): job for job in jobs}[sys.argv[1]](scratch)

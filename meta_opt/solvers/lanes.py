@@ -75,16 +75,33 @@ def load(_: Any, array: Any, index: Any) -> Any:
     return _lanes_of(array)(array, index), build
 
 
+def _element(context: Any, builder: Any, signature: Any, args: Any, further: Any = 0) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    offset = context.cast(builder, args[1], signature.args[1], types.intp)
+    return builder.load(builder.gep(data, [builder.add(offset, offset.type(further))]))
+
+
 @intrinsic
 def spread(_: Any, array: Any, offset: Any) -> Any:
     """One element of a real array, counted from its start, in every lane."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        data = context.make_array(array)(context, builder, args[0]).data
-        value = builder.load(
-            builder.gep(data, [context.cast(builder, args[1], offset, types.intp)])
-        )
+        value = _element(context, builder, signature, args)
         return _as_lanes(context, builder, value, array.dtype, _lanes_of(array))
+
+    return _lanes_of(array)(array, offset), build
+
+
+@intrinsic
+def across(_: Any, array: Any, offset: Any) -> Any:
+    """As `spread`, but that element's lane of eight groups in a row."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        lanes = context.get_value_type(signature.return_type)(None)
+        for lane in range(WIDTH):
+            value = _element(context, builder, signature, args, lane * WIDTH)
+            lanes = builder.insert_element(lanes, value, _INDEX(lane))
+        return lanes
 
     return _lanes_of(array)(array, offset), build
 

@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from meta_opt.solvers.lanes import WIDTH, inlined, inner, kernel, load, sqrt, store, zero
+from meta_opt.solvers.lanes import FREQUENCIES as _COMPLEX_LANES
+from meta_opt.solvers.lanes import WIDTH, across, inlined, inner, kernel, load, sqrt, store, zero
 from meta_opt.solvers.surface.functions import Vector, along, dot, minus, of_triangle, vector, wave
 from meta_opt.solvers.surface.impedance import K
 from meta_opt.solvers.surface.statics import static_moments
 from meta_opt.solvers.surface.topology import Topology, in_lanes
 
-_COLUMNS = 64  # are moved into the matrix together, while they are in cache
+_COLUMNS = 256  # are moved into the matrix together, while they are in cache
 _TINY = 1e-30
 _AFTER = (np.sign(np.arange(WIDTH) - np.arange(WIDTH)[:, None]) + 1) / 2
 """The weight of each lane against a triangle of its own block: 1 after it, 1/2 at it, else 0."""
@@ -43,12 +44,12 @@ def fill_edges(matrix: np.ndarray, corners: np.ndarray, topology: Topology) -> N
 
 @inlined
 def _green(point: Vector, other: Vector, is_far: Any) -> tuple[Any, Any]:
-    """The real part of g, without 1/R unless `is_far`, and minus its imaginary part."""
+    """The real part of g, without 1/R unless `is_far`, and its imaginary part."""
     apart = minus(point, other)
     distance = sqrt(dot(apart, apart) + _TINY)
     cos_less_one, sin = wave(distance)
     inverse = 1.0 / distance
-    return (cos_less_one + is_far) * inverse, sin * inverse
+    return (cos_less_one + is_far) * inverse, (0.0 - sin) * inverse
 
 
 @inlined
@@ -85,7 +86,7 @@ def _add_pair(
     for m in range(3):
         by_row = -0.5 * dot(columns, arms[m])
         for n in range(3):
-            at = 6 * unknown[n] + 2 * m + part
+            at = 2 * (m * sums.shape[1] + unknown[n]) + part
             value = total * arms[m][n] + by_column[n] + by_row
             store(sums, at, load(sums, at) + weight[n] * value)
 
@@ -103,7 +104,7 @@ def _fill(
 ) -> None:
     """A block's 24 sides against every unknown gather in `sums`, and then go to their rows."""
     count, none = len(unknown), zero(points)
-    sums = np.zeros((unknown.max() + 1, 3, 2, WIDTH), points.dtype)
+    sums = np.zeros((3, unknown.max() + 1, 2, WIDTH), points.dtype)
     entry = reach = 0
     for block in range(len(points)):
         first, last = block * WIDTH, min(count, (block + 1) * WIDTH)
@@ -145,20 +146,21 @@ def _move(
     matrix: np.ndarray, sums: np.ndarray, unknown: np.ndarray, sign: np.ndarray, reach: int
 ) -> None:
     """The matrix is W + W^T, with W the pairs visited, so a term above the diagonal is mirrored."""
-    one, two = np.uintp(1), np.uintp(2)
     for start in range(0, reach, _COLUMNS):
         stop = min(start + _COLUMNS, reach)
-        for lane in range(len(unknown)):
-            for m in range(3):
+        for m in range(3):
+            for lane in range(len(unknown)):
                 if sign[lane, m] == 0:
                     continue
-                row, factor = unknown[lane, m], sign.dtype.type(sign[lane, m] / 36)
-                line, terms = matrix[row], sums[:, m, :, lane]
-                for n in range(np.uintp(start), np.uintp(min(stop, row + 1))):
-                    line[two * n] += factor * terms[n, 0]
-                    line[two * n + one] -= factor * terms[n, 1]
-                for column in range(max(start, row), stop):
-                    matrix[column, 2 * row] += factor * sums[column, m, 0, lane]
-                    matrix[column, 2 * row + 1] -= factor * sums[column, m, 1, lane]
-        for at in range(6 * start, 6 * stop):
-            store(sums, at, zero(sums))
+                row, factor = unknown[lane, m], sign[lane, m] / 36
+                line, end = matrix[row], max(start, min(stop, row + 1))
+                base = 2 * WIDTH * m * sums.shape[1] + lane
+                for at in range(start // _COMPLEX_LANES, end // _COMPLEX_LANES):
+                    store(line, at, load(line, at) + factor * across(sums, base + at * WIDTH**2))
+                for part in range(2):
+                    for column in range(end - end % _COMPLEX_LANES, end):
+                        line[2 * column + part] += factor * sums[m, column, part, lane]
+                    for column in range(max(start, row), stop):
+                        matrix[column, 2 * row + part] += factor * sums[m, column, part, lane]
+            for at in range(2 * (m * sums.shape[1] + start), 2 * (m * sums.shape[1] + stop)):
+                store(sums, at, zero(sums))

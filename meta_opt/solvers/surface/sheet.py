@@ -110,6 +110,10 @@ class SheetSolver:
         if frames.shape != (3, 3):
             raise InputError("the incidence is one direction, (theta, phi) in degrees")
         if vertices_m is not None:
+            if np.shape(vertices_m) != self.mesh.vertices_m.shape:
+                raise InputError(
+                    f"a bent mesh needs vertices of the shape {self.mesh.vertices_m.shape}"
+                )
             bent = Mesh(vertices_m, self.mesh.triangles)
             check_triangles(bent.corners_m, self._wavelength_m)
             corners = self._corners_of(bent.vertices_m)

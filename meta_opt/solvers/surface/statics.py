@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from meta_opt.solvers.lanes import WIDTH, fabs, inlined, inner, kernel, load, sqrt, store, zero
+from meta_opt.solvers.lanes import WIDTH, fabs, inlined, kernel, load, sqrt, store, zero
 from meta_opt.solvers.surface.functions import (
     Vector,
     along,
@@ -110,7 +110,7 @@ def _side(x: Any, y: Any, heights: Any, ux: Any, uy: Any, length: Any, r0: Any, 
     return across * inverse, distance * uy, (0.0 - distance) * ux
 
 
-@inner
+@inlined
 def _potentials(frame: tuple[Any, ...], point: Vector) -> Vector:
     """A triangle's means of (1, b1, b2) / R, at a `point` given from its corner 0."""
     ex, ey, ez, (x1, x2, y2), (l12, l20) = frame
