@@ -100,7 +100,7 @@ def sizes() -> None:
         again = min(timeit.repeat(partial(solver.solve, vertices_m=bent), number=1, repeat=2))
         first, sweep = np.diff(marks)
         print(
-            f"{solver.unknowns:6,} unknowns, {solver.memory_bytes / 1e9:.2f} GB: {first:.3f} s; then "
+            f"{solver.unknowns:6,} unknowns, {solver.memory_bytes / 1e9:.2f} GB: {first:.3f} s; "
             f"362 monostatic angles {sweep:.3f} s; another shape {again:.3f} s",
             flush=True,
         )

@@ -1,6 +1,6 @@
 # A flexible sheet's RCS over random shapes: mean, deviation and bands, beside the solver's
 problem: uncertainty
-seed: 0
+seed: 1
 model: flexible-crosses      # or flexible-loops, or a model's folder; it holds the sheet and the wave
 # heights_m: [0.02, 0.03]    # a part of the model's range
 

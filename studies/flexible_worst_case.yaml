@@ -11,7 +11,7 @@ sector:
   measure: mean              # of square metres; or peak
 
 search:                      # once for the highest, and once for the lowest
-  optimiser: adam            # or pso, ga, de, cmaes, tpe, ...
+  optimiser: adam            # or pso, ga, de or cmaes; tpe and gp suit a few hundred evaluations
   population: 16
   evaluations: 4800
 candidates: 4                # unlike shapes that the solver verifies, for each

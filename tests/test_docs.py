@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from support import ROOT
 
+from meta_opt.geometry.materials import MaterialsFile
 from meta_opt.geometry.stack import DEFAULT_STACK, Stack
 from meta_opt.optimisers.catalogue import METHODS
 from meta_opt.problems.tuning import TuningProblem
@@ -25,6 +26,8 @@ def test_the_python_examples_run(tmp_path, monkeypatch):
     found = solve_cells(names["found"], names["freq_hz"], names["stack"])
     assert abs(found - names["gamma"][0]).max() < 0.02
     assert names["least"] == names["ranking"][0]["value"]
+    np.testing.assert_allclose(names["rcs"][0, 0], names["back"][0, 0], atol=1e-3)
+    assert names["spread_db"][0, 0, 0] < 0.1 < 1 < names["spread_db"].max()
     best = names["best"]
     assert names["trials"].trials[best["trial"]].values[0] == best["rcs_reduction_db"]
 
@@ -82,6 +85,11 @@ def test_the_documented_study_files_are_valid(tmp_path):
         (tmp_path / page).write_text(*blocks(page, "yaml"))
     assert len(Study.find(tmp_path / "inverse-design.md").bands) == 2
     assert TuningProblem(Study.find(tmp_path / "tuning.md")).base.training.epochs == 6
+
+
+def test_the_documented_materials_are_valid(tmp_path):
+    (tmp_path / "materials.yaml").write_text(*blocks("surface-solver.md", "yaml"))
+    assert MaterialsFile.load(tmp_path / "materials.yaml").materials["graphene"].sheet_ohms.imag
 
 
 def test_the_documented_default_stack_is_the_default(tmp_path):

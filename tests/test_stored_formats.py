@@ -11,9 +11,12 @@ import pytest
 from support import DATA, read_spectrum
 
 from meta_opt.datasets.hdf5 import describe_dataset, read_dataset
+from meta_opt.datasets.shapes import solve_shapes
 from meta_opt.errors import InputError
+from meta_opt.formats.targets import read_shape
 from meta_opt.geometry.patterns import whole_cell
 from meta_opt.networks.model import load_model
+from meta_opt.networks.sheets.model import load_sheet_model
 from meta_opt.networks.training import train_model
 from meta_opt.networks.weights import read_tensors
 from meta_opt.solvers.periodic.cell import solve_cells
@@ -23,6 +26,7 @@ from meta_opt.study.run import run_study
 from meta_opt.study.settings import Study
 
 FORMAT_1, FORMAT_2, FORMAT_3 = (DATA / f"format{k}" for k in (1, 2, 3))
+SHEETS_1 = DATA / "sheets1"
 PATCH = np.pad(np.ones((2, 2)), 1)
 
 
@@ -34,6 +38,8 @@ PATCH = np.pad(np.ones((2, 2)), 1)
         FORMAT_2 / "tuning",
         FORMAT_3 / "pair",
         FORMAT_3 / "comparison",
+        SHEETS_1 / "worst_case",
+        SHEETS_1 / "uncertainty",
     ],
 )
 def test_a_stored_study_gives_its_summary_again(tmp_path, sample):
@@ -74,6 +80,22 @@ def test_a_stored_model_predicts_what_it_did(sample):
     freq_hz, gamma = read_spectrum(sample / "prediction.csv")
     predicted = load_model(sample).predict(PATCH, freq_hz)
     np.testing.assert_allclose(predicted, gamma, rtol=0, atol=1e-5)
+
+
+def test_a_stored_dataset_of_shapes_opens():
+    data, count, _ = describe_dataset(SHEETS_1 / "shapes.h5")
+    shapes = read_dataset(SHEETS_1 / "shapes.h5")
+    assert len(shapes.heights_m) == count == 2
+    solved = solve_shapes(data, shapes.heights_m).field_m
+    np.testing.assert_allclose(shapes.field_m, solved, atol=1e-3 * abs(solved).max())
+
+
+@pytest.mark.parametrize("name", ["field", "published"])
+def test_a_stored_model_of_a_sheet_predicts_what_it_did(name):
+    model = load_sheet_model(SHEETS_1 / name)
+    shape = read_shape(SHEETS_1 / "shape.csv", model.recipe.dataset.sheet.surface)
+    stored = np.loadtxt(SHEETS_1 / name / "prediction.csv", delimiter=",", skiprows=1)
+    np.testing.assert_allclose(model.predict(shape).reshape(-1, 2), stored[:, 2:], atol=1e-3)
 
 
 def test_a_later_format_is_refused_not_misread(tmp_path):

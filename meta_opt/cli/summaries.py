@@ -92,10 +92,12 @@ def _spread(summary: Summary) -> None:
         )
     )
     rows = [
-        [name, *map(format, each.values(), (".2f", ".2f", ".0%"))]
+        [name, *map(format, each.values(), (".2f", ".3f", ".2f"))]
         for name, each in summary["agreement"].items()
     ]
-    _table(["difference in the", "RMS standard errors", "largest", "angles within two"], rows)
+    _table(
+        ["difference in the", "RMS standard errors", "chance of that", "on the same shapes"], rows
+    )
     print(
         "\nThe widest deviation, at phi {phi_deg:g}, theta {theta_deg:g}, {polarisation}: "
         "{deviation_db:.2f} dB predicted, {solver_deviation_db:.2f} dB in the solver's "

@@ -16,6 +16,7 @@ from meta_opt.geometry.nurbs import Surface
 from meta_opt.solvers.surface.directions import POLARISATIONS, dbsm, total_dbsm
 
 MAX_SHAPE_BYTES = 1_000_000
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?]).*")  # not a spreadsheet's error value
 _OTHER_UNITS = re.compile(r"(?<![a-z])([cm]m|(centi|milli)met\w*|inch\w*)(?![a-z])", re.IGNORECASE)
 
 
@@ -27,7 +28,7 @@ def read_shape(path: Path | str, surface: Surface) -> np.ndarray:
     for place, line in enumerate(lines, start=1):
         if unit := _OTHER_UNITS.search(line):
             raise InputError(f"{path}, line {place}: heights are in metres, not {unit[0]}")
-        cells = _cells(line.partition("#")[0], is_column)
+        cells = _cells(_COMMENT.sub("", line), is_column)
         values = [value for cell in cells if (value := as_number(cell)) is not None]
         if len(values) < len(cells) and (rows or len(values) > len(cells) / 2):  # else a title
             found = next(cell for cell in cells if as_number(cell) is None)

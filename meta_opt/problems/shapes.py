@@ -17,7 +17,7 @@ from meta_opt.problems.sheet_settings import (
     UncertaintySettings,
     WorstCaseSettings,
 )
-from meta_opt.problems.spread import Spread, predicted_spread
+from meta_opt.problems.uncertainty import Spread, pilot_sample, predicted_spread
 from meta_opt.progress import Progress
 from meta_opt.solvers.surface.directions import total_dbsm
 
@@ -72,7 +72,7 @@ class UncertaintyProblem(_ShapeProblem):
     def __init__(self, settings: UncertaintySettings, model: SheetModel, seed: int) -> None:
         super().__init__(settings, model)
         self._settings, self._seed = settings, seed
-        self._flat_dbsm = model.predict(self.space.lower)
+        self._mean_dbsm = pilot_sample(model, self.space).mean(axis=0)
 
     def spread(self, progress: Progress) -> Spread:
         settings, rng = self._settings, np.random.default_rng([_PREDICTED, self._seed])
@@ -85,7 +85,7 @@ class UncertaintyProblem(_ShapeProblem):
         return (("random", each) for each in self.space.uniform(self._settings.solver_shapes, rng))
 
     def _value(self, rcs_dbsm: np.ndarray) -> float:
-        return float(np.sqrt(np.square(rcs_dbsm - self._flat_dbsm).mean()))
+        return float(np.sqrt(np.square(rcs_dbsm - self._mean_dbsm).mean()))
 
 
 class WorstCaseProblem(_ShapeProblem):

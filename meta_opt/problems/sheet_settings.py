@@ -4,11 +4,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from meta_opt.networks.sheets.recipe import MAX_SHAPES
 from meta_opt.settings import AnyCase, Count, Number, Settings, ascending, within
 from meta_opt.solvers.surface.directions import Phi, Theta
 
-MAX_PREDICTED_SHAPES = 10_000_000
+MAX_PREDICTED_SHAPES, MAX_SOLVED_SHAPES = 10_000_000, 2000
 AIMS = ("highest", "lowest")
 
 _Share = Annotated[Number, Field(gt=0, lt=0.5)]
@@ -41,7 +40,7 @@ class SheetModelSettings(Settings):
 
 class UncertaintySettings(SheetModelSettings):
     shapes: Annotated[Count, Field(ge=100, le=MAX_PREDICTED_SHAPES)] = 100_000
-    solver_shapes: Annotated[Count, Field(ge=2, le=MAX_SHAPES)] = 100
+    solver_shapes: Annotated[Count, Field(ge=2, le=MAX_SOLVED_SHAPES)] = 100
     tails: Annotated[tuple[_Share, ...], Field(min_length=1, max_length=5)] = (0.05, 0.25)
     """Each gives a band, from that quantile to 1 minus it."""
 

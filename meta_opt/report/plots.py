@@ -18,7 +18,7 @@ def rendered(figure: Figure, kind: str) -> bytes:
     """The figure as an ``svg``, ``pdf`` or ``png`` file."""
     file = io.BytesIO()
     with rc_context({"pdf.fonttype": 42}):  # publishers refuse the default, Type 3
-        figure.savefig(file, format=kind, dpi=110)
+        figure.savefig(file, format=kind, dpi=110 if kind == "png" else 220)
     figure.set_layout_engine("none")  # so that a second format is quicker, and laid out alike
     return file.getvalue()
 

@@ -12,13 +12,14 @@ from mpl_toolkits.mplot3d.art3d import Poly3DCollection
 
 from meta_opt.datasets.sheet_recipe import SheetData
 from meta_opt.geometry.mesh import Mesh
-from meta_opt.problems.spread import Spread
+from meta_opt.problems.uncertainty import Spread
 from meta_opt.report.plots import COLOURS, INK, tidy
 from meta_opt.solvers.surface.directions import POLARISATIONS
 
-_MARKS = 36
+_MARKS, _RANGE_DB = 36, 70
 _HEIGHT_SHOWN = 0.12  # the range of heights, as a share of the sheet's longer side
-_CURRENT_DECADES = 2.5
+_CURRENT, _CURRENT_DECADES = "inferno_r", 2.5
+_HALVES = np.array([-0.5, 0.5])
 
 
 def _panels(figure: Figure, data: SheetData, label: str) -> Iterator[tuple[Axes, Any]]:
@@ -90,33 +91,38 @@ def extremes_figure(
             axes.plot(theta, rcs[curve], style, color=colour, lw=1.4, label=name)
         if len(angles := theta[in_sector[curve]]):
             axes.axvspan(angles[0], angles[-1], color=COLOURS[4], alpha=0.15, label="sector")
+    peak = max(each.max() for each in curves_dbsm.values())
+    for axes in figure.axes:
+        axes.set_ylim(max(axes.get_ylim()[0], peak - _RANGE_DB), peak + 3)
     return figure
 
 
 def currents_figure(mesh: Mesh, density: np.ndarray, data: SheetData) -> Figure:
     """`density` is ``(triangles, V or H)`` in A/m. Heights are stretched, as the axis shows."""
-    figure, (width, length) = Figure((10, 4.4), layout="constrained"), data.sheet.size_m
-    heights, largest = data.sheet.heights_m, 1e3 * density.max()
+    figure, size = Figure((10, 4.4)), np.array(data.sheet.size_m)
+    sides, largest = np.r_[size / size.max(), _HEIGHT_SHOWN], 1e3 * density.max()
     scale = LogNorm(largest / 10**_CURRENT_DECADES, largest, clip=True)
     for lit, letter in enumerate(POLARISATIONS):
-        axes: Any = figure.add_subplot(1, 2, lit + 1, projection="3d")
+        axes: Any = figure.add_axes((0.02 + 0.48 * lit, 0.12, 0.44, 1), projection="3d")
         faces = Poly3DCollection(
-            mesh.corners_m * [1, 1, 1e3], cmap="magma_r", norm=scale, antialiased=False, lw=0
+            mesh.corners_m * [1, 1, 1e3], cmap=_CURRENT, norm=scale, antialiased=False, lw=0
         )
         faces.set(array=1e3 * density[:, lit], rasterized=True)
         axes.add_collection3d(faces)
-        axes.set(xlabel="x (m)", ylabel="y (m)", zlabel="z (mm)", zlim=np.multiply(heights, 1e3))
-        axes.set(xlim=(-width / 2, width / 2), ylim=(-length / 2, length / 2))
-        axes.set_title(f"Lit by {letter}", fontsize=10)
-        axes.set_box_aspect((width, length, _HEIGHT_SHOWN * max(width, length)), zoom=0.98)
-        axes.view_init(38, -35 if length > width else -60)
-        for axis, side in zip(
-            (axes.xaxis, axes.yaxis, axes.zaxis), (width, length, 0), strict=True
+        axes.set(xlim=size[0] * _HALVES, ylim=size[1] * _HALVES, facecolor="none")
+        axes.set(zlim=np.multiply(data.sheet.heights_m, 1e3), proj_type="ortho")
+        axes.set_box_aspect(sides, zoom=0.88)
+        axes.view_init(36, -32 if size[1] > size[0] else -58)
+        labels = ("x (m)", "y (m)", "z (mm)")
+        for axis, side, label in zip(
+            (axes.xaxis, axes.yaxis, axes.zaxis), sides, labels, strict=True
         ):
-            axis.set_major_locator(MaxNLocator(2 + int(3 * side / max(width, length))))
-            axis.pane.fill = False
-        axes.tick_params(labelsize=8, pad=0)
+            axis.set_major_locator(MaxNLocator(3 + int(3 * side), prune="both"))
+            axis.set_label_text(label, fontsize=9)
+            axis.labelpad, axis.pane.fill = 16 * side - 7, False
+            axis.set_tick_params(labelsize=8, pad=5 * side - 3)
         axes.grid(False)
+        figure.text(0.24 + 0.48 * lit, 0.95, f"Lit by {letter}", ha="center")
     label = "Surface current (mA/m), for a wave of 1 V/m"
-    figure.colorbar(faces, ax=figure.axes, label=label, location="bottom", shrink=0.4, pad=0)
+    figure.colorbar(faces, figure.add_axes((0.3, 0.12, 0.4, 0.03)), label=label, location="bottom")
     return figure

@@ -13,7 +13,7 @@ from meta_opt.formats.targets import angles_csv, by_polarisation, rcs_csv, write
 from meta_opt.geometry.sheets import Bendable
 from meta_opt.problems.shape_jobs import unpack_solved
 from meta_opt.problems.sheet_settings import AIMS
-from meta_opt.problems.spread import Spread
+from meta_opt.problems.uncertainty import Spread
 from meta_opt.report.page import report_page
 from meta_opt.report.sheet_plots import (
     bands_figure,
@@ -76,6 +76,10 @@ class _SheetOutcome(DrawnOutcome):
         return report_page(template, data=self._data, picture=self.picture, **values)
 
 
+def _moments(rcs_dbsm: np.ndarray) -> np.ndarray:
+    return np.array([rcs_dbsm.mean(axis=0, dtype=float), rcs_dbsm.std(axis=0, ddof=1, dtype=float)])
+
+
 class UncertaintyOutcome(_SheetOutcome):
     objective = "departure_db"
 
@@ -84,27 +88,18 @@ class UncertaintyOutcome(_SheetOutcome):
         if len(self._shapes) < 2:
             raise MetaOptError("the solver has no sample yet; run the study to its end")
         self._study, self._spread = study, Spread(**store.batch((SPREAD, 0, 0)))
-        self._sample = (self._rcs.mean(axis=0), self._rcs.std(axis=0, ddof=1))
+        self._sample = _moments(self._rcs)
 
     def reported(self) -> list[int]:
         return list(self.rows)[:1]
 
     def summary(self, store: Store) -> Row:
-        count, spread, agreement = len(self._shapes), self._spread, {}
-        for name, predicted, sampled, error in zip(
-            ("mean", "deviation"), spread, self._sample, spread.standard_errors(count), strict=False
-        ):
-            misses = abs(sampled - predicted) / error / np.sqrt(1 + count / self._study.shapes)
-            agreement[name] = {
-                "rms_standard_errors": float(np.sqrt(np.square(misses).mean())),
-                "largest_standard_errors": float(misses.max()),
-                "share_within_two": float((misses <= 2).mean()),
-            }
+        count, spread = len(self._shapes), self._spread
         cut, angle, lit = np.unravel_index(spread.deviation_db.argmax(), spread.mean_dbsm.shape)
         return {
             "figures_from": "the solver, apart from the spread, which is a prediction",
             "evaluations": {"predicted": self._study.shapes, "verified": count},
-            "agreement": agreement,
+            "agreement": self._agreement(),
             "model_mse": float(np.mean([row["model_mse"] for row in self.rows.values()])),
             "widest": {
                 "deviation_db": float(spread.deviation_db.max()),
@@ -115,6 +110,19 @@ class UncertaintyOutcome(_SheetOutcome):
             },
             "spread": SPREAD_FILE,
         }
+
+    def _agreement(self) -> Row:
+        """Differences in standard errors. Predicting the solver's own shapes leaves no sampling."""
+        count, spread = len(self._shapes), self._spread
+        errors = np.array(spread.standard_errors(count)) * np.sqrt(1 + count / self._study.shapes)
+        alike = _moments(np.array([each.predicted_dbsm for each in self._shapes]))
+        apart, paired = (
+            np.sqrt(np.square((self._sample - each) / errors).mean(axis=(1, 2, 3))).tolist()
+            for each in (np.array(spread[:2]), alike)
+        )
+        keys = ("rms_standard_errors", "chance", "on_the_same_shapes")
+        rows = zip(("mean", "deviation"), apart, spread.chances(apart), paired, strict=True)
+        return {name: dict(zip(keys, figures, strict=True)) for name, *figures in rows}
 
     def extra_files(self) -> dict[str, str]:
         spread, quantiles = self._spread, self._study.quantiles

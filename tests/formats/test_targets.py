@@ -96,7 +96,7 @@ def test_a_shape_as_people_save_it(saved, text):
     [
         ("1,2\n3,4\n5,6\n", "needs 2 rows of 3 heights.* found 3 rows of 2"),
         (HEIGHTS.replace("0.045", "O.045"), "line 2: expected a number"),
-        (HEIGHTS.replace("0.02", "#N/A"), "found 2 rows of 1 or 3"),
+        (HEIGHTS.replace("0.02", "#N/A"), "line 1: expected a number, found '#N/A'"),
         ("height (mm)\n" + HEIGHTS, "in metres, not mm"),
         ("", "found 0 rows"),
     ],

@@ -10,7 +10,7 @@ from meta_opt.datasets.shapes import solve_shapes
 from meta_opt.errors import InputError
 from meta_opt.formats.targets import read_shape
 from meta_opt.networks.sheets.model import load_sheet_model
-from meta_opt.problems import spread
+from meta_opt.problems import uncertainty
 from meta_opt.problems.base import Space
 from meta_opt.problems.sector import sector_problem
 from meta_opt.study.dashboard import _DrawnArtifacts
@@ -130,7 +130,9 @@ def test_the_spread_agrees_with_the_solvers_own_sample(tiny_sheet, tmp_path):
 
     run(3)
     summary = run(40)
-    assert all(0.3 < each["rms_standard_errors"] < 2 for each in summary["agreement"].values())
+    for each in summary["agreement"].values():
+        assert each["on_the_same_shapes"] < 0.3 < each["rms_standard_errors"]
+        assert each["chance"] > 0.01
     trials = optuna.load_study(study_name=None, storage=storage_url(tmp_path, None)).trials
     heights = [[each.params[f"h{i}_{j}"] for i, j in np.ndindex(3, 4)] for each in trials]
     assert len(np.unique(heights, axis=0)) == 40
@@ -148,13 +150,14 @@ def test_the_statistics_of_a_known_distribution(monkeypatch):
         def predict(self, x):
             return 10 * x - 50
 
-    monkeypatch.setattr(spread, "_NUMBERS", 30_000)
+    monkeypatch.setattr(uncertainty, "_NUMBERS", 30_000)
     space, rng = Space.box([0, 0], [1, 2]), np.random.default_rng(0)
-    found = spread.predicted_spread(Uniform(), space, 100_000, [0.1, 0.5], rng)
+    found = uncertainty.predicted_spread(Uniform(), space, 100_000, [0.1, 0.5], rng)
     np.testing.assert_allclose(found.mean_dbsm, [-45, -40], atol=0.05)
     np.testing.assert_allclose(found.deviation_db, np.array([10, 20]) / 12**0.5, rtol=0.01)
     np.testing.assert_allclose(found.kurtosis, 1.8, rtol=0.01)
     np.testing.assert_allclose(found.quantiles_dbsm, [[-49, -48], [-45, -40]], atol=0.1)
+    assert found.chances([1.73, 0]) == pytest.approx([0.05, 1], abs=0.01)  # chi-square of two
     samples = rng.uniform(0, 10, (4000, 30))
     seen = [samples.mean(axis=1).std(), samples.std(axis=1, ddof=1).std()]
     np.testing.assert_allclose(np.array(found.standard_errors(30))[:, 0], seen, rtol=0.05)

@@ -45,6 +45,10 @@ def sample_errors(model: SheetModel, shapes: Shapes) -> np.ndarray:
     return np.square(misses).mean(axis=(1, 2, 3))
 
 
+def _rms(values: np.ndarray) -> float:
+    return float(np.sqrt(np.square(values).mean()))
+
+
 def _figures(predicted: np.ndarray, solved: np.ndarray) -> dict[str, Any]:
     """Of RCS in dBsm, one shape a row. The mean curve is the test set's own, which is the best."""
     predicted, solved = (each.reshape(len(each), -1).astype(float) for each in (predicted, solved))
@@ -55,8 +59,10 @@ def _figures(predicted: np.ndarray, solved: np.ndarray) -> dict[str, Any]:
         "median_mse": float(np.median(errors)),
         "rmse": mse**0.5,
         "r2": 1 - mse / float(solved.var()),
-        "relative_error": float(np.linalg.norm(predicted - solved) / np.linalg.norm(solved)),
+        "relative_error": mse**0.5 / _rms(solved),
         "largest_error": float(abs(predicted - solved).max()),
+        "rmse_of_mean": _rms(predicted.mean(axis=0) - solved.mean(axis=0)),
+        "rmse_of_deviation": _rms(predicted.std(axis=0) - solved.std(axis=0)),
         "mean_curve_mse": baseline,
         "skill": 1 - mse / baseline if baseline else None,
     }

@@ -13,7 +13,7 @@ from meta_opt.networks.sheets.recipe import SheetRecipe
 
 _NETWORKS: dict[str, tuple[type, int]] = {
     "field": (FieldNetwork, 512),
-    "published": (PublishedNetwork, 16),
+    "published": (PublishedNetwork, 64),
 }
 _ROUNDING = 1e-6  # of the range of heights
 

@@ -56,7 +56,7 @@ def parse_angles(option: str, text: str) -> np.ndarray:
     )
 
 
-def on_cuts(phi_deg: np.ndarray, theta_deg: np.ndarray) -> np.ndarray:
+def on_cuts(phi_deg: ArrayLike, theta_deg: ArrayLike) -> np.ndarray:
     """Directions ``(phi, theta, 2)``, each (theta, phi)."""
     if np.size(phi_deg) * np.size(theta_deg) > MAX_DIRECTIONS:
         raise InputError(f"more than the limit of {MAX_DIRECTIONS:,} directions")

@@ -9,6 +9,7 @@ import numpy as np
 from meta_opt.errors import InputError
 from meta_opt.geometry.materials import METAL, Material
 from meta_opt.geometry.mesh import Mesh, number_edges, side_lengths, vector_areas
+from meta_opt.solvers.lanes import WIDTH
 from meta_opt.solvers.surface.checks import check_connections, check_memory, check_triangles
 from meta_opt.solvers.surface.directions import (
     HIGHEST_MHZ,
@@ -29,7 +30,7 @@ Materials = Material | Mapping[str, Material]
 
 _SINGLE_FROM = 1e-3
 """In wavelengths. Around a smaller triangle, single precision would lose a loop of current."""
-_BYTES_A_TRIANGLE = 20_000
+_BYTES_A_TRIANGLE = 8000
 _WAVES = 64  # that are solved together
 
 
@@ -85,24 +86,26 @@ class SheetSolver:
         check_connections(mesh)
         smallest = side_lengths(mesh.corners_m).max(axis=1).min() / self._wavelength_m
         self._dtype = np.dtype(complex if is_double or smallest < _SINGLE_FROM else np.complex64)
-        self.unknowns = int((number_edges(mesh.triangles)[1] == 2).sum())  # at least
-        check_memory(self.unknowns, self.memory_bytes)
+        self._reserve(int((number_edges(mesh.triangles)[1] == 2).sum()), 0)  # at least
         self._origin_m = (mesh.corners_m.min(axis=(0, 1)) + mesh.corners_m.max(axis=(0, 1))) / 2
         *values, wall = (np.array(each)[mesh.material] for each in zip(*sheets, strict=True))
         self.topology = topology_of(mesh, wall * self._wavelength_m)
         self._ohms, *across = map(self.topology.ordered, values)
         self._corners = self._corners_of(mesh.vertices_m)
         self._clusters = clusters_of(self._corners, self.topology, *across)
-        self.unknowns = self.topology.edges + self._clusters.members.shape[0]
-        check_memory(self.unknowns, self.memory_bytes)
+        self._reserve(
+            self.topology.edges + self._clusters.members.shape[0], len(self.topology.near)
+        )
         self._factors: Factors | None = None
 
-    @property
-    def memory_bytes(self) -> int:
-        """An estimate of the most that it holds."""
-        return self._dtype.itemsize * self.unknowns**2 + _BYTES_A_TRIANGLE * len(
+    def _reserve(self, unknowns: int, near: int) -> None:
+        """Estimate the most memory that it will hold, and refuse if that is not free."""
+        numbers = unknowns**2 + 9 * WIDTH * near // 2  # the matrix, and the near pairs' real table
+        self.unknowns = unknowns
+        self.memory_bytes = self._dtype.itemsize * numbers + _BYTES_A_TRIANGLE * len(
             self.mesh.triangles
         )
+        check_memory(unknowns, self.memory_bytes)
 
     def solve(self, incidence_deg: Any = (0, 0), vertices_m: np.ndarray | None = None) -> Currents:
         """Lit from (theta, phi). `vertices_m` bends the mesh, and is far quicker than a new one."""

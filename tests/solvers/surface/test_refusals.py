@@ -42,7 +42,7 @@ def test_a_bend_that_stretches_the_mesh_too_far_is_refused():
 
 def test_a_mesh_that_would_not_fit_is_refused_before_any_work(monkeypatch):
     monkeypatch.setattr(checks, "free_bytes", lambda: 2e9)
-    with pytest.raises(InputError, match=r"119,600 unknowns need 116 GB of memory, and 2 GB"):
+    with pytest.raises(InputError, match=r"119,600 unknowns need 115 GB of memory, and 2 GB"):
         SheetSolver(plate((2, 2), Grading(largest_mm=10, strips=0)), 300e6)
 
 
