@@ -1,0 +1,32 @@
+# Rebuild with: meta-opt surrogate train flexible-crosses --out my-model
+dataset:
+  seed: 0
+  mhz: 300
+  incidence_deg: [0, 0]
+  phi_deg: [0, 90]
+  sheet:
+    cells: [3, 10]
+    cell_m: [0.2, 0.2]
+    patches:
+      - {size_m: [0.18, 0.04]}
+      - {size_m: [0.04, 0.18]}
+    sheet_ohms: 0
+    substrate:
+      - {thickness_mm: 0.05, eps_r: 2.5, conductivity_s_per_m: 0.03}
+    surface: {control_points: [4, 11], degree: [3, 3]}
+    heights_m: [0, 0.05]
+    mesh: {largest_mm: 40, edge_mm: 3, strips: 1}
+network:
+  predictor: field
+  terms: [phase, products]
+  modes: 128
+  hidden: 256
+  layers: 2
+training:
+  seed: 0
+  samples: 700
+  test_samples: 300
+  epochs: 80
+  batch: 64
+  learning_rate: 1e-2
+  weight_decay: 1
