@@ -54,6 +54,7 @@ def generate_stream(recipe: Data, stream: int, count: int, out: Path, progress: 
             return read_dataset(out, slice(number * kind.chunk, (number + 1) * kind.chunk))
         return read_dataset(part(number), slice(size(number)))
 
+    kind.most_workers(recipe)  # refuses a sheet that cannot be solved, before any file is made
     with sole_writer(parts):
         needed = [k for k in kind.chunk_numbers(count) if not is_stored(k)]
         missing = [k for k in needed if _count_in(part(k), recipe) < size(k)]

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from meta_opt.datasets.sheet_recipe import SheetData
+from meta_opt.errors import InputError
 from meta_opt.geometry.sheets import Bendable, Sheet
 
 if TYPE_CHECKING:
@@ -39,7 +40,12 @@ def _prepared(sheet: Sheet, mhz: float) -> tuple[Bendable, "SheetSolver"]:
     from meta_opt.solvers.surface.sheet import SheetSolver
 
     bendable = sheet.meshed()
-    return bendable, SheetSolver(bendable.flat, mhz * 1e6, sheet.materials)
+    solver = SheetSolver(bendable.flat, mhz * 1e6, sheet.materials)
+    try:
+        solver.check_bent(bendable.most_stretched().vertices_m)
+    except InputError as error:
+        raise InputError(f"in the steepest shape that sheet.heights_m allows, {error}") from None
+    return bendable, solver
 
 
 def most_solvers(data: SheetData) -> int:

@@ -138,3 +138,15 @@ class Bendable:
         flat, heights = self.flat, self.sheet.checked_shapes(np.ravel(heights_m))
         vertices = np.c_[flat.vertices_m[:, :2], self.basis @ heights]
         return Mesh(vertices, flat.triangles, flat.names, flat.material)
+
+    def most_stretched(self) -> Mesh:
+        """Of all shapes in the range, the one that gives any triangle the longest side."""
+        from scipy import sparse
+
+        low, high = self.sheet.heights_m
+        starts, ends = self.flat.triangles.ravel(), np.roll(self.flat.triangles, 1, axis=1).ravel()
+        basis, vertices = sparse.csr_array(self.basis), self.flat.vertices_m
+        slopes = basis[starts] - basis[ends]
+        rise = abs(slopes).sum(axis=1) * (high - low) / 2
+        longest = (np.square(vertices[starts] - vertices[ends]).sum(axis=1) + rise**2).argmax()
+        return self.bent(np.where(slopes[[longest]].toarray() > 0, high, low))

@@ -117,7 +117,7 @@ class TrainingSettings(LoopSettings):
 
 
 def is_of_sheets(data: Mapping[str, Any]) -> bool:
-    return "sheet" in lowered(lowered(data).get("dataset"))
+    return not {"sheet", "mhz", "incidence_deg"}.isdisjoint(lowered(lowered(data).get("dataset")))
 
 
 class BaseRecipe(Settings):

@@ -54,6 +54,13 @@ def test_a_dataset_extends_with_the_same_shapes(tiny_sheet, tmp_path):
     assert not np.isin(solve_chunk(tiny().dataset, TEST, 0, 1).heights_m, longer.heights_m).any()
 
 
+def test_a_range_that_could_stretch_the_mesh_too_far_is_refused_before_any_work(tmp_path):
+    """Hardly any random shape would, but a worst case could."""
+    with pytest.raises(InputError, match=r"steepest shape .* too coarse"):
+        generate_dataset(tiny("dataset.sheet.heights_m=[0, 0.7]").dataset, 1, tmp_path / "a.h5")
+    assert not list(tmp_path.iterdir())
+
+
 def test_the_scores_follow_their_definitions(tiny_sheet):
     model = load_sheet_model(tiny_sheet)
     found, shapes = evaluate_sheet_model(model, 10), solve_chunk(tiny().dataset, TEST, 0, 10)

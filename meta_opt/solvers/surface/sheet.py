@@ -113,13 +113,7 @@ class SheetSolver:
         if frames.shape != (3, 3):
             raise InputError("the incidence is one direction, (theta, phi) in degrees")
         if vertices_m is not None:
-            if np.shape(vertices_m) != self.mesh.vertices_m.shape:
-                raise InputError(
-                    f"a bent mesh needs vertices of the shape {self.mesh.vertices_m.shape}"
-                )
-            bent = Mesh(vertices_m, self.mesh.triangles)
-            check_triangles(bent.corners_m, self._wavelength_m)
-            corners = self._corners_of(bent.vertices_m)
+            corners = self._corners_of(self.check_bent(vertices_m).vertices_m)
         sources, factors = self._sources_of(corners), self._factorised()
         sides = sources.excitation(frames[None])[:, 0]
         if vertices_m is None:
@@ -130,6 +124,13 @@ class SheetSolver:
         if unknowns is None:  # its own factors overwrite none of those that are kept
             unknowns = Factors(factors.matrix).solve(sides)
         return Currents(self, corners, sources, unknowns, frames[0])
+
+    def check_bent(self, vertices_m: np.ndarray) -> Mesh:
+        if np.shape(vertices_m) != (shape := self.mesh.vertices_m.shape):
+            raise InputError(f"a bent mesh needs vertices of the shape {shape}")
+        bent = Mesh(vertices_m, self.mesh.triangles)
+        check_triangles(bent.corners_m, self._wavelength_m)
+        return bent
 
     def monostatic(self, directions_deg: Any) -> np.ndarray:
         """The `far_field` back toward the source, for waves from the directions ``(..., 2)``."""
