@@ -7,6 +7,7 @@ from support import SMALL_STUDY, TINY_SHEET, toy_study
 
 # Two tests run at once, and a thread that spins while it waits would take the other's core.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=60
 )

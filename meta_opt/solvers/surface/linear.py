@@ -6,7 +6,7 @@ triangle, so that one array holds both.
 """
 
 import numpy as np
-from scipy.linalg import get_lapack_funcs, solve_banded, solve_triangular
+from scipy.linalg import get_blas_funcs, get_lapack_funcs, solve_banded, solve_triangular
 
 from meta_opt.errors import ConvergenceError
 from meta_opt.solvers.lanes import FREQUENCIES as _COMPLEX_LANES
@@ -14,6 +14,11 @@ from meta_opt.solvers.lanes import inner, kernel, load, store, times, zero
 
 _LAPACK_BLOCK, _TILE = 64, 32
 _TOLERANCE, _MOST_STEPS = 1e-9, 30
+
+
+def matmul(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """By SciPy's BLAS. NumPy has another, whose idle threads would spin against LAPACK's."""
+    return get_blas_funcs("gemm", (a, b))(1, b.T, a.T).T
 
 
 class Factors:

@@ -31,7 +31,7 @@ Materials = Material | Mapping[str, Material]
 _SINGLE_FROM = 1e-3
 """In wavelengths. Around a smaller triangle, single precision would lose a loop of current."""
 _BYTES_A_TRIANGLE = 8000
-_WAVES = 64  # that are solved together
+_WAVES = 128  # that are solved together
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,7 +115,7 @@ class SheetSolver:
         if vertices_m is not None:
             corners = self._corners_of(self.check_bent(vertices_m).vertices_m)
         sources, factors = self._sources_of(corners), self._factorised()
-        sides = sources.excitation(frames[None])[:, 0]
+        sides = sources.excitation(frames[None])[:, 0].astype(complex)
         if vertices_m is None:
             return Currents(self, corners, sources, factors.solve(sides), frames[0])
         factors.make_room()
@@ -139,7 +139,7 @@ class SheetSolver:
         for first in range(0, len(frames), _WAVES):
             sides = sources.excitation(frames[first : first + _WAVES])
             unknowns = factors.solve(sides.reshape(len(sides), -1)).reshape(sides.shape)
-            reactions.append(np.einsum("nwi,nwo->wio", unknowns, sides))
+            reactions.append(np.einsum("nwi,nwo->wio", unknowns, sides, dtype=complex))
         field = np.concatenate(reactions) * self.far_factor(2 * frames[:, 0])[:, None, None]
         return field.reshape(*directions.shape[:-1], 2, 2)
 
@@ -155,7 +155,8 @@ class SheetSolver:
         return vertices.astype(float)[self.topology.triangles]
 
     def _sources_of(self, corners: np.ndarray) -> Sources:
-        return sources_of(corners, self.topology, dipoles_of(corners, self._clusters))
+        dipoles = dipoles_of(corners, self._clusters)
+        return sources_of(corners, self.topology, dipoles, np.finfo(self._dtype).dtype.type)
 
     def _factorised(self) -> Factors:
         if self._factors is None:

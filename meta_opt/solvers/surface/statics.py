@@ -25,6 +25,7 @@ from meta_opt.solvers.surface.functions import (
     of_triangle,
     vector,
 )
+from meta_opt.solvers.surface.linear import matmul
 from meta_opt.solvers.surface.topology import CLOSE, Topology, in_lanes
 
 _SIDE_POINTS = 12
@@ -71,7 +72,7 @@ def static_moments(corners: np.ndarray, topology: Topology, dtype: type) -> np.n
     triangles = (in_lanes(corners[k[:, None], t], dtype) for k, t in zip(pair, turned, strict=True))
     means = np.moveaxis(_touching(*triangles), -1, 1).reshape(-1, 9)[: len(entry)]
     where = (entry[:, None, None], turned[0][:, :, None], turned[1][:, None], lane[:, None, None])
-    moments[where] = (means @ np.kron(_LAGRANGE, _LAGRANGE).T.astype(dtype)).reshape(-1, 3, 3)
+    moments[where] = matmul(means, np.kron(_LAGRANGE, _LAGRANGE).T.astype(dtype)).reshape(-1, 3, 3)
     return moments
 
 

@@ -56,7 +56,7 @@ def test_a_dielectric_shell_needs_and_has_its_normal_current():
 
 def test_a_tiny_sphere_scatters_as_rayleigh_says():
     """Its magnetic dipole is a loop of current, which single precision would lose."""
-    radius_m = 2e-4
+    radius_m = 1e-5
     back = SheetSolver(sphere(radius_m, 150), C0_M_PER_S).solve().far_field([0, 0])[0, 0]
     assert abs(back) ** 2 == pytest.approx(9 * np.pi * radius_m**2 * (K * radius_m) ** 4, rel=0.01)
 
