@@ -11,6 +11,7 @@ from meta_opt.solvers.periodic.cell import solve_cells
 from meta_opt.solvers.periodic.edges import NO_CORRECTION
 from meta_opt.solvers.periodic.sweep import sweep
 from meta_opt.solvers.periodic.tables import Tables
+from meta_opt.solvers.vacuum import ETA0_OHM
 
 
 def dense_gamma(cell, stack, freq_hz):
@@ -19,7 +20,7 @@ def dense_gamma(cell, stack, freq_hz):
     kx, ky = np.meshgrid(2 * np.pi * modes + 1e-9, 2 * np.pi * modes)
     k, k0 = np.hypot(kx, ky), layers.wavenumber(stack, np.array(freq_hz))
     te, tm = layers.mode_impedances(stack, k, k0)
-    sheet = stack.sheet_ohms / layers.ETA0_OHM
+    sheet = stack.sheet_ohms / ETA0_OHM
     sx, sy = np.sinc(kx / (2 * np.pi * size)), np.sinc(ky / (2 * np.pi * size))
     # Rooftop spectra, centred on each pixel's left and top edge.
     shape = [sx * sx * sy * np.exp(0.5j * kx / size), sx * sy * sy * np.exp(0.5j * ky / size)]
