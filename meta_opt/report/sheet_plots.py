@@ -117,10 +117,11 @@ def currents_figure(mesh: Mesh, density: np.ndarray, data: SheetData) -> Figure:
         for axis, side, label in zip(
             (axes.xaxis, axes.yaxis, axes.zaxis), sides, labels, strict=True
         ):
-            axis.set_major_locator(MaxNLocator(3 + int(3 * side), prune="both"))
+            axis.set_major_locator(MaxNLocator(3 + int(4 * side), steps=[1, 2, 5], prune="both"))
             axis.set_label_text(label, fontsize=9)
             axis.labelpad, axis.pane.fill = 16 * side - 7, False
             axis.set_tick_params(labelsize=8, pad=5 * side - 3)
+        axes.set_zticks(axes.get_zlim())
         axes.grid(False)
         figure.text(0.24 + 0.48 * lit, 0.95, f"Lit by {letter}", ha="center")
     label = "Surface current (mA/m), for a wave of 1 V/m"

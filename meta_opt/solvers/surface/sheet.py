@@ -30,6 +30,7 @@ Materials = Material | Mapping[str, Material]
 
 _SINGLE_FROM = 1e-3
 """In wavelengths. Around a smaller triangle, single precision would lose a loop of current."""
+_LOWEST_WALL = 1e-5  # of the mesh's size, so that rounding does not flatten it
 _BYTES_A_TRIANGLE = 8000
 _WAVES = 128  # that are solved together
 
@@ -76,11 +77,18 @@ class SheetSolver:
     """
 
     def __init__(
-        self, mesh: Mesh, freq_hz: float, materials: Materials = METAL, is_double: bool = False
+        self,
+        mesh: Mesh,
+        freq_hz: float,
+        materials: Materials | None = None,
+        is_double: bool = False,
     ) -> None:
         if not LOWEST_MHZ <= freq_hz / 1e6 <= HIGHEST_MHZ:
             raise InputError(f"the frequency must be from 1 kHz to 10 THz, got {freq_hz:g} Hz")
         self.mesh, self._wavelength_m = mesh, C0_M_PER_S / freq_hz
+        if materials is None and len(mesh.names) > 1:
+            raise InputError(f"give the mesh's materials, which are {', '.join(mesh.names)}")
+        materials = METAL if materials is None else materials
         sheets = [sheet_of(_named(materials, name), self._wavelength_m) for name in mesh.names]
         check_triangles(mesh.corners_m, self._wavelength_m)
         check_connections(mesh)
@@ -89,7 +97,8 @@ class SheetSolver:
         self._reserve(int((number_edges(mesh.triangles)[1] == 2).sum()), 0)  # at least
         self._origin_m = (mesh.corners_m.min(axis=(0, 1)) + mesh.corners_m.max(axis=(0, 1))) / 2
         *values, wall = (np.array(each)[mesh.material] for each in zip(*sheets, strict=True))
-        self.topology = topology_of(mesh, wall * self._wavelength_m)
+        lowest_m = _LOWEST_WALL * np.ptp(mesh.corners_m, axis=(0, 1)).max() * (wall > 0)
+        self.topology = topology_of(mesh, np.maximum(wall * self._wavelength_m, lowest_m))
         self._ohms, *across = map(self.topology.ordered, values)
         self._corners = self._corners_of(mesh.vertices_m)
         self._clusters = clusters_of(self._corners, self.topology, *across)
@@ -101,10 +110,8 @@ class SheetSolver:
     def _reserve(self, unknowns: int, near: int) -> None:
         """Estimate the most memory that it will hold, and refuse if that is not free."""
         numbers = unknowns**2 + 9 * WIDTH * near // 2  # the matrix, and the near pairs' real table
-        self.unknowns = unknowns
-        self.memory_bytes = self._dtype.itemsize * numbers + _BYTES_A_TRIANGLE * len(
-            self.mesh.triangles
-        )
+        rest = _BYTES_A_TRIANGLE * len(self.mesh.triangles)
+        self.unknowns, self.memory_bytes = unknowns, self._dtype.itemsize * numbers + rest
         check_memory(unknowns, self.memory_bytes)
 
     def solve(self, incidence_deg: Any = (0, 0), vertices_m: np.ndarray | None = None) -> Currents:

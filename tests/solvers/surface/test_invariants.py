@@ -94,6 +94,16 @@ def test_neither_numbering_nor_winding_nor_place_matters(seed):
     assert relative(second.density(), first.density()[order]) < 1e-2
 
 
+def test_a_conductor_a_nanometre_thick_is_a_film():
+    """They differ only at the rim, where the layer has a wall."""
+    layer = {"thickness_mm": 1e-6, "eps_r": 1, "conductivity_s_per_m": 1e7}
+    thin, film = (
+        SheetSolver(bent(), FREQ_HZ, each).solve(INCIDENCE).far_field(CUTS)
+        for each in (Material(layers=[layer]), Material(sheet_ohms=100))
+    )
+    assert relative(thin, film) < 0.01
+
+
 def test_single_precision_agrees_with_double():
     single, double = (
         SheetSolver(bent(), FREQ_HZ, MIXED, is_double).solve(INCIDENCE).far_field(CUTS)

@@ -62,5 +62,7 @@ def test_materials_are_found_in_any_case_and_never_guessed():
     mesh = Mesh(SQUARE, HALVES, ("Copper", "film"), [0, 1])
     materials = {"copper": Material(sheet_ohms=0), "FILM": Material(sheet_ohms=50)}
     assert SheetSolver(mesh, 300e6, materials).unknowns == 1
+    with pytest.raises(InputError, match="give the mesh's materials"):
+        SheetSolver(mesh, 300e6)
     with pytest.raises(InputError, match="material 'film'"):
         SheetSolver(mesh, 300e6, {"copper": materials["copper"]})
