@@ -17,8 +17,8 @@ from numba import types
 from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic, models, overload, register_model
 
-FREQUENCIES = 4
-WIDTH = 2 * FREQUENCIES
+WIDTH = 8
+COMPLEX_WIDTH = FREQUENCIES = WIDTH // 2
 
 kernel: Any = partial(numba.njit, cache=True, nogil=True, error_model="numpy")
 # For functions that only kernels call: without Python wrappers they compile sooner.

@@ -10,7 +10,7 @@ from meta_opt.networks.sheets.symmetry import with_mirror_images
 
 
 def dataset_lesson(model: SheetModel, shapes: Shapes) -> Lesson:
-    """The MSE in decibels. Whatever the network takes from statistics, it takes from `taught`."""
+    """The RMS error in decibels. No statistic of the held-out shapes reaches the network."""
     data, settings = model.recipe.dataset, model.recipe.training
     taught, held_out = split(shapes, settings.validation_share)
     if settings.mirrors:  # after the split, so that no image of a held-out shape is taught

@@ -8,7 +8,7 @@ from meta_opt.errors import InputError
 from meta_opt.geometry.mesh import Mesh, number_edges, side_lengths, vector_areas
 
 MAX_SIDE = 0.25
-"""In wavelengths. A tenth is usual, and a quarter costs some tenths of a decibel."""
+"""In wavelengths. A tenth is usual."""
 MIN_SIDE, MAX_ASPECT = 1e-6, 500
 _ON_EDGE = 1e-4  # of the edge's length
 _SHARE_OF_MEMORY = 0.9

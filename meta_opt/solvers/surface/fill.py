@@ -8,8 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from meta_opt.solvers.lanes import FREQUENCIES as _COMPLEX_LANES
-from meta_opt.solvers.lanes import WIDTH, across, inlined, inner, kernel, load, sqrt, store, zero
+from meta_opt.solvers.lanes import (
+    COMPLEX_WIDTH,
+    WIDTH,
+    across,
+    inlined,
+    inner,
+    kernel,
+    load,
+    sqrt,
+    store,
+    zero,
+)
 from meta_opt.solvers.surface.functions import Vector, along, dot, minus, of_triangle, vector, wave
 from meta_opt.solvers.surface.impedance import K
 from meta_opt.solvers.surface.statics import static_moments
@@ -155,10 +165,10 @@ def _move(
                 row, factor = unknown[lane, m], sign[lane, m] / 36
                 line, end = matrix[row], max(start, min(stop, row + 1))
                 base = 2 * WIDTH * m * sums.shape[1] + lane
-                for at in range(start // _COMPLEX_LANES, end // _COMPLEX_LANES):
+                for at in range(start // COMPLEX_WIDTH, end // COMPLEX_WIDTH):
                     store(line, at, load(line, at) + factor * across(sums, base + at * WIDTH**2))
                 for part in range(2):
-                    for column in range(end - end % _COMPLEX_LANES, end):
+                    for column in range(end - end % COMPLEX_WIDTH, end):
                         line[2 * column + part] += factor * sums[m, column, part, lane]
                     for column in range(max(start, row), stop):
                         matrix[column, 2 * row + part] += factor * sums[m, column, part, lane]

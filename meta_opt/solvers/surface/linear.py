@@ -9,8 +9,7 @@ import numpy as np
 from scipy.linalg import get_blas_funcs, get_lapack_funcs, solve_banded, solve_triangular
 
 from meta_opt.errors import ConvergenceError
-from meta_opt.solvers.lanes import FREQUENCIES as _COMPLEX_LANES
-from meta_opt.solvers.lanes import inner, kernel, load, store, times, zero
+from meta_opt.solvers.lanes import COMPLEX_WIDTH, inner, kernel, load, store, times, zero
 
 _LAPACK_BLOCK, _TILE = 64, 32
 _TOLERANCE, _MOST_STEPS = 1e-9, 30
@@ -108,13 +107,13 @@ def _mirror(matrix: np.ndarray) -> None:
 
 @inner
 def _dots(row: np.ndarray, x: np.ndarray, y: np.ndarray, totals: np.ndarray) -> tuple[complex, ...]:
-    whole, a, b = len(row) // _COMPLEX_LANES, zero(row), zero(row)
+    whole, a, b = len(row) // COMPLEX_WIDTH, zero(row), zero(row)
     for at in range(whole):
         a += times(load(row, at), load(x, at))
         b += times(load(row, at), load(y, at))
     store(totals, 0, a)
     store(totals, 1, b)
-    for at in range(whole * _COMPLEX_LANES, len(row)):
+    for at in range(whole * COMPLEX_WIDTH, len(row)):
         totals[0, 0] += row[at] * x[at]
         totals[1, 0] += row[at] * y[at]
     return totals[0].sum(), totals[1].sum()
@@ -125,18 +124,18 @@ def _add(
     row: np.ndarray, a: complex, b: complex, x: np.ndarray, y: np.ndarray, both: np.ndarray
 ) -> None:
     both[0], both[1] = a, b
-    whole, by_a, by_b = len(row) // _COMPLEX_LANES, load(both, 0), load(both, 1)
+    whole, by_a, by_b = len(row) // COMPLEX_WIDTH, load(both, 0), load(both, 1)
     for at in range(whole):
         store(x, at, load(x, at) + times(by_a, load(row, at)))
         store(y, at, load(y, at) + times(by_b, load(row, at)))
-    for at in range(whole * _COMPLEX_LANES, len(row)):
+    for at in range(whole * COMPLEX_WIDTH, len(row)):
         x[at] += a * row[at]
         y[at] += b * row[at]
 
 
 @kernel
 def _backward(matrix: np.ndarray, x: np.ndarray, y: np.ndarray) -> None:
-    work = np.zeros((2, _COMPLEX_LANES), x.dtype)
+    work = np.zeros((2, COMPLEX_WIDTH), x.dtype)
     for k in range(len(x) - 1, -1, -1):
         a, b = _dots(matrix[k, k + 1 :], x[k + 1 :], y[k + 1 :], work)
         x[k] -= a
@@ -145,14 +144,14 @@ def _backward(matrix: np.ndarray, x: np.ndarray, y: np.ndarray) -> None:
 
 @kernel
 def _forward(matrix: np.ndarray, x: np.ndarray, y: np.ndarray) -> None:
-    work = np.zeros((2, _COMPLEX_LANES), x.dtype)
+    work = np.zeros((2, COMPLEX_WIDTH), x.dtype)
     for k in range(len(x)):
         _add(matrix[k, k + 1 :], -x[k], -y[k], x[k + 1 :], y[k + 1 :], work)
 
 
 @kernel
 def _product(matrix: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    images, work = np.zeros((2, len(x)), x.dtype), np.zeros((2, _COMPLEX_LANES), x.dtype)
+    images, work = np.zeros((2, len(x)), x.dtype), np.zeros((2, COMPLEX_WIDTH), x.dtype)
     for k in range(len(x)):
         images[0, k], images[1, k] = _dots(matrix[k, : k + 1], x, y, work)
         _add(matrix[k, :k], x[k], y[k], images[0], images[1], work)

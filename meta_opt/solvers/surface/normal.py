@@ -19,7 +19,7 @@ from meta_opt.solvers.surface.impedance import K
 from meta_opt.solvers.surface.topology import Topology, in_lanes
 
 CLUSTER = 1 / 20
-"""The side of a cluster, in wavelengths. The error is about 0.1 dB where this current dominates."""
+"""The side of a cluster, in wavelengths."""
 _WALL = np.exp(-1.5)  # the geometric mean distance across a side wall, over its height
 _PAIRS = 1_000_000  # that are held in memory together
 
