@@ -163,7 +163,7 @@ class SheetSolver:
 
     def _sources_of(self, corners: np.ndarray) -> Sources:
         dipoles = dipoles_of(corners, self._clusters)
-        return sources_of(corners, self.topology, dipoles, np.finfo(self._dtype).dtype.type)
+        return sources_of(corners, self.topology, dipoles, np.zeros(0, self._dtype).real.dtype.type)
 
     def _factorised(self) -> Factors:
         if self._factors is None:
