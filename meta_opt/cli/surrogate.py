@@ -97,7 +97,7 @@ def predict(
         if (stack, sheet_ohms, ghz) != (None, None, DEFAULT_GHZ):
             raise InputError("--stack, --sheet-ohms and --ghz are for cells, not a sheet's model")
         rcs = surrogate.predict(read_shape(design, data.sheet.surface))
-        table = angles_csv(data.directions_deg[: len(rcs)], by_polarisation("total_dbsm", rcs))
+        table = angles_csv(data.cut_directions_deg, by_polarisation("total_dbsm", rcs))
         case = f"{data.mhz:g} MHz"
     else:
         cell, freq_hz = read_pattern(design), Sweep.parse(ghz).freq_hz

@@ -12,7 +12,6 @@ from meta_opt.solvers.surface.directions import (
     Phi,
     Theta,
     on_cuts,
-    theta_range,
     total_dbsm,
 )
 
@@ -37,7 +36,8 @@ class SheetData(Settings):
 
     @property
     def theta_deg(self) -> np.ndarray:
-        return theta_range(0, 180, self.theta_step_deg)
+        step = self.theta_step_deg
+        return np.minimum(step * np.arange(int(180 / step + 1e-6) + 1), 180)
 
     @property
     def cuts_deg(self) -> list[float]:
@@ -53,6 +53,11 @@ class SheetData(Settings):
     def directions_deg(self) -> np.ndarray:
         """Those that are stored, ``(cuts, theta, 2)``."""
         return on_cuts(np.array(self.stored_cuts_deg), self.theta_deg)
+
+    @property
+    def cut_directions_deg(self) -> np.ndarray:
+        """Without the mirror images."""
+        return self.directions_deg[: len(self.phi_deg)]
 
     def rcs_dbsm(self, field_m: np.ndarray) -> np.ndarray:
         """From stored far fields to ``(..., cuts, theta, V or H)``."""

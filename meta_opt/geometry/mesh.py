@@ -50,14 +50,26 @@ def vector_areas(corners: np.ndarray) -> np.ndarray:
     return np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]) / 2
 
 
+def areas_of(corners: np.ndarray) -> np.ndarray:
+    return np.linalg.norm(vector_areas(corners), axis=1)
+
+
+def side_ends(corners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where each side starts and ends, as points or as vertex numbers.
+
+    A side has the number of the corner that it faces.
+    """
+    return corners[:, [1, 2, 0]], corners[:, [2, 0, 1]]
+
+
 def side_lengths(corners: np.ndarray) -> np.ndarray:
-    """``(triangles, 3)``. A side has the number of the corner that it faces."""
-    return np.linalg.norm(corners[:, [1, 2, 0]] - corners[:, [2, 0, 1]], axis=2)
+    """``(triangles, 3)``."""
+    return np.linalg.norm(np.subtract(*side_ends(corners)), axis=2)
 
 
 def number_edges(triangles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The edge under each side ``(triangles, 3)``, and how many sides lie on each edge."""
-    start, end = triangles[:, [1, 2, 0]], triangles[:, [2, 0, 1]]
+    start, end = side_ends(triangles)
     keys = np.minimum(start, end) * (triangles.max() + 1) + np.maximum(start, end)
     _, edge, count = np.unique(keys, return_inverse=True, return_counts=True)
     return edge, count

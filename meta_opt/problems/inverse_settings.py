@@ -1,12 +1,12 @@
 """The target of an inverse design, and the effort to spend on it. This loads no solver."""
 
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
-from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, model_validator
+from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
 
 from meta_opt.problems.cell_settings import BandGhz, CellSettings
-from meta_opt.settings import Count, Number, Settings, Whole, within
+from meta_opt.settings import Count, Number, OneOrMore, Settings, Whole, within
 
 MAX_TARGETS, MAX_BANDS = 1000, 8
 
@@ -39,10 +39,6 @@ _Entry = Annotated[
 ]
 
 
-def _listed(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else [value]
-
-
 def bands_of(entries: Sequence[str | Band]) -> list[Band]:
     return [entry for entry in entries if isinstance(entry, Band)]
 
@@ -57,7 +53,7 @@ def _one_kind(entries: tuple[str | Band, ...]) -> tuple[str | Band, ...]:
 
 Targets = Annotated[
     tuple[_Entry, ...],
-    BeforeValidator(_listed),
+    OneOrMore,
     Field(min_length=1, max_length=MAX_TARGETS),
     AfterValidator(_one_kind),
 ]

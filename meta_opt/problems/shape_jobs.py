@@ -25,7 +25,7 @@ def solve_shape(
     data: SheetData, role: str, heights_m: np.ndarray, predicted_dbsm: np.ndarray
 ) -> list[Solved]:
     currents = currents_on(data, heights_m)
-    field_m = currents.far_field(data.directions_deg[: len(data.phi_deg)]).astype(np.complex64)
+    field_m = currents.far_field(data.cut_directions_deg).astype(np.complex64)
     return [Solved(role, heights_m, predicted_dbsm, field_m, currents.density().astype(np.float32))]
 
 

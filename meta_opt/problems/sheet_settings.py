@@ -1,10 +1,10 @@
 """What studies of a flexible sheet ask. Importing this loads no network."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, Field
 
-from meta_opt.settings import AnyCase, Count, Number, Settings, ascending, within
+from meta_opt.settings import AnyCase, Count, Number, OneOrMore, Settings, ascending, within
 from meta_opt.solvers.surface.directions import Phi, Theta
 
 MAX_PREDICTED_SHAPES, MAX_SOLVED_SHAPES = 10_000_000, 2000
@@ -14,17 +14,11 @@ _Share = Annotated[Number, Field(gt=0, lt=0.5)]
 _Height = Annotated[Number, within(-1000, 1000, "m")]
 
 
-def _listed(value: Any) -> Any:
-    return value if value is None or isinstance(value, list | tuple) else [value]
-
-
 class Sector(Settings):
     """Some of a model's angles, and one number for the RCS over them."""
 
     theta_deg: Annotated[tuple[Theta, Theta], AfterValidator(ascending)]
-    phi_deg: Annotated[
-        Annotated[tuple[Phi, ...], Field(min_length=1)] | None, BeforeValidator(_listed)
-    ] = None
+    phi_deg: Annotated[tuple[Phi, ...], Field(min_length=1), OneOrMore] | None = None
     """Without it, all of the model's cuts."""
     polarisation: Annotated[Literal["v", "h", "both"], AnyCase] = "both"
     measure: Annotated[Literal["mean", "peak"], AnyCase] = "mean"

@@ -34,7 +34,6 @@ class _SheetOutcome(DrawnOutcome):
     def __init__(self, store: Store) -> None:
         self._inputs, batches = store.inputs(), list(store.batches(VERIFIED))
         self._data = SheetData.model_validate_json(self._inputs["dataset"].item())
-        self._directions = self._data.directions_deg[: len(self._data.phi_deg)]
         self._shapes = [shape for batch in batches for shape in unpack_solved(batch)]
         self._values = [row for batch in batches for row in batch["values"].tolist()]
         self._rcs = np.array([total_dbsm(each.field_m) for each in self._shapes])
@@ -70,7 +69,7 @@ class _SheetOutcome(DrawnOutcome):
         return currents_figure(self._bendable.bent(shape.heights_m), shape.density, self._data)
 
     def table(self, trial: int) -> str:
-        return rcs_csv(self._directions, self._shapes[trial].field_m)
+        return rcs_csv(self._data.cut_directions_deg, self._shapes[trial].field_m)
 
     def _page(self, template: str, **values: object) -> str:
         return report_page(template, data=self._data, picture=self.picture, **values)
@@ -131,7 +130,7 @@ class UncertaintyOutcome(_SheetOutcome):
             curves[f"predicted_q{100 * quantile:g}_dbsm"] = curve
         curves |= dict(zip(("solver_mean_dbsm", "solver_sd_db"), self._sample, strict=True))
         columns = {k: v for each in curves.items() for k, v in by_polarisation(*each).items()}
-        return {SPREAD_FILE: angles_csv(self._directions, columns)}
+        return {SPREAD_FILE: angles_csv(self._data.cut_directions_deg, columns)}
 
     def page(self, summary: Row) -> str:
         return self._page(

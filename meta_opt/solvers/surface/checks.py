@@ -5,7 +5,13 @@ import psutil
 from scipy.spatial import KDTree
 
 from meta_opt.errors import InputError
-from meta_opt.geometry.mesh import Mesh, number_edges, side_lengths, vector_areas
+from meta_opt.geometry.mesh import (
+    Mesh,
+    areas_of,
+    number_edges,
+    side_ends,
+    side_lengths,
+)
 
 MAX_SIDE = 0.25
 """In wavelengths. A tenth is usual."""
@@ -31,7 +37,7 @@ def check_triangles(corners_m: np.ndarray, wavelength_m: float) -> None:
             f"{longest.max() / wavelength_m:.3g} wavelengths, and the limit is {MAX_SIDE:g}, or "
             f"{MAX_SIDE * wavelength_m:.3g} m{units}"
         )
-    slack = 2 * MAX_ASPECT * np.linalg.norm(vector_areas(corners_m), axis=1) - longest**2
+    slack = 2 * MAX_ASPECT * areas_of(corners_m) - longest**2
     if slack.min() <= 0:
         raise InputError(
             f"the mesh is degenerate: {named(slack.argmin())} has no area, or is over "
@@ -53,7 +59,7 @@ def check_connections(mesh: Mesh) -> None:
         place = _place(mesh.corners_m[first[copies.argmax()]].mean(axis=0))
         raise InputError(f"the mesh is degenerate: the triangle at {place} is given twice")
     edge, count = number_edges(mesh.triangles)
-    start, end = mesh.corners_m[:, [1, 2, 0]], mesh.corners_m[:, [2, 0, 1]]
+    start, end = side_ends(mesh.corners_m)
     if count.max() > 2:
         place = _place((start + end)[edge == count.argmax()][0] / 2)
         raise InputError(
@@ -68,7 +74,7 @@ def check_connections(mesh: Mesh) -> None:
 
 def _check_cracks(mesh: Mesh, is_rim: np.ndarray) -> None:
     """A vertex that lies on a free edge, but is not one of its ends, leaves a slit."""
-    start, end = mesh.triangles[:, [1, 2, 0]][is_rim], mesh.triangles[:, [2, 0, 1]][is_rim]
+    start, end = (each[is_rim] for each in side_ends(mesh.triangles))
     vertices, used = mesh.vertices_m, np.unique(mesh.triangles)
     along = vertices[end] - vertices[start]
     length = np.linalg.norm(along, axis=1)

@@ -30,11 +30,6 @@ def checked_directions(directions_deg: ArrayLike) -> np.ndarray:
     return directions
 
 
-def theta_range(start: float, stop: float, step: float) -> np.ndarray:
-    """With `stop`, if a step lands on it."""
-    return np.minimum(start + step * np.arange(int((stop - start) / step + 1e-6) + 1), stop)
-
-
 def parse_angles(option: str, text: str) -> np.ndarray:
     """From ``START:STOP:COUNT``, or a list such as ``0,90``, in degrees."""
     try:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from meta_opt.geometry.mesh import number_edges, vector_areas
+from meta_opt.geometry.mesh import areas_of, number_edges, side_ends, vector_areas
 from meta_opt.solvers.lanes import WIDTH, kernel, load, sqrt, store, zero
 from meta_opt.solvers.surface.fill import quadrature_points
 from meta_opt.solvers.surface.functions import dot, minus, of_triangle, vector, wave
@@ -63,9 +63,9 @@ def clusters_of(
 def _rim_field(corners: np.ndarray, triangles: np.ndarray, thickness: np.ndarray) -> np.ndarray:
     """Biot and Savart's law, averaged over each triangle and softened by the wall's height."""
     edge, _ = number_edges(triangles)
-    turn = np.sign(triangles[:, [2, 0, 1]] - triangles[:, [1, 2, 0]])
+    turn = np.sign(np.subtract(*side_ends(triangles)))
     is_rim = np.bincount(edge.ravel(), turn.ravel())[edge] != 0
-    start, end = corners[:, [1, 2, 0]][is_rim], corners[:, [2, 0, 1]][is_rim]
+    start, end = (each[is_rim] for each in side_ends(corners))
     walls = (_WALL * np.broadcast_to(thickness[:, None], is_rim.shape)[is_rim]) ** 2
     areas = vector_areas(corners)
     normals = np.repeat(areas / np.linalg.norm(areas, axis=1, keepdims=True), 3, axis=0)
@@ -97,7 +97,7 @@ def fill_dipoles(
 ) -> None:
     """Set the last rows of the lower triangle, which are the dipoles'."""
     dtype, edges = matrix.real.dtype.type, topology.edges
-    triangle_areas = np.linalg.norm(vector_areas(corners), axis=1)
+    triangle_areas = areas_of(corners)
     area = clusters.members @ triangle_areas
     dipoles = in_lanes(np.stack(dipoles_of(corners, clusters), axis=1), dtype)
     rows, smoothing = matrix[edges:].view(dtype), clusters.smoothing**2

@@ -8,7 +8,7 @@ import numpy as np
 
 from meta_opt.errors import InputError
 from meta_opt.geometry.materials import METAL, Material
-from meta_opt.geometry.mesh import Mesh, number_edges, side_lengths, vector_areas
+from meta_opt.geometry.mesh import Mesh, areas_of, number_edges, side_lengths
 from meta_opt.solvers.lanes import WIDTH
 from meta_opt.solvers.surface.checks import check_connections, check_memory, check_triangles
 from meta_opt.solvers.surface.directions import (
@@ -64,7 +64,7 @@ class Currents:
         """
         count = len(self._corners)
         moments = (self._sources.moments @ self._unknowns)[: 9 * count].reshape(count, 9, 2)
-        area = np.linalg.norm(vector_areas(self._corners), axis=1, keepdims=True)
+        area = areas_of(self._corners)[:, None]
         density = np.sqrt(3 * np.square(abs(moments)).sum(axis=1)) / area / abs(UNIT_OHM)
         return density[np.argsort(self._solver.topology.order)[: len(self._solver.mesh.triangles)]]
 
@@ -179,7 +179,7 @@ class SheetSolver:
             fill_dipoles(matrix, corners, topology, self._clusters)
         if self._ohms.any():  # the Gram matrix, for which the three points are exact
             moments = side_moments(corners, topology).reshape(-1, 9, 3)
-            weight = 3 * self._ohms / UNIT_OHM / np.linalg.norm(vector_areas(corners), axis=1)
+            weight = 3 * self._ohms / UNIT_OHM / areas_of(corners)
             gram = moments.transpose(0, 2, 1) @ moments * weight[:, None, None]
             rows, columns = np.broadcast_arrays(
                 topology.unknown[..., None], topology.unknown[:, None]

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from meta_opt.geometry.mesh import Mesh, number_edges
+from meta_opt.geometry.mesh import Mesh, number_edges, side_ends
 from meta_opt.solvers.lanes import WIDTH, kernel
 from meta_opt.solvers.surface.walls import Walls, walls_on
 
@@ -94,7 +94,7 @@ def _oriented(triangles: np.ndarray) -> np.ndarray:
     count, (edge, sides) = len(triangles), number_edges(triangles)
     by_edge = np.argsort(edge, axis=None, kind="stable")
     a, b = by_edge[sides[edge.flat[by_edge]] == 2].reshape(-1, 2).T
-    start = triangles[:, [1, 2, 0]].ravel()
+    start = side_ends(triangles)[0].ravel()
     partner = b // 3 + count * (start[a] == start[b])
     links = (np.r_[a // 3, a // 3 + count], np.r_[partner, (partner + count) % (2 * count)])
     graph = sparse.coo_array((np.ones(len(links[0])), links), shape=(2 * count, 2 * count))

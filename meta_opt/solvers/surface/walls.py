@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from meta_opt.geometry.mesh import vector_areas
+from meta_opt.geometry.mesh import side_ends, vector_areas
 
 
 class Walls(NamedTuple):
@@ -34,7 +34,7 @@ def walls_on(
 ) -> Walls:
     """`is_walled` is of each side, and `height_m` of each triangle."""
     owner = np.nonzero(is_walled)[0]
-    ends = np.stack([triangles[:, [1, 2, 0]][is_walled], triangles[:, [2, 0, 1]][is_walled]])
+    ends = np.stack(side_ends(triangles))[:, is_walled]
     feet, first, (a, b) = np.unique(ends, return_index=True, return_inverse=True)
     under, over = vertices, vertices + len(feet)
     halves = np.c_[under + a, under + b, over + b, over + b, over + a, under + a].reshape(-1, 3)
