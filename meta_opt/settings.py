@@ -146,6 +146,14 @@ class Settings(BaseModel):
             raise InputError(
                 f"{path}: expected 'key: value' lines for {', '.join(cls.model_fields)}"
             )
+        return cls.changed(overrides, document, path)
+
+    @classmethod
+    def changed(
+        cls, overrides: Sequence[str], document: CommentedMap | None = None, path: Path | str = ""
+    ) -> Self:
+        """A file's keys, or else the defaults, with overrides."""
+        document = CommentedMap() if document is None else document
         overridden = [_override(document, text) for text in overrides]
         try:
             return cls.of(document)

@@ -34,3 +34,9 @@ polish:                      # on the solver
     - {phase_error_deg: 37}
     - {phase_error_deg: 30}
     - {sheet_ohms: 100}      # the published design's film
+
+full_wave:                   # each goal's best pair as a whole chessboard, which ranks them
+  rounds: 2                  # after the first, polish with the coupling that it found
+panel: {supercell: 6, rows: 8, columns: 8}
+angles_deg: []               # such as [30]: maximise the worst of normal, TE and TM
+tolerances: {sheet_percent: 5, etch_mm: 0.025, thickness_percent: 2, eps_r_percent: 2}

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -30,7 +30,15 @@ StackFile = Annotated[
     typer.Option("--stack", metavar="FILE", help="A stack file, in place of the default."),
 ]
 SheetOhms = Annotated[
-    float | None, typer.Option(help="Ohm per square, in place of the stack's film.")
+    str | None,
+    typer.Option(metavar="OHMS", help="Per square, such as 25, in place of the stack's film."),
+]
+Accuracy = Annotated[Literal["draft", "standard", "fine"], typer.Option(case_sensitive=False)]
+Theta = Annotated[float, typer.Option(help="The angle of incidence, in degrees.")]
+Phi = Annotated[float, typer.Option(help="The azimuth that the wave travels toward, from x.")]
+Polarisation = Annotated[
+    Literal["te", "tm"] | None,
+    typer.Option(case_sensitive=False, help="At normal incidence and phi 0, TM is along x."),
 ]
 Gigahertz = Annotated[
     str, typer.Option("--ghz", metavar="START:STOP:COUNT", help="Or one frequency.")

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from meta_opt import __version__
-from meta_opt.cli import cell, dataset, study, surrogate, target
+from meta_opt.cli import array, cell, dataset, study, surrogate, target
 from meta_opt.cli.console import group, notice
 from meta_opt.errors import MetaOptError
 
@@ -15,6 +15,7 @@ app = group("Design metasurfaces that reduce radar cross-section, and verify the
 for name, room in {
     "study": study,
     "cell": cell,
+    "array": array,
     "target": target,
     "dataset": dataset,
     "surrogate": surrogate,

@@ -14,7 +14,7 @@ Summary = dict[str, Any]
 
 def show_summary(summary: Summary, folder: Path, storage: str | None) -> None:
     show = {"pair": _pairs, "inverse": _cells, "tune": _trials, "compare": _ranking}
-    show |= {"uncertainty": _spread, "worst_case": _extremes}
+    show |= {"uncertainty": _spread, "worst_case": _extremes, "stack": _pairs, "coding": _codings}
     show[summary["problem"]](summary)
     for reason, count in summary.get("failed_predictions", {}).items():
         print(f"{count:,} of the search's evaluations failed: {reason}")
@@ -46,18 +46,51 @@ def _table(header: list[str], rows: list[list[str]]) -> None:
 
 
 def _pairs(summary: Summary) -> None:
+    (low, high), designs = summary["band_ghz"], summary["designs"]
+    is_pair = "phase_error_deg" in designs[0]
+    columns = {
+        "sheet_ohms": ("ohm/sq", "{:g}"),
+        "objective_db": ("objective", "{:.2f}"),
+        "full_wave_reduction_db": ("full-wave", "{:.2f}"),
+        "rcs_reduction_db": ("local" if is_pair else "reduction", "{:.2f}"),
+        "absorption_db": ("absorbed", "{:.2f}"),
+        "phase_error_deg": ("from 180 deg", "{:.1f} "),
+        "worst_case_db": ("worst case", "{:.2f}"),
+        "yield": ("yield", "{:.0%}"),
+        "pass_db": ("at", "{:.1f}"),
+    }
+    shown = [key for key in columns if any(key in each for each in designs)]
+
+    def cell(design: Summary, key: str) -> str:
+        is_bracketed = key == "phase_error_deg" and not design["phase_counts"]
+        return ("({:.1f})" if is_bracketed else columns[key][1]).format(design[key])
+
+    print(f"\nSolver-verified designs: worst RCS reduction over {low:g}-{high:g} GHz, in dB\n")
+    rows = [
+        [Path(each["path"]).name, *(cell(each, key) if key in each else "-" for key in shown)]
+        for each in designs
+    ]
+    _table(["design", *(columns[key][0] for key in shown)], rows)
+    print()
+    if is_pair:
+        print("Full-wave is the endless chessboard; local is by local periodicity, which flatters.")
+    if is_pair and not all(each["phase_counts"] for each in designs):
+        print("A phase in brackets does not count: |gamma| falls below the floor.")
+    if "stack" in designs[0]:
+        print(f"The best stack, from the lit side: {designs[0]['stack']} / metal")
+
+
+def _codings(summary: Summary) -> None:
     low, high = summary["band_ghz"]
-    print(f"\nSolver-verified pairs: worst case over {low:g}-{high:g} GHz, by local periodicity\n")
-    print("design      ohm/sq  reduction dB = absorbed + cancelled  from 180 deg  least |gamma|")
-    for each in summary["designs"]:
-        phase = ("{:.1f} " if each["phase_counts"] else "({:.1f})").format(each["phase_error_deg"])
-        print(
-            f"{Path(each['path']).name}  {each['sheet_ohms']:6g}  {each['rcs_reduction_db']:12.2f}"
-            f"{each['absorption_db']:11.2f}{each['cancellation_db']:12.2f}{phase:>14}{each['min_gamma']:15.3f}"
-            + ("" if each["on_front"] else "  best on its film")
-        )
-    if not all(each["phase_counts"] for each in summary["designs"]):
-        print("\nA phase in brackets does not count: |gamma| falls below the floor.")
+    print(
+        f"\nUnder a metal plate's peak, at worst over {low:g}-{high:g} GHz, by local periodicity\n"
+    )
+    rows = [
+        [Path(each["path"]).name, each["origin"]]
+        + [f"{each[key]:.2f}" for key in ("lobe_reduction_db", "rcs_reduction_db")]
+        for each in summary["designs"]
+    ]
+    _table(["design", "arrangement", "largest lobe dB", "monostatic dB"], rows)
 
 
 def _cells(summary: Summary) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, model_validator
 
 from meta_opt.geometry.generators import PatternSettings
-from meta_opt.geometry.stack import DEFAULT_STACK, SheetOhms, Stack
+from meta_opt.geometry.stack import DEFAULT_STACK, OneFilmStack, SheetOhms
 from meta_opt.settings import AnyCase, Seed, Settings, ascending
 from meta_opt.solvers.periodic.layers import checked_frequencies
 from meta_opt.solvers.periodic.settings import Accuracy, Sweep
@@ -15,7 +15,7 @@ MAX_SAMPLES = 20_000_000
 
 class DatasetRecipe(Settings):
     seed: Seed = 0
-    stack: Stack = DEFAULT_STACK
+    stack: OneFilmStack = DEFAULT_STACK
     sheet_ohms: Annotated[tuple[SheetOhms, SheetOhms], AfterValidator(ascending)] | None = None
     """Each sample's film, drawn log-uniformly. Without it, the stack's own film."""
     sweep: Sweep = Sweep()

@@ -1,4 +1,4 @@
-"""Layouts as GDSII, in microns, with the cell's corner at the origin."""
+"""Layouts as GDSII, in microns. Film k, from the top, is on layer k."""
 
 from datetime import datetime
 from pathlib import Path
@@ -8,36 +8,37 @@ import numpy as np
 
 from meta_opt.errors import InputError
 from meta_opt.files import replacing
-from meta_opt.geometry.patterns import as_cells
+from meta_opt.formats.layout import Layout, boxes
 
-FILM_LAYER = 1
+SUFFIXES = (".gds", ".gds2", ".gdsii")
 _TIMESTAMP = datetime(2000, 1, 1)  # fixed, so that equal layouts are equal files
-
-
-def rectangles(pattern: np.ndarray) -> list[tuple[int, int, int, int]]:
-    """The film as abutting (left, top, right, bottom) boxes: each row's runs, joined downward."""
-    boxes, began = [], dict[tuple[int, int], int]()
-    for y, row in enumerate([*pattern, np.zeros_like(pattern[0])]):
-        runs = np.flatnonzero(np.diff(row, prepend=False, append=False)).reshape(-1, 2).tolist()
-        continuing = {(left, right): began.pop((left, right), y) for left, right in runs}
-        boxes += [(left, top, right, y) for (left, right), top in began.items()]
-        began = continuing
-    return boxes
 
 
 def write_gds(path: Path | str, pattern: np.ndarray, period_mm: float) -> None:
     """One cell as plain rectangles, so that no polygon has a hole or a cut line."""
-    if Path(path).suffix.lower() not in (".gds", ".gds2", ".gdsii"):
+    if Path(path).suffix.lower() not in SUFFIXES:
         raise InputError(f"{path}: the layout is GDSII, so its name must end in .gds")
-    size = len(pattern)
-    pixel_um = 1000 * period_mm / size
-    library = gdstk.Library(unit=1e-6, precision=1e-9)
-    cell = library.new_cell("CELL")
-    for left, top, right, bottom in rectangles(as_cells(pattern)):
-        low, high = (
-            (left * pixel_um, (size - bottom) * pixel_um),
-            (right * pixel_um, (size - top) * pixel_um),
-        )
-        cell.add(gdstk.rectangle(low, high, layer=FILM_LAYER))
-    with replacing(Path(path)) as scratch:
+    write_layout(Path(path), Layout.of_cell(pattern, period_mm))
+
+
+def write_layout(path: Path, layout: Layout) -> list[Path]:
+    """A panel refers to its supercells, and each of those is an array of one cell."""
+    library, panel = gdstk.Library(unit=1e-6, precision=1e-9), layout.panel
+    period_um, supercells = 1000 * panel.period_mm, {}
+    for kind in np.unique(panel.coding).astype(int).tolist():
+        label = str(kind) * (len(layout.cells) > 1)
+        cell = library.new_cell(f"CELL{label}")
+        for layer, film in enumerate(layout.cells[kind], start=1):
+            for box in boxes(film, len(film)):
+                cell.add(gdstk.Polygon(box.points * (period_um / len(film)), layer))
+        if not layout.is_one_cell:
+            count, spacing = panel.supercell, (period_um, period_um)
+            supercells[kind] = library.new_cell(f"SUPERCELL{label}")
+            supercells[kind].add(gdstk.Reference(cell, columns=count, rows=count, spacing=spacing))
+    if panel.coding.size > 1:
+        top = library.new_cell("PANEL")
+        for kind, x, y in layout.supercells():
+            top.add(gdstk.Reference(supercells[kind], (1000 * x, 1000 * y)))
+    with replacing(path) as scratch:
         library.write_gds(scratch, timestamp=_TIMESTAMP)
+    return [path]

@@ -8,7 +8,8 @@ from tokenize import TokenError
 import numpy as np
 
 from meta_opt.errors import InputError
-from meta_opt.files import check_size, read_text
+from meta_opt.files import check_size, read_text, write_text
+from meta_opt.geometry.panel import Panel
 from meta_opt.geometry.patterns import MAX_PIXELS, as_cells
 
 MAX_PATTERN_BYTES = 8_000_000  # the largest pattern as numpy.savetxt writes it
@@ -17,25 +18,56 @@ _NUMBERS = re.compile(r"[01](\.0*)?([eE][+-]?0+)?")
 _WORDS = {"true": "1", "false": "0"}
 
 
-def read_pattern(path: Path | str) -> np.ndarray:
-    """A whole cell as a boolean ``(N, N)`` array."""
+def read_pattern(path: Path | str, films: int = 1) -> np.ndarray:
+    """A whole cell as a boolean ``(N, N)`` array, or ``(films, N, N)`` for several films.
+
+    In the file, each film's rows follow those of the film above it.
+    """
     path = Path(path)
-    check_size(path, MAX_PATTERN_BYTES)
-    reader = {".npy": _read_numpy, ".png": _read_image}.get(path.suffix.lower(), _read_rows)
-    pattern = reader(path)
+    pattern, title = _read(path, films * MAX_PIXELS)
     try:
+        if pattern.ndim == 2 and len(pattern) == films * pattern.shape[1]:
+            return as_cells(pattern.reshape(films, -1, pattern.shape[1]) if films > 1 else pattern)
+        if pattern.ndim == 3 and len(pattern) == films > 1:
+            return as_cells(pattern)
+        wanted = "N x N" if films == 1 else f"{films}N x N, for the stack's {films} films"
         if pattern.ndim != 2:
-            raise InputError(f"expected one N x N pattern, got the shape {pattern.shape}")
-        return as_cells(pattern)
+            raise InputError(f"expected one {wanted} pattern, got the shape {pattern.shape}")
+        rows, columns = pattern.shape
+        if films == 1 and columns and rows % columns == 0 and rows:
+            title += f"; if these are {rows // columns} films, give their --stack"
+        raise InputError(f"{rows} rows of {columns} pixels, not {wanted}{title}")
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def read_coding(path: Path | str) -> np.ndarray:
+    """A panel's matrix of 0 and 1, in any of a pattern's formats."""
+    coding = _read(Path(path), MAX_PIXELS)[0]
+    try:
+        return Panel.of(coding).coding
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
 
 def write_pattern(path: Path | str, pattern: np.ndarray) -> None:
-    np.savetxt(path, pattern, fmt="%d", delimiter="")
+    """An empty line parts one film from the next."""
+    films = np.reshape(pattern, (-1, *np.shape(pattern)[-2:])).astype(int).tolist()
+    blocks = ("".join("".join(map(str, row)) + "\n" for row in film) for film in films)
+    write_text(Path(path), "\n".join(blocks))
 
 
-def _read_rows(path: Path) -> np.ndarray:
+def _read(path: Path, most_rows: int) -> tuple[np.ndarray, str]:
+    """The array, and a remark for any message about its shape."""
+    check_size(path, MAX_PATTERN_BYTES)
+    if path.suffix.lower() == ".npy":
+        return _read_numpy(path), ""
+    if path.suffix.lower() == ".png":
+        return _read_image(path, most_rows), ""
+    return _read_rows(path, most_rows)
+
+
+def _read_rows(path: Path, most_rows: int) -> tuple[np.ndarray, str]:
     rows: list[str] = []
     title = ""
     for number, line in enumerate(read_text(path, MAX_PATTERN_BYTES).splitlines(), start=1):
@@ -47,7 +79,8 @@ def _read_rows(path: Path) -> np.ndarray:
         stray = re.search("[^01]", row)
         if not row:
             continue
-        if not rows and sum(map(str.isalpha, row)) >= len(row) / 3:
+        begins_film = not rows or (most_rows > MAX_PIXELS and len(rows) % len(rows[0]) == 0)
+        if begins_film and sum(map(str.isalpha, row)) >= len(row) / 3:
             title = f"; line {number} was taken for a title"
             continue
         if stray:
@@ -58,14 +91,12 @@ def _read_rows(path: Path) -> np.ndarray:
             raise InputError(
                 f"{path}, line {number}: {len(row)} pixels, but the first row has {len(rows[0])}"
             )
-        if max(len(row), len(rows)) > MAX_PIXELS:
+        if len(row) > MAX_PIXELS or len(rows) > most_rows:
             raise InputError(f"{path}: a pattern has at most {MAX_PIXELS} pixels a side")
         rows.append(row)
     if not rows:
         raise InputError(f"{path}: no rows of 0 and 1 found")
-    if len(rows) != len(rows[0]):
-        raise InputError(f"{path}: {len(rows)} rows of {len(rows[0])} pixels, not N x N{title}")
-    return np.array([[pixel == "1" for pixel in row] for row in rows])
+    return np.array([[pixel == "1" for pixel in row] for row in rows]), title
 
 
 def _read_numpy(path: Path) -> np.ndarray:
@@ -78,12 +109,12 @@ def _read_numpy(path: Path) -> np.ndarray:
     return np.array(pattern)
 
 
-def _read_image(path: Path) -> np.ndarray:
+def _read_image(path: Path, most_rows: int) -> np.ndarray:
     from PIL import Image
 
     try:
         with warnings.catch_warnings(action="ignore"), Image.open(path, formats=["PNG"]) as image:
-            if max(image.size) > MAX_PIXELS:
+            if image.width > MAX_PIXELS or image.height > most_rows:
                 raise InputError(f"{path}: a pattern has at most {MAX_PIXELS} pixels a side")
             grey, alpha = np.array(image.convert("RGBA").convert("LA")).transpose(2, 0, 1)
     except (OSError, SyntaxError, Image.DecompressionBombError):

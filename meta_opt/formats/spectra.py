@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -37,15 +38,16 @@ class Spectrum(NamedTuple):
     """If not, `gamma` is the magnitude alone."""
 
 
-def spectrum_csv(freq_hz: np.ndarray, gamma: np.ndarray) -> str:
-    """The columns ``f_ghz,re,im,db,deg``."""
+def spectrum_csv(
+    freq_hz: np.ndarray, gamma: np.ndarray, more: Mapping[str, np.ndarray] | None = None
+) -> str:
+    """The columns ``f_ghz,re,im,db,deg``, and any `more`."""
     decibels = 20 * np.log10(np.maximum(abs(gamma), 1e-20))
-    rows = zip(
-        freq_hz / 1e9, gamma.real, gamma.imag, decibels, np.angle(gamma, deg=True), strict=True
-    )
-    return "f_ghz,re,im,db,deg\n" + "".join(
-        "{:.10g},{:.8f},{:.8f},{:.4f},{:.3f}\n".format(*row) for row in rows
-    )
+    columns, more = (freq_hz / 1e9, gamma.real, gamma.imag, decibels), more or {}
+    rows = zip(*columns, np.angle(gamma, deg=True), *more.values(), strict=True)
+    line = "{:.10g},{:.8f},{:.8f},{:.4f},{:.3f}" + ",{:z.8f}" * len(more) + "\n"
+    header = ",".join(["f_ghz,re,im,db,deg", *more]) + "\n"
+    return header + "".join(line.format(*row) for row in rows)
 
 
 def read_spectrum(path: Path | str) -> Spectrum:

@@ -7,6 +7,9 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 _ESCAPES = {
     **{each: "\\" + each for each in "&%$#_{}"},
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
@@ -27,6 +30,13 @@ def table_csv(rows: Sequence[Mapping[str, Any]]) -> str:
             for each in values
         )
     return table.getvalue()
+
+
+def columns_csv(columns: Mapping[str, ArrayLike]) -> str:
+    """Columns of numbers, under our own names."""
+    text, table = io.StringIO(), np.column_stack([np.ravel(each) for each in columns.values()])
+    np.savetxt(text, table + 0.0, "%.8g", ",", header=",".join(columns), comments="")
+    return text.getvalue()
 
 
 def plain_rows(rows: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:

@@ -29,14 +29,16 @@ def _written(ohms: complex) -> float | str:
 
 Ohms = Annotated[complex, BeforeValidator(_as_ohms), PlainSerializer(_written, when_used="json")]
 """Per square. With e^{+jwt}, an inductive sheet has a positive imaginary part."""
+EpsR = Annotated[Number, within(1, 200, "")]
+TanDelta = Annotated[Number, within(0, 10, "")]
 
 
 class ThinLayer(Settings):
     """Its permittivity is eps_r (1 - j tan_delta) - j conductivity / (w eps0)."""
 
     thickness_mm: Annotated[Number, within(1e-6, 500, "mm")]
-    eps_r: Annotated[Number, within(1, 200, "")]
-    tan_delta: Annotated[Number, within(0, 10, "")] = 0.0
+    eps_r: EpsR
+    tan_delta: TanDelta = 0.0
     conductivity_s_per_m: Annotated[Number, within(0, 1e8, "S/m")] = 0.0
 
     @model_validator(mode="after")

@@ -4,6 +4,9 @@ A p4m cell is its top-left quarter, mirrored twice, where the quarter (the *code
 about its diagonal. Leading axes are a batch.
 """
 
+import math
+from collections.abc import Sequence
+
 import numpy as np
 
 from meta_opt.errors import InputError
@@ -32,6 +35,16 @@ def as_cells(patterns: np.ndarray) -> np.ndarray:
     return patterns.astype(bool)
 
 
+def as_films(patterns: np.ndarray, films: int) -> np.ndarray:
+    """`as_cells`, as ``(..., films, N, N)``. For one film, `patterns` have no such axis."""
+    cells = as_cells(patterns)
+    if films > 1 and cells.shape[-3:-2] != (films,):
+        raise InputError(
+            f"the stack has {films} films, so a cell is ({films}, N, N), not {cells.shape}"
+        )
+    return cells if films > 1 else cells[..., None, :, :]
+
+
 def quarter_of(cells: np.ndarray) -> np.ndarray:
     """The quarter of mirror-symmetric cells. Pixels are halved first if their count is odd."""
     cells = as_cells(cells)
@@ -52,8 +65,21 @@ def subdivide(pattern: np.ndarray, factor: int) -> np.ndarray:
     return pattern.repeat(factor, axis=-2).repeat(factor, axis=-1)
 
 
-def coarsest(quarter: np.ndarray) -> np.ndarray:
-    """One ``(n, n)`` quarter on the largest pixels that still draw it exactly."""
-    rows, columns = np.diff(quarter, axis=0).any(axis=1), np.diff(quarter, axis=1).any(axis=0)
-    step = np.gcd.reduce(np.flatnonzero(rows | columns) + 1, initial=len(quarter))
-    return quarter[::step, ::step]
+def on_one_grid(cells: Sequence[np.ndarray]) -> np.ndarray:
+    """Cells of different pixels, stacked on the largest pixels that draw them all."""
+    cells = [coarsest(cell) for cell in cells]
+    sides = [cell.shape[-1] for cell in cells]
+    if (common := math.lcm(*sides)) > MAX_PIXELS:
+        raise InputError(
+            f"cells of {' and '.join(map(str, sides))} pixels a side share no grid of "
+            f"{MAX_PIXELS} or fewer; draw them on the same pixels"
+        )
+    return np.stack([subdivide(cell, common // cell.shape[-1]) for cell in cells])
+
+
+def coarsest(pattern: np.ndarray) -> np.ndarray:
+    """Square patterns on the largest pixels that still draw all of them exactly."""
+    flat = pattern.reshape(-1, *pattern.shape[-2:])
+    rows, columns = np.diff(flat, axis=1).any(axis=(0, 2)), np.diff(flat, axis=2).any(axis=(0, 1))
+    step = np.gcd.reduce(np.flatnonzero(rows | columns) + 1, initial=pattern.shape[-1])
+    return pattern[..., ::step, ::step]

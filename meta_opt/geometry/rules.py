@@ -8,6 +8,7 @@ long enough, and so is every diagonal neck between two facing corners. Functions
 import itertools
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -53,12 +54,14 @@ def _facing_corners(material: np.ndarray, width: int) -> np.ndarray:
     return close
 
 
+def too_narrow(material: np.ndarray, width: int) -> np.ndarray:
+    """The pixels of `material` in a line or a neck of under `width` pixels."""
+    return _short_runs(material, width) | _facing_corners(material, width)
+
+
 def violations(quarter: np.ndarray, width: int) -> np.ndarray:
     """The pixels that break the rule for lines and gaps `width` pixels wide."""
-    found = np.zeros_like(quarter)
-    for material in (quarter, ~quarter):
-        found |= _short_runs(material, width) | _facing_corners(material, width)
-    return found
+    return too_narrow(quarter, width) | too_narrow(~quarter, width)
 
 
 def repair(quarter: np.ndarray, width: int) -> np.ndarray:
@@ -71,14 +74,42 @@ def repair(quarter: np.ndarray, width: int) -> np.ndarray:
     flat = quarter.reshape(-1, *quarter.shape[-2:]).copy()
     for _ in range(2 * (width > 1)):
         flat &= ~_short_runs(flat, width)
+    return _thicken(flat, width).reshape(quarter.shape)
+
+
+def _thicken(quarters: np.ndarray, width: int) -> np.ndarray:
+    flat = quarters.reshape(-1, *quarters.shape[-2:]).copy()
     todo = np.arange(len(flat))
     while len(todo):
         film = flat[todo]
-        added = _short_runs(~film, width) | _facing_corners(~film, width)
-        thin = _short_runs(film, width) | _facing_corners(film, width)
+        added, thin = too_narrow(~film, width), too_narrow(film, width)
         # Filling a gap often cures the thin film beside it, so widening comes last.
         at = _shifter(thin & ~added.any(axis=(1, 2), keepdims=True), 1)
         added |= (at(0, 1) | at(0, -1) | at(1, 0) | at(-1, 0)) & ~film
         flat[todo] = film | added
         todo = todo[added.any(axis=(1, 2))]
-    return flat.reshape(quarter.shape)
+    return flat.reshape(quarters.shape)
+
+
+def seam_contacts(first: Any, second: Any) -> Any:
+    """How many pixels touch at a corner alone where two p4m cells meet in a chessboard.
+
+    Maps quarters ``(..., n, n)`` in [0, 1], NumPy or torch, to ``(...)``.
+    """
+    a, b = first[..., 0, :] * 1.0, second[..., 0, :] * 1.0
+    only_a, only_b = a * (1 - b), b * (1 - a)
+    crossed = only_a[..., 1:] * only_b[..., :-1] + only_b[..., 1:] * only_a[..., :-1]
+    return (crossed**2).sum(-1) + (only_a[..., 0] + only_b[..., 0]) ** 2
+
+
+def repair_together(quarters: np.ndarray) -> np.ndarray:
+    """`repair` for single pixels, of a design's one or two p4m cells ``(cells, ..., n, n)``.
+
+    Two must also keep the rule where they meet.
+    """
+    quarters, n = repair(quarters, 1), quarters.shape[-1]
+    while seam_contacts(quarters[0], quarters[-1]).any():
+        a, b = quarters
+        junction = _thicken(np.block([[a[..., ::-1, ::-1], b[..., ::-1, :]], [b[..., ::-1], a]]), 1)
+        quarters = repair(np.stack([junction[..., n:, n:], junction[..., n:, n - 1 :: -1]]), 1)
+    return quarters

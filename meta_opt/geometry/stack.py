@@ -1,32 +1,50 @@
-"""The layers around the patterned film, in the designer's units."""
+"""The layers around the patterned films, in the designer's units."""
 
-from collections.abc import Mapping
+import itertools
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Discriminator, Field, Tag, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    Discriminator,
+    Field,
+    Tag,
+    field_validator,
+    model_validator,
+)
 
 from meta_opt.errors import InputError
-from meta_opt.settings import AnyCase, Number, Settings, within
+from meta_opt.geometry.materials import EpsR, Ohms, TanDelta
+from meta_opt.settings import AnyCase, Number, Settings, validated, within
 
-MAX_SHEET_OHMS = 1e5
+MAX_SHEET_OHMS, MAX_FILMS = 1e5, 4
 
 SheetOhms = Annotated[Number, within(0, MAX_SHEET_OHMS, "ohm per square")]
+PeriodMm = Annotated[Number, within(0.1, 1000, "mm")]
+ThicknessMm = Annotated[Number, within(0.01, 500, "mm")]
 Gigahertz = Annotated[Number, within(0, 1000, "GHz")]
 
 
 class Dielectric(Settings):
     """A non-magnetic layer with permittivity eps_r (1 - j tan_delta)."""
 
-    thickness_mm: Annotated[Number, within(0.01, 500, "mm")]
-    eps_r: Annotated[Number, within(1, 200, "")]
-    tan_delta: Annotated[Number, within(0, 10, "")] = 0.0
+    thickness_mm: ThicknessMm
+    eps_r: EpsR
+    tan_delta: TanDelta = 0.0
+
+
+def _film_ohms(ohms: complex) -> complex:
+    """A resistance stays a float."""
+    if abs(ohms) > MAX_SHEET_OHMS:
+        raise ValueError(f"must be from 0 to {MAX_SHEET_OHMS:g} ohm per square")
+    return ohms if ohms.imag else ohms.real
 
 
 class Film(Settings):
-    """The patterned sheet, of no thickness. Zero ohms is a perfect conductor."""
+    """A patterned sheet, of no thickness. Zero ohms is a perfect conductor."""
 
-    sheet_ohms: SheetOhms
+    sheet_ohms: Annotated[Ohms, AfterValidator(_film_ohms)]
 
 
 def _layer_kind(layer: Any) -> str:
@@ -45,55 +63,87 @@ Layer = Annotated[
 class Stack(Settings):
     """A square lattice and its layers, listed from the lit side down."""
 
-    period_mm: Annotated[Number, within(0.1, 1000, "mm")]
+    period_mm: PeriodMm
     layers: Annotated[tuple[Layer, ...], Field(max_length=64)]
     backing: Annotated[Literal["metal", "open"], AnyCase] = "metal"
 
     @field_validator("layers")
     @classmethod
-    def _one_film(cls, layers: tuple[Layer, ...]) -> tuple[Layer, ...]:
-        films = sum(isinstance(layer, Film) for layer in layers)
-        if films != 1:
-            raise ValueError(f"needs exactly one layer with sheet_ohms, found {films}")
+    def _films_apart(cls, layers: tuple[Layer, ...]) -> tuple[Layer, ...]:
+        is_film = [isinstance(layer, Film) for layer in layers]
+        if not 1 <= sum(is_film) <= MAX_FILMS:
+            raise ValueError(f"needs 1 to {MAX_FILMS} layers with sheet_ohms, found {sum(is_film)}")
+        if any(map(all, itertools.pairwise(is_film))):
+            raise ValueError("two films touch; put a dielectric between them")
         return layers
 
     @model_validator(mode="after")
     def _film_clear_of_metal(self) -> Self:
-        if self.backing == "metal" and not self.below:
+        if self.backing == "metal" and isinstance(self.layers[-1], Film):
             raise ValueError("the film lies on the metal backing; put a dielectric between them")
         return self
 
     @property
+    def films_ohms(self) -> tuple[complex, ...]:
+        """Each film's sheet impedance, top first."""
+        return tuple(layer.sheet_ohms for layer in self.layers if isinstance(layer, Film))
+
+    @property
     def sheet_ohms(self) -> float:
-        return next(layer.sheet_ohms for layer in self.layers if isinstance(layer, Film))
+        """The resistance of the only film. A surrogate can take no other stack."""
+        first, *others = self.films_ohms
+        if others or first.imag:
+            raise InputError("a surrogate needs a stack of one film, with a real sheet_ohms")
+        return first.real
 
     @property
     def dielectrics(self) -> tuple[Dielectric, ...]:
         return tuple(layer for layer in self.layers if isinstance(layer, Dielectric))
 
     @property
-    def above(self) -> tuple[Dielectric, ...]:
-        """The dielectrics over the film, top first."""
-        return self.dielectrics[: [type(layer) for layer in self.layers].index(Film)]
+    def thickness_mm(self) -> float:
+        return sum(layer.thickness_mm for layer in self.dielectrics)
 
     @property
-    def below(self) -> tuple[Dielectric, ...]:
-        """The dielectrics under the film, top first."""
-        return self.dielectrics[len(self.above) :]
+    def spacers(self) -> list[list[Dielectric]]:
+        """The dielectrics over the first film, under it, under the second and so on; top first."""
+        groups: list[list[Dielectric]] = [[]]
+        for layer in self.layers:
+            if isinstance(layer, Film):
+                groups.append([])
+            else:
+                groups[-1].append(layer)
+        return groups
 
-    def with_film(self, sheet_ohms: float) -> "Stack":
-        if not 0 <= sheet_ohms <= MAX_SHEET_OHMS:
-            raise InputError(f"sheet_ohms must be from 0 to {MAX_SHEET_OHMS:g}, got {sheet_ohms:g}")
-        layers = (*self.above, Film(sheet_ohms=float(sheet_ohms)), *self.below)
-        return self.model_copy(update={"layers": layers})
+    def with_films(self, films_ohms: Sequence[complex | str]) -> "Stack":
+        if len(films_ohms) != len(self.films_ohms):
+            raise InputError(
+                f"the stack has {len(self.films_ohms)} films; give each its sheet_ohms there"
+            )
+        films = (validated(Film, {"sheet_ohms": ohms}) for ohms in films_ohms)
+        layers = (next(films) if isinstance(each, Film) else each for each in self.layers)
+        return self.model_copy(update={"layers": tuple(layers)})
 
+    def with_film(self, sheet_ohms: complex | str) -> "Stack":
+        return self.with_films([sheet_ohms])
+
+
+def _for_a_surrogate(stack: Stack) -> Stack:
+    try:
+        stack.with_film(stack.sheet_ohms)
+    except InputError as error:
+        raise ValueError(str(error)) from None
+    return stack
+
+
+OneFilmStack = Annotated[Stack, AfterValidator(_for_a_surrogate)]
 
 _SPACER = Dielectric(thickness_mm=3.5, eps_r=3.0, tan_delta=0.001)
 DEFAULT_STACK = Stack(period_mm=8.0, layers=(_SPACER, Film(sheet_ohms=100.0), _SPACER))
 
 
 def read_stack(
-    path: Path | None, sheet_ohms: float | None = None, default: Stack = DEFAULT_STACK
+    path: Path | None, sheet_ohms: complex | str | None = None, default: Stack = DEFAULT_STACK
 ) -> Stack:
     """A stack file, or else `default`; with its film changed if `sheet_ohms` is given."""
     stack = default if path is None else Stack.load(path)

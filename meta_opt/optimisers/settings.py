@@ -22,6 +22,7 @@ from meta_opt.user_code import load_code
 
 MAX_EVALUATIONS = 1_000_000_000
 Population = Annotated[Count, Field(le=2000)]
+Evaluations = Annotated[Count, Field(le=MAX_EVALUATIONS)]
 
 
 class Choice(Settings):
@@ -79,11 +80,17 @@ class SearchSettings(Choice):
         return self
 
 
-class ShapeSearch(Choice):
+class PlainSearch(Choice):
+    optimiser: OptimiserName = "ga"
+    population: Population = 128
+    evaluations: Evaluations = 5120
+    """Of each of the study's searches."""
+
+
+class ShapeSearch(PlainSearch):
     optimiser: OptimiserName = "adam"
     population: Population = 16
-    evaluations: Annotated[Count, Field(le=MAX_EVALUATIONS)] = 4800
-    """For the highest, and as many for the lowest."""
+    evaluations: Evaluations = 4800
 
 
 class GradientSettings(Settings):
@@ -132,7 +139,7 @@ InverseSearch = Annotated[_Search, *_either_search("adam")]
 class Budget(Settings):
     """Of one run."""
 
-    evaluations: Annotated[Count, Field(le=MAX_EVALUATIONS)] | None = None
+    evaluations: Evaluations | None = None
     seconds: Annotated[Number, Field(gt=0, le=1e7)] | None = None
 
     @model_validator(mode="after")

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from meta_opt.geometry.generators import FeatureMm
-from meta_opt.geometry.stack import DEFAULT_STACK, Gigahertz, SheetOhms, Stack
+from meta_opt.geometry.stack import DEFAULT_STACK, Gigahertz, OneFilmStack, SheetOhms
 from meta_opt.networks.recipe import AUTO
 from meta_opt.settings import AnyCase, Changes, Count, Number, Settings, Whole, within
 
@@ -39,7 +39,7 @@ class LearningSettings(Settings):
 
 class ModelSettings(Settings):
     model: Annotated[str, Field(min_length=1)] = "default"
-    stack: Stack = DEFAULT_STACK
+    stack: OneFilmStack = DEFAULT_STACK
     films_ohms: (
         Annotated[
             tuple[SheetOhms, ...], Field(min_length=1, max_length=20), AfterValidator(_distinct)

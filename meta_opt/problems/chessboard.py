@@ -33,7 +33,7 @@ def absorption_db(gamma: torch.Tensor) -> torch.Tensor:
 
 def phase_offset_deg(gamma: torch.Tensor) -> torch.Tensor:
     """The phase of Γ1 less that of Γ0, less 180 degrees; from -180 to 180."""
-    return torch.rad2deg((-gamma[..., 1, :] * gamma[..., 0, :].conj()).angle())
+    return torch.rad2deg((-gamma[..., -1, :] * gamma[..., 0, :].conj()).angle())
 
 
 def smaller_gamma(gamma: torch.Tensor) -> torch.Tensor:
@@ -70,16 +70,18 @@ def shortfall_db(
     gamma_floor: float,
     sharpness: float = 1e3,
     strictness: float = 1.0,
+    echoes: torch.Tensor | None = None,
 ) -> torch.Tensor:
     """One figure to minimise: the worst reduction, negated, plus the price of passing the limits.
 
     Worst cases are soft maxima, which span about 1 / `sharpness` dB. `strictness` scales the price.
+    The reduction is that of `echoes`, if given: Γ with a coupling added, or under more conditions.
     """
 
     def worst(values_db: torch.Tensor) -> torch.Tensor:
         return (sharpness * values_db).logsumexp(dim=-1) / sharpness
 
-    loss = worst(-reduction_db(gamma))
+    loss = worst(-reduction_db(gamma if echoes is None else echoes))
     if phase_limit_deg is None:
         return loss
     beyond_phase = _DB_PER_DEGREE * (phase_offset_deg(gamma).abs() - phase_limit_deg)

@@ -7,8 +7,8 @@ from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
 
 from meta_opt.networks.recipe import AUTO
 from meta_opt.problems.cell_settings import BandGhz, ModelSettings
+from meta_opt.problems.design_settings import GammaFloor, PhaseLimit
 from meta_opt.problems.inverse_settings import Targets
-from meta_opt.problems.pair_settings import GammaFloor, PhaseLimit
 from meta_opt.problems.sheet_settings import Sector, SheetModelSettings
 from meta_opt.settings import AnyCase, Count, Label, Number, Options, Settings, label_for, lowered
 

@@ -8,6 +8,7 @@ import torch
 
 from meta_opt.errors import ConvergenceError
 from meta_opt.geometry import rules
+from meta_opt.problems.bench import Bench
 from meta_opt.problems.inverse_settings import InverseSettings
 from meta_opt.problems.nudge import nudge
 from meta_opt.problems.polish import descend, drawn_like, start_from
@@ -82,16 +83,19 @@ def redraw(
     def loss(gamma: torch.Tensor, *_: float) -> torch.Tensor:
         return 5 * (mean_squared_error(gamma[..., 0, :], limits) + 1e-5).log10()
 
-    start = np.array([start_from(settings, cell.code[None]) for cell in parents])
-    films = np.array([cell.sheet_ohms for cell in parents])
+    rule = (settings.stack.period_mm, settings.min_feature_mm)
+    start = np.array([start_from(cell.code[None, None], *rule) for cell in parents])
+    films = np.array([[cell.sheet_ohms] for cell in parents])
     parents = [cell._replace(origin="redrawn") for cell in parents]
     try:
-        codes = descend(start, films, settings.stack, aim.freq_hz, loss, settings.polish.steps)
+        codes = descend(
+            start, films, Bench(settings.stack, aim.freq_hz), loss, settings.polish.steps
+        )
     except ConvergenceError as error:
         return [_failed(parents[0], error)]
     made = [
         _verified(settings, target, cell._replace(code=drawn_like(cell.code, code)))
-        for cell, (code,) in zip(parents, codes, strict=True)
+        for cell, ((code,),) in zip(parents, codes, strict=True)
     ]
     best = min(made, key=lambda cell: np.inf if cell.failure else float(target.mse(cell.gamma)))
     return [best if best.failure else _nudged(settings, target, best, np.random.default_rng(seed))]

@@ -11,7 +11,7 @@ from scipy import ndimage
 
 from meta_opt.geometry import rules
 from meta_opt.geometry.stack import Stack
-from meta_opt.problems.polish import solve_coarsely
+from meta_opt.problems.bench import Bench
 
 _FLIPS_A_PASS = 80
 _MOST_AT_ONCE = 24
@@ -38,13 +38,14 @@ def nudge(
     `gamma` is the code's converged Γ. The coarse grid's changes are added to it, so that the grid's
     own error cancels.
     """
-    offset = gamma - solve_coarsely(code[None], stack, freq_hz)[0]
+    solve = Bench(stack, freq_hz).solve
+    offset = gamma - solve(code[None])[0]
     fruitless = 0
     while budget > 0 and fruitless < _FRUITLESS_PASSES and error(gamma) > enough:
         flips = _edge_flips(code, width, min(budget, _FLIPS_A_PASS), rng)
         if not len(flips):
             break
-        changes = solve_coarsely(code ^ flips, stack, freq_hz) + offset - gamma
+        changes = solve(code ^ flips) + offset - gamma
         budget, fruitless = budget - len(flips), fruitless + 1
         # The same changes serve again for the miss that is left, while they still lower it.
         base, taken = code, np.zeros(len(flips), bool)
@@ -54,7 +55,7 @@ def nudge(
             valid = ~rules.violations(trials, width).any(axis=(1, 2)) if sets else np.zeros(0, bool)
             if not valid.any():
                 break
-            solved = solve_coarsely(trials[valid], stack, freq_hz) + offset
+            solved = solve(trials[valid]) + offset
             budget, best = budget - len(solved), error(solved).argmin()
             if error(solved[best]) >= error(gamma):
                 break

@@ -1,43 +1,41 @@
 """The pair problem: two cells and a film, searched on the surrogate, finished on the solver."""
 
 import itertools
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Mapping
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
-from optuna.distributions import CategoricalDistribution
+from optuna.distributions import BaseDistribution, CategoricalDistribution
 
 from meta_opt.networks.model import Surrogate
-from meta_opt.problems import chessboard, pair_jobs
+from meta_opt.problems import chessboard
 from meta_opt.problems.aims import PAIR_CELLS, PAIR_FREQUENCIES, PairAim
-from meta_opt.problems.base import Objective, Search, Verdict
+from meta_opt.problems.base import Objective, Search
 from meta_opt.problems.cell_search import CellSearch
 from meta_opt.problems.contest_settings import Approach
+from meta_opt.problems.design_jobs import Start
+from meta_opt.problems.design_settings import Goal
 from meta_opt.problems.latent import LatentProblem
-from meta_opt.problems.pair_settings import Goal, PairSettings
-from meta_opt.problems.verified import VerifiedPair, band_hz, pack_pairs, unpack_pairs
+from meta_opt.problems.pair_settings import PairSettings
+from meta_opt.problems.polish import drawn_like, redrawn
+from meta_opt.problems.refinement import Refinement
+from meta_opt.problems.verified import VerifiedDesign, band_hz, unpack_designs
 
 _POOL = 20  # points looked at for each start that is wanted
 _DISTINCT = 0.12  # the share of pixels in which two starts differ
-_PAIRS_A_JOB = 9
-_FINISHED_A_GOAL = 3
-
-Job = Callable[[], list[VerifiedPair]]
 
 
-class PairProblem(LatentProblem):
+class PairProblem(LatentProblem, Refinement):
     """A point is both cells' latents and then the film's index."""
 
     objectives: tuple[Objective, ...] = chessboard.OBJECTIVES
-    unpack = staticmethod(unpack_pairs)
 
     def __init__(self, settings: PairSettings, model: Surrogate, seed: int = 0) -> None:
-        super().__init__(settings, model, PAIR_CELLS, {})
-        self.settings, self._seed = settings, seed
-        polishing = [f"polish {k + 1}" for k in range(settings.polish.rounds)]
-        self.rounds: tuple[str, ...] = ("candidate", *polishing, *(["finish"] if polishing else []))
+        LatentProblem.__init__(self, settings, model, PAIR_CELLS, {})
+        Refinement.__init__(self, settings, seed)
+        self.settings, self.unpack = settings, partial(unpack_designs, stack=settings.stack)
         self.use(model)
 
     def use(self, model: Surrogate) -> None:
@@ -68,75 +66,30 @@ class PairProblem(LatentProblem):
         )
         return [torch.tensor(each).unflatten(0, (-1, 2)) for each in estimate]
 
-    def plan(self, round_number: int, search: Search, earlier: Sequence[VerifiedPair]) -> list[Job]:
-        name, settings = self.rounds[round_number], self.settings
-        sound = [pair for pair in earlier if not pair.failure]
-        jobs: list[Job] = []
-        if name == "candidate":
-            for number, starts in enumerate(self._candidates(*search)):
-                jobs.append(partial(pair_jobs.verify, settings, starts, name, number))
-            return jobs
-        for number, goal in enumerate(settings.polish.goals):
-            if name == "finish":
-                polished = [pair for pair in sound if pair.origin != "candidate"]
-                for pair in self._best(polished, goal, _FINISHED_A_GOAL):
-                    jobs.append(partial(pair_jobs.finish, settings, pair, name, number))
-                continue
-            if round_number == 1:
-                parents = [pair for pair in sound if pair.goal == number]
-            else:
-                best = self._best(sound, goal, -(-settings.polish.starts // 3))
-                parents = list(itertools.islice(itertools.cycle(best), settings.polish.starts))
-            for first in range(0, len(parents), _PAIRS_A_JOB):
-                # The first round starts from the candidates as they are; later ones shake the best.
-                seed = None if round_number == 1 else [self._seed, round_number, number, first]
-                group = parents[first : first + _PAIRS_A_JOB]
-                jobs.append(partial(pair_jobs.polish, settings, group, seed, name, number))
-        return jobs
-
-    def pack(self, designs: Sequence[VerifiedPair]) -> dict[str, np.ndarray]:
-        return pack_pairs([replace(pair, predicted=self._prediction(pair)) for pair in designs])
-
-    def _prediction(self, pair: VerifiedPair) -> np.ndarray:
-        codes = [self.model.as_code(code) for code in pair.codes]
+    def predicted_gamma(self, design: VerifiedDesign) -> np.ndarray:
+        codes = [self.model.as_code(code) for (code,) in design.codes]
         if any(code is None for code in codes):
-            return pair.gamma * np.nan
+            return design.gamma * np.nan
         return self.model.predict_codes(
-            np.array(codes), np.full(2, pair.sheet_ohms), band_hz(self.settings.band_ghz)
+            np.array(codes), np.full(2, design.stack.sheet_ohms), band_hz(self.settings.band_ghz)
         )
 
-    def verdict(self, design: VerifiedPair) -> Verdict:
-        values = chessboard.objectives(torch.tensor(design.gamma), self.settings.gamma_floor)
-        goals = [f"{k + 1}: {goal}" for k, goal in enumerate(self.settings.polish.goals)]
-        params = {
-            "sheet_ohms": (design.sheet_ohms, CategoricalDistribution(self.settings.films)),
-            "round": (design.origin, CategoricalDistribution(self.rounds)),
-            "goal": (goals[design.goal], CategoricalDistribution(goals)),
+    def params(self, design: VerifiedDesign) -> Mapping[str, tuple[Any, BaseDistribution]]:
+        return {
+            "sheet_ohms": (design.stack.sheet_ohms, CategoricalDistribution(self.settings.films))
         }
-        return Verdict(
-            values.tolist(), params, {} if design.failure else design.figures, design.failure
-        )
 
     def _ranked(self, gamma: torch.Tensor, goal: Goal) -> list[int]:
         loss = chessboard.shortfall_db(gamma, goal.phase_error_deg, self.settings.gamma_floor)
         return loss.argsort(stable=True).tolist()
 
-    def _best(self, pairs: list[VerifiedPair], goal: Goal, count: int) -> list[VerifiedPair]:
-        pairs = [pair for pair in pairs if pair.sheet_ohms in self.settings.films_for(goal)]
-        if not pairs:
-            return []
-        order = self._ranked(torch.tensor(np.array([pair.gamma for pair in pairs])), goal)
-        return [pairs[k] for k in order[:count]]
-
-    def _candidates(
-        self, x: np.ndarray, values: np.ndarray
-    ) -> list[list[tuple[np.ndarray, float]]]:
+    def candidates(self, search: Search) -> list[list[Start]]:
         """For each goal, the best unlike pairs that the search saw, shared among the films.
 
         The film that is best before polishing is often not the best after it.
         """
         settings, wanted = self.settings, self.settings.polish.starts
-        size = _POOL * wanted
+        (x, values), size = search, _POOL * wanted
         best = [
             self.cost(values, goal).argsort(kind="stable")[:size] for goal in settings.polish.goals
         ]
@@ -156,6 +109,9 @@ class PairProblem(LatentProblem):
                 pick = next((k for k in unused if is_new[film][k]), unused[0])
                 is_new[film] &= (codes != codes[pick]).mean(axis=(1, 2, 3)) > _DISTINCT
                 taken[film].append(pick)
-                starts.append((codes[pick], film))
+                pair = redrawn(
+                    codes[pick][:, None], settings.stack.period_mm, settings.min_feature_mm
+                )
+                starts.append((drawn_like(codes, pair), settings.stack.with_film(film)))
             chosen.append(starts)
         return chosen

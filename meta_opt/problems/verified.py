@@ -1,8 +1,10 @@
-"""Cells together with what the solver says of them."""
+"""Designs together with what the solver says of them."""
 
+import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,10 +12,14 @@ import torch
 from meta_opt.errors import ConvergenceError
 from meta_opt.geometry.stack import Stack
 from meta_opt.problems import chessboard
+from meta_opt.problems.bandwidth import in_db
 from meta_opt.problems.base import as_columns, as_rows
 
 BAND_POINTS = 241
-"""Frequencies at which a reported pair is solved: 0.05 GHz apart over 6 to 18 GHz."""
+"""Frequencies at which a reported design is solved: 0.05 GHz apart over 6 to 18 GHz."""
+BOARD_STEP = 2
+"""Every so many of them, it is solved as a chessboard."""
+_BOARD_POINTS = len(range(0, BAND_POINTS, BOARD_STEP))
 
 
 def band_hz(band_ghz: tuple[float, float], count: int = BAND_POINTS) -> np.ndarray:
@@ -21,12 +27,16 @@ def band_hz(band_ghz: tuple[float, float], count: int = BAND_POINTS) -> np.ndarr
 
 
 @dataclass(frozen=True, eq=False)
-class VerifiedPair:
+class VerifiedDesign:
+    """One cell, or a chessboard's two."""
+
     codes: np.ndarray
-    """The two quarters ``(2, n, n)``, exactly as they are exported."""
-    sheet_ohms: float
+    """The quarters ``(cells, films, n, n)``, exactly as they are exported."""
+    stack: Stack
     gamma: np.ndarray
-    """``(2, BAND_POINTS)`` at standard accuracy; NaN if the solve failed."""
+    """``(cells, BAND_POINTS)`` at standard accuracy; NaN if the solve failed."""
+    strained: np.ndarray
+    """Γ under each further condition of the objective in turn: ``(cells, ...)``."""
     origin: str
     """The round that made it."""
     goal: int
@@ -34,6 +44,29 @@ class VerifiedPair:
     failure: str = ""
     predicted: np.ndarray | None = None
     """The surrogate's Γ of the same codes; NaN where it cannot take them."""
+    full_wave: np.ndarray = field(default_factory=lambda: np.full(_BOARD_POINTS, np.nan, complex))
+    """The endless chessboard's Γ, once it has been solved."""
+    assessment: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def key(self) -> tuple[Any, ...]:
+        """The same for equal designs."""
+        return self.stack, self.codes.shape, self.codes.tobytes()
+
+    @property
+    def is_checked(self) -> bool:
+        return bool(np.isfinite(self.full_wave).all())
+
+    @property
+    def specular(self) -> np.ndarray:
+        """The whole surface's Γ at every `BOARD_STEP`, by the best model that has solved it."""
+        return self.full_wave if self.is_checked else self.gamma[:, ::BOARD_STEP].mean(axis=0)
+
+    @property
+    def coupling(self) -> np.ndarray:
+        """What the full-wave chessboard adds to local periodicity's Γ: ``(BAND_POINTS,)``."""
+        added = self.specular - self.gamma[:, ::BOARD_STEP].mean(axis=0)
+        return np.interp(np.arange(BAND_POINTS), np.arange(0, BAND_POINTS, BOARD_STEP), added)
 
     @cached_property
     def figures(self) -> dict[str, float]:
@@ -41,24 +74,50 @@ class VerifiedPair:
         gamma = torch.tensor(self.gamma)
         reduction, worst = chessboard.reduction_db(gamma).min(dim=-1)
         absorption = chessboard.absorption_db(gamma)[worst]
-        return {
-            "rcs_reduction_db": float(reduction),
-            "phase_error_deg": float(chessboard.phase_offset_deg(gamma).abs().max()),
-            "min_gamma": float(chessboard.smaller_gamma(gamma).min()),
-            "absorption_db": float(absorption),
-            "cancellation_db": float(reduction - absorption),
-        }
+        figures = {"rcs_reduction_db": float(reduction)}
+        if len(gamma) > 1:
+            figures |= {
+                "phase_error_deg": float(chessboard.phase_offset_deg(gamma).abs().max()),
+                "min_gamma": float(chessboard.smaller_gamma(gamma).min()),
+                "absorption_db": float(absorption),
+                "cancellation_db": float(reduction - absorption),
+            }
+        if self.is_checked:
+            figures["full_wave_reduction_db"] = float(in_db(self.full_wave).min())
+        if spread := self.assessment.get("tolerance"):
+            figures |= {key: spread[key] for key in ("worst_case_db", "yield", "pass_db")}
+        return figures
 
 
-_FIELDS = [each.name for each in fields(VerifiedPair)]
+_COLUMNS = ("codes", "gamma", "strained", "origin", "goal", "failure", "predicted", "full_wave")
 
 
-def pack_pairs(pairs: Sequence[VerifiedPair]) -> dict[str, np.ndarray]:
-    return as_columns(pairs, _FIELDS)
+def pack_designs(designs: Sequence[VerifiedDesign]) -> dict[str, np.ndarray]:
+    """One job's designs, which have equally many films and pixels."""
+    return {
+        **as_columns(designs, _COLUMNS),
+        "stack": np.array([each.stack.model_dump_json() for each in designs]),
+        "assessment": np.array([json.dumps(each.assessment) for each in designs]),
+    }
 
 
-def unpack_pairs(arrays: Mapping[str, np.ndarray]) -> list[VerifiedPair]:
-    return [VerifiedPair(*row) for row in as_rows(arrays, _FIELDS)]
+def unpack_designs(arrays: Mapping[str, np.ndarray], stack: Stack | None) -> list[VerifiedDesign]:
+    """`stack` is a pair study's own, which its batches leave out up to format 3."""
+    if "sheet_ohms" in arrays:
+        assert stack is not None
+        names = ("codes", "sheet_ohms", "gamma", "origin", "goal", "failure", "predicted")
+        return [
+            VerifiedDesign(codes[:, None], stack.with_film(ohms), gamma, gamma[:, :0], *rest)
+            for codes, ohms, gamma, *rest in as_rows(arrays, names)
+        ]
+    return [
+        VerifiedDesign(
+            stack=Stack.model_validate_json(layers),
+            assessment=json.loads(assessed),
+            **dict(zip(_COLUMNS, row, strict=True)),
+        )
+        for layers, assessed, *row in as_rows(arrays, ("stack", "assessment", *_COLUMNS))
+    ]
 
 
 def verify_codes(codes: np.ndarray, freq_hz: np.ndarray, stack: Stack) -> tuple[np.ndarray, str]:
@@ -74,10 +133,3 @@ def verify_codes(codes: np.ndarray, freq_hz: np.ndarray, stack: Stack) -> tuple[
             return np.array([solution.gamma for solution in solutions]), ""
         failure = "a resonance is too sharp to resolve at standard accuracy"
     return np.full((len(codes), len(freq_hz)), np.nan, complex), failure
-
-
-def verify_pair(
-    codes: np.ndarray, stack: Stack, band_ghz: tuple[float, float], origin: str, goal: int
-) -> VerifiedPair:
-    gamma, failure = verify_codes(codes, band_hz(band_ghz), stack)
-    return VerifiedPair(codes, stack.sheet_ohms, gamma, origin, goal, failure)

@@ -147,6 +147,17 @@ conj_times = _complex_product(conjugate=True)
 
 
 @intrinsic
+def times_j(_: Any, value: Any) -> Any:
+    """j a, for four complex numbers."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        swapped = _shuffle(builder, args[0], [lane ^ 1 for lane in range(WIDTH)])
+        return builder.fmul(swapped, swapped.type([-1.0, 1.0] * FREQUENCIES), flags=_FUSE)
+
+    return value(value), build
+
+
+@intrinsic
 def reciprocal(_: Any, value: Any) -> Any:
     """1 / a, for four complex numbers."""
 

@@ -12,6 +12,7 @@ from meta_opt.errors import MetaOptError
 from meta_opt.files import replacing, write_text
 from meta_opt.formats.iohprofiler import LoggedRun, iohprofiler_files
 from meta_opt.formats.tables import Table, plain_rows, table_csv
+from meta_opt.geometry.patterns import whole_cell
 from meta_opt.optimisers.evaluations import Evaluations
 from meta_opt.optimisers.result import Result
 from meta_opt.problems.contest_settings import CellContest
@@ -216,10 +217,11 @@ class ComparisonOutcome(Outcome):
             if np.isfinite(gamma).all():
                 folder = path / (f"point-{number:02d}" if len(names) > 1 else "")
                 folder.mkdir(exist_ok=True)
+                stack = contest.stack.with_film(film)
                 for k, (code, each) in enumerate(zip(codes, gamma, strict=True)):
                     stem = folder / f"cell{k if len(codes) > 1 else ''}"
-                    write_cell(stem, code, contest.stack.period_mm, freq_hz, each)
-                write_text(folder / "stack.yaml", contest.stack.with_film(film).to_yaml())
+                    write_cell(stem, whole_cell(code), stack, freq_hz, each)
+                write_text(folder / "stack.yaml", stack.to_yaml())
 
     def export(self, store: Store, path: Path, trial: int) -> None:
         facts = self._results[trial].facts

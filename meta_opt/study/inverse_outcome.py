@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from meta_opt.errors import MetaOptError
 from meta_opt.files import write_text
+from meta_opt.geometry.patterns import whole_cell
 from meta_opt.problems.base import spread
 from meta_opt.problems.inverse import unpack_cells
 from meta_opt.problems.targets import Target, unpack_targets
@@ -99,9 +100,10 @@ class InverseOutcome(CellOutcome):
         )
 
     def write_design(self, path: Path, trial: int) -> None:
-        cell, stack = self._cells[trial], self._study.stack
-        write_cell(path / "cell", cell.code, stack.period_mm, *self._spectrum(trial))
-        write_text(path / "stack.yaml", stack.with_film(cell.sheet_ohms).to_yaml())
+        cell = self._cells[trial]
+        stack = self._study.stack.with_film(cell.sheet_ohms)
+        write_cell(path / "cell", whole_cell(cell.code), stack, *self._spectrum(trial))
+        write_text(path / "stack.yaml", stack.to_yaml())
 
     def picture(self, trial: int) -> Figure:
         cell = self._cells[trial]

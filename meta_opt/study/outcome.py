@@ -1,5 +1,6 @@
 """What each kind of study makes of its stored batches."""
 
+import contextlib
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Mapping
@@ -10,11 +11,14 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from meta_opt.errors import InputError
 from meta_opt.files import write_text
 from meta_opt.formats.gds import write_gds
+from meta_opt.formats.openems import openems_script
 from meta_opt.formats.patterns import write_pattern
 from meta_opt.formats.spectra import spectrum_csv
-from meta_opt.geometry.patterns import whole_cell
+from meta_opt.formats.touchstone import write_touchstone
+from meta_opt.geometry.stack import Stack
 from meta_opt.study.searching import stored_chunks
 from meta_opt.study.store import LEARNT, Store
 
@@ -91,12 +95,17 @@ class CellOutcome(DrawnOutcome):
 
 
 def write_cell(
-    stem: Path, code: np.ndarray, period_mm: float, freq_hz: np.ndarray, gamma: np.ndarray
+    stem: Path, cell: np.ndarray, stack: Stack, freq_hz: np.ndarray, gamma: np.ndarray
 ) -> None:
-    """A cell's pattern, layout and spectrum."""
-    write_pattern(stem.with_suffix(".txt"), whole_cell(code))
-    write_gds(stem.with_suffix(".gds"), whole_cell(code), period_mm)
+    """A whole cell's pattern, layout and spectrum, and the script that checks it in openEMS."""
+    write_pattern(stem.with_suffix(".txt"), cell)
+    write_gds(stem.with_suffix(".gds"), cell, stack.period_mm)
     write_text(stem.with_suffix(".csv"), cell_csv(freq_hz, gamma))
+    freq_hz, first = np.unique(freq_hz.round(), return_index=True)
+    write_touchstone(stem.with_suffix(".s1p"), freq_hz, gamma[first])
+    with contextlib.suppress(InputError):  # a cell that openEMS cannot model
+        script = openems_script(cell, stack, freq_hz)
+        write_text(stem.with_name(f"{stem.name}_openems.py"), script)
 
 
 def cell_csv(freq_hz: np.ndarray, gamma: np.ndarray) -> str:

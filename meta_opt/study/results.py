@@ -18,7 +18,9 @@ SUMMARY_VERSION = 1
 TRIALS_FILE = "trials.csv"
 
 _OUTCOMES = {
-    "pair": "pair_outcome:PairOutcome",
+    "pair": "design_outcome:DesignOutcome",
+    "stack": "design_outcome:DesignOutcome",
+    "coding": "coding_outcome:CodingOutcome",
     "inverse": "inverse_outcome:InverseOutcome",
     "tune": "tuning_outcome:TuningOutcome",
     "compare": "comparison_outcome:ComparisonOutcome",

@@ -9,7 +9,14 @@ from meta_opt.files import sole_writer
 from meta_opt.progress import Progress, quietly
 from meta_opt.study.database import being_written, storage_url
 from meta_opt.study.folder import check_folder, mark_folder
-from meta_opt.study.settings import ComparisonStudy, Study, UncertaintyStudy, WorstCaseStudy
+from meta_opt.study.settings import (
+    CodingStudy,
+    ComparisonStudy,
+    StackStudy,
+    Study,
+    UncertaintyStudy,
+    WorstCaseStudy,
+)
 from meta_opt.study.store import Setup, open_store
 
 _WHOLE_STUDY = 0  # the lock's key
@@ -25,6 +32,14 @@ def _prepare(study: Study, out: Path, progress: Progress) -> Callable[[], Setup]
         from meta_opt.study.sheets import prepare_sheet
 
         return prepare_sheet(study, progress)
+    if isinstance(study, StackStudy):
+        from meta_opt.study.stacks import prepare_stack
+
+        return prepare_stack(study, progress)
+    if isinstance(study, CodingStudy):
+        from meta_opt.study.coding import prepare_coding
+
+        return prepare_coding(study, progress)
     from meta_opt.study.setup import prepare
 
     return prepare(study, out, progress)

@@ -14,12 +14,15 @@ from meta_opt.optimisers.settings import (
     GradientSettings,
     InverseSearch,
     PairSearch,
+    PlainSearch,
     SearchSettings,
     ShapeSearch,
 )
+from meta_opt.problems.coding_settings import CodingSettings
 from meta_opt.problems.inverse_settings import InverseSettings
 from meta_opt.problems.pair_settings import PairSettings
 from meta_opt.problems.sheet_settings import AIMS, UncertaintySettings, WorstCaseSettings
+from meta_opt.problems.stack_settings import StackSettings
 from meta_opt.problems.tuning_settings import TuningSettings
 from meta_opt.settings import AnyCase, Seed, Settings, lowered, refuse_changes
 from meta_opt.user_code import code_file
@@ -46,7 +49,10 @@ class Study(Settings):
     name: Annotated[str, AfterValidator(_is_plain)] = "study"
     """Names the Optuna studies and the default output folder. A file's own name, unless given."""
     problem: Annotated[
-        Literal["pair", "inverse", "tune", "compare", "uncertainty", "worst_case"], AnyCase
+        Literal[
+            "pair", "stack", "coding", "inverse", "tune", "compare", "uncertainty", "worst_case"
+        ],
+        AnyCase,
     ] = "pair"
     seed: Seed = 0
 
@@ -128,13 +134,48 @@ class _CellStudy(Study):
         return int((self.search, self.learning) == (outgrown.search, outgrown.learning))
 
 
+def _design_rounds_kept(study: Any, outgrown: Any) -> int:
+    """Candidates and polishes, and if those are as many as before, all but the assessment."""
+    kept = 1 + outgrown.polish.rounds
+    if study.polish == outgrown.polish:
+        kept += bool(study.polish.rounds) + outgrown.full_wave.rounds * (study.cell_count > 1)
+    return kept
+
+
 class PairStudy(PairSettings, _CellStudy):
-    budgets = (*_CellStudy.budgets, "polish.rounds")
+    budgets = (*_CellStudy.budgets, "polish.rounds", "full_wave.rounds")
 
     search: PairSearch = SearchSettings()
 
     def rounds_kept(self, outgrown: Any) -> int:
-        return super().rounds_kept(outgrown) * (1 + outgrown.polish.rounds)
+        return super().rounds_kept(outgrown) * _design_rounds_kept(self, outgrown)
+
+
+class StackStudy(StackSettings, Study):
+    budgets = ("search.evaluations", "polish.rounds", "full_wave.rounds")
+
+    problem: Annotated[Literal["stack"], AnyCase] = "stack"
+    search: PlainSearch = PlainSearch()
+
+    def _paths(self, beside: Beside) -> dict[str, Any]:
+        return _search_beside(beside, self.search)
+
+    @property
+    def trial_kinds(self) -> tuple[str, ...]:
+        return (*(f"{PREDICTED}-films-{count}" for count in sorted(set(self.films))), VERIFIED)
+
+    def rounds_kept(self, outgrown: Any) -> int:
+        return (self.search == outgrown.search) * _design_rounds_kept(self, outgrown)
+
+
+class CodingStudy(CodingSettings, Study):
+    budgets = ("search.evaluations",)
+
+    problem: Annotated[Literal["coding"], AnyCase] = "coding"
+    search: PlainSearch = PlainSearch(evaluations=25_600)
+
+    def _paths(self, beside: Beside) -> dict[str, Any]:
+        return {"pair": beside("pair", self.pair), **_search_beside(beside, self.search)}
 
 
 class InverseStudy(InverseSettings, _CellStudy):
@@ -221,6 +262,8 @@ class WorstCaseStudy(WorstCaseSettings, Study):
 
 _KINDS: dict[str, type[Study]] = {
     "pair": PairStudy,
+    "stack": StackStudy,
+    "coding": CodingStudy,
     "inverse": InverseStudy,
     "tune": TuningStudy,
     "compare": ComparisonStudy,
@@ -229,6 +272,8 @@ _KINDS: dict[str, type[Study]] = {
 }
 _IMPLIED = {
     "target": "inverse",
+    "max_thickness_mm": "stack",
+    "pair": "coding",
     "space": "tune",
     "optimisers": "compare",
     "problems": "compare",

@@ -23,8 +23,9 @@ from meta_opt.progress import Progress
 from meta_opt.study.folder import AUTO_MODEL_FOLDER
 from meta_opt.study.rounds import run_rounds
 from meta_opt.study.search import CellStudy, check_search, search_and_learn
-from meta_opt.study.settings import InverseStudy, PairStudy, Study, TuningStudy
+from meta_opt.study.settings import VERIFIED, InverseStudy, PairStudy, Study, TuningStudy
 from meta_opt.study.store import Arrays, Setup, Store
+from meta_opt.study.trials import of_kind
 
 
 def prepare(study: Study, out: Path, progress: Progress) -> Callable[[], Setup]:
@@ -60,10 +61,10 @@ def prepare(study: Study, out: Path, progress: Progress) -> Callable[[], Setup]:
 
 
 def _objectives(study: Study, problem: Problem[Any]) -> dict[str, list[Objective]]:
-    return {
-        kind: [each._replace(name=f"{kind}_{each.name}") for each in problem.objectives]
-        for kind in study.trial_kinds
-    }
+    named = dict.fromkeys(study.trial_kinds, problem.objectives)
+    if isinstance(problem, PairProblem):
+        named[VERIFIED] = problem.verified_objectives
+    return {kind: of_kind(kind, each) for kind, each in named.items()}
 
 
 def _model(

@@ -25,8 +25,8 @@ from meta_opt.study.database import Locks, connected
 from meta_opt.study.optuna_tables import OptunaTables, Published
 from meta_opt.study.settings import Study
 
-FORMAT_VERSION = 3
-LEARNT, INPUTS, OUTGROWN, SPREAD = "learnt", "inputs", "outgrown", "spread"
+FORMAT_VERSION = 4
+LEARNT, INPUTS, OUTGROWN, SPREAD, SOLVED = "learnt", "inputs", "outgrown", "spread", "solved"
 """Kinds of batch that hold no trials."""
 _ADVICE = "use another --out, or with --storage another name"
 _WORTH_COMPRESSING = 0.2  # the share of a batch's bytes that are not real numbers
@@ -125,7 +125,7 @@ class Store:
                     raise InputError(f"the model has changed since this study began; {_ADVICE}")
                 if not all(np.array_equal(v, inputs.get(k, ())) for k, v in self.inputs().items()):
                     raise InputError(
-                        f"a target, recipe or code file has changed since this study began; "
+                        f"a target, pair, recipe or code file has changed since this study began; "
                         f"{_ADVICE}"
                     )
             if self._engine.dialect.name == "sqlite":

@@ -9,7 +9,7 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, IntD
 from meta_opt.optimisers.comparison_settings import ComparisonSettings
 from meta_opt.optimisers.evaluations import Evaluations
 from meta_opt.optimisers.result import Result
-from meta_opt.problems.base import Verdict, best_first, costs, spread
+from meta_opt.problems.base import Objective, Verdict, best_first, costs, spread
 from meta_opt.problems.searchable import SearchProblem
 from meta_opt.study.optuna_tables import Artifact, Published, Trial
 from meta_opt.study.settings import PREDICTED, Study
@@ -22,6 +22,11 @@ PUBLISHED_PREDICTIONS, PUBLISHED_RETURNS = 250, 2000
 _CURVE_POINTS, _MOST_SHOWN_PARAMS = 30, 100
 
 _ARTIFACTS = (("design.png", "image/png"), ("spectrum.csv", "text/csv"), ("rcs.csv", "text/csv"))
+
+
+def of_kind(kind: str, objectives: Sequence[Objective]) -> list[Objective]:
+    """Named so that no plot can pass a prediction off as the solver's figure."""
+    return [each._replace(name=f"{kind}_{each.name}") for each in objectives]
 
 
 def predicted_trials(
@@ -43,7 +48,7 @@ def predicted_trials(
             sound = sound[best_first(costs(problem.objectives, chunk.values[sound]))]
         for k in np.r_[failed[:1], sound][: last - first]:
             attributes = {
-                "source": "surrogate prediction",
+                "source": f"{problem.source} prediction",
                 "generation": int(before + k) // population,
             }
             if failure := str(chunk.failure[k]):

@@ -30,14 +30,16 @@ class EdgeCorrection(NamedTuple):
     charge_cross: float
     current_cross: float
     corner: float
+    etch_pixels: float = 0.0
+    """Draws every edge back by a small part of a pixel, in the same way. Only a guide."""
 
-    def factors(self, difference: np.ndarray) -> np.ndarray:
-        """What multiplies the tables Lx, Ly and P: ``(3, n + 1, n + 1)``."""
-        sx = (difference / 2) ** 2
-        sy = sx[:, None]
-        current = 8 * self.shift_pixels * sy**2 + self.current_cross * sx * sy
-        charge = 8 * self.shift_pixels * (sx**2 + sy**2) + self.charge_cross * sx * sy
-        return np.exp(-np.stack([current, current.T, charge]))
+    def factors(self, difference_y: np.ndarray, difference_x: np.ndarray) -> np.ndarray:
+        """What multiplies the tables Lx, Ly and P: ``(3, y, x)``."""
+        sy, sx = (difference_y[:, None] / 2) ** 2, (difference_x / 2) ** 2
+        edge, cross = 8 * (self.shift_pixels - self.etch_pixels), sx * sy
+        along_x, along_y = (edge * each**2 + self.current_cross * cross for each in (sy, sx))
+        charge = edge * (sx**2 + sy**2) + self.charge_cross * cross
+        return np.exp(-np.stack([along_x, along_y, charge]))
 
 
 AS_DRAWN = EdgeCorrection(0.11505, -0.73, 1.59, 0.055)

@@ -1,7 +1,7 @@
 """The cell solver for grey pixels, differentiable by torch.
 
 A rooftop between pixels whose densities multiply to M gets the extra resistance eta0 (1/M^2 - 1),
-so a binary pattern is solved as it is. The mean current is stationary, so its derivative by that
+so a binary pattern is solved as it is. The reaction is stationary, so its derivative by that
 resistance is minus the square of the rooftop's current: the gradient needs no second solve.
 Grey pixels absorb, so this is a poor guide on copper.
 """
@@ -12,9 +12,10 @@ import numpy as np
 import torch
 
 from meta_opt.geometry.stack import Stack
-from meta_opt.solvers.lanes import FREQUENCIES
-from meta_opt.solvers.periodic import laplacian
-from meta_opt.solvers.periodic.network import Network, conductances, rooftops, shares
+from meta_opt.solvers.lanes import FREQUENCIES, kernel, load, store, times
+from meta_opt.solvers.periodic.grid import shares
+from meta_opt.solvers.periodic.layers import NORMAL, Wave
+from meta_opt.solvers.periodic.network import connect, on_grid, rooftops
 from meta_opt.solvers.periodic.sweep import converge
 from meta_opt.solvers.periodic.tables import tables_for
 from meta_opt.solvers.vacuum import ETA0_OHM
@@ -33,66 +34,87 @@ class GreyCells:
         n: int,
         factor: int = 1,
         tolerance: float = 1e-5,
+        wave: Wave = NORMAL,
+        etch_mm: float = 0.0,
     ) -> None:
-        """For ``(n, n)`` quarters, each pixel cut into `factor`; one film a quarter."""
-        self._count, self._factor = len(freq_hz), factor
-        self._tables = tables_for(
-            stack, np.pad(freq_hz, (0, -len(freq_hz) % FREQUENCIES), "edge"), n, factor
-        )
-        self._sheet = np.asarray(sheet_ohms) / ETA0_OHM
-        self._share = shares(n * factor)
-        self._conductance = conductances(self._share)
-        self._no_factor = laplacian.factorise(0 * self._share)
-        self._allowed = tolerance / np.maximum(abs(self._tables.specular.coupling), 1e-30)
-        self._blocks = np.arange(len(self._allowed)).reshape(-1, FREQUENCIES)
-        shape = (len(self._sheet), len(self._blocks), *self._share.shape, FREQUENCIES)
+        """For ``(n, n)`` quarters, each pixel cut into `factor`.
+
+        `sheet_ohms` is ``(batch,)``, or ``(batch, films)``.
+        """
+        self._count, self._tolerance = len(freq_hz), tolerance
+        padded = np.pad(freq_hz, (0, -len(freq_hz) % FREQUENCIES), "edge")
+        self._tables = tables = tables_for(stack, padded, 2 * n, factor, wave, etch_mm=etch_mm)
+        self._sheets = np.reshape(sheet_ohms, (len(sheet_ohms), tables.films)) / ETA0_OHM
+        self._share = np.tile(shares(tables.grid), (tables.films, 1, 1, 1))
+        self._network = connect(tables, self._share, self._share, self._sheets[0], False)
+        self._blocks = np.arange(len(padded)).reshape(-1, FREQUENCIES)
+        shape = (len(self._sheets), len(self._blocks), *self._share.shape, FREQUENCIES)
         self._currents = np.zeros(shape, np.complex64)
-        self._series = np.zeros((len(self._sheet), *self._share.shape), np.float32)
+        self._series = np.zeros((len(self._sheets), *self._share.shape), np.float32)
 
     def __call__(self, density: torch.Tensor) -> torch.Tensor:
-        """``(batch, n, n)`` in [0, 1] to complex ``(batch, n_freq)``."""
-        for axis in (1, 2) * (self._factor > 1):
-            density = density.repeat_interleave(self._factor, dim=axis)
-        present, corners = (torch.stack(pair, dim=1) for pair in rooftops(density.float()))
-        relief = torch.tensor(self._sheet * self._tables.edges.corner, dtype=torch.float32)
-        series = (
-            present.clamp(min=_LEAST_PRESENCE) ** -2 - 1 - relief[:, None, None, None] * corners
-        )
+        """``(batch, n, n)`` or ``(batch, films, n, n)`` in [0, 1] to Γ ``(batch, n_freq)``."""
+        density = density.float().reshape(*self._sheets.shape, *density.shape[-2:])
+        both = rooftops(on_grid(density, self._tables.grid), self._tables)
+        present, added = (torch.stack(pair, dim=2) for pair in both)
+        sheets = torch.tensor(self._sheets[..., None, None, None])
+        sheets = sheets.to(torch.complex64 if sheets.is_complex() else torch.float32)
+        series = present.clamp(min=_LEAST_PRESENCE) ** -2 - 1 + sheets * added
         return _Solve.apply(series * torch.from_numpy(self._share), self)[:, : self._count]
 
-    def solve(self, series: np.ndarray) -> np.ndarray:
+    def solve(self, series: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Γ, and its slopes by the series impedances ``(batch, blocks, rooftops, 4)``."""
         # A weak rooftop's current follows its own resistance, so the start is rescaled to match.
-        self._currents *= ((1 + self._series) / (1 + series))[:, None, ..., None]
-        self._series = series
-        mean = np.empty((len(series), len(self._allowed)), complex)
+        rescale = (1 + self._series) / (1 + series.real)
+        self._series, tables, network = series.real, self._tables, self._network
+        reaction = np.empty((len(series), self._blocks.size), complex)
+        slopes = np.empty((*self._currents.shape[:2], self._share.size, FREQUENCIES), np.complex64)
         for cell, currents in enumerate(self._currents):
-            network = Network(
-                self._conductance, series[cell], float(self._sheet[cell]), self._no_factor
+            network = network._replace(
+                series=series[cell].astype(np.complex64, order="C"),
+                sheet=self._sheets[cell, :, None].repeat(FREQUENCIES, 1).astype(np.complex64),
             )
-            for block, current in zip(self._blocks, currents, strict=True):
-                mean[cell, block] = converge(
-                    self._tables, tuple(block.tolist()), network, current, self._allowed[block]
-                )[1]
-        return self._tables.specular.from_current(mean)
+            for block, current, slope in zip(self._blocks, currents, slopes[cell], strict=True):
+                _rescale(current, rescale[cell].ravel())
+                indices = tuple(block.tolist())
+                parts = tables.block(indices)
+                solved = converge(tables, indices, network, current, self._tolerance, parts)
+                reaction[cell, block] = solved[1]
+                _squares(current, network.partner, network.twist, 1 / parts.pixels, slope)
+        return tables.bare[0] - reaction, slopes
 
-    def slopes(self) -> np.ndarray:
-        """dΓ / d(series) at the last solve: ``(batch, blocks, 2, n + 1, n + 1, 4)``."""
-        scale = self._tables.specular.coupling[self._blocks] / self._tables.n**2
-        return self._currents**2 * scale.astype(np.complex64)[:, None, None, None]
+
+@kernel
+def _rescale(current: np.ndarray, factors: np.ndarray) -> None:
+    for at in range(len(factors)):
+        store(current, at, load(current, at) * factors[at])
+
+
+@kernel
+def _squares(
+    current: np.ndarray, partner: np.ndarray, twist: float, scale: float, out: np.ndarray
+) -> None:
+    area = current.shape[2] * current.shape[3]
+    for part in range(2 * len(current)):
+        sign = scale * (twist if part % 2 else 1.0)
+        for at in range(part * area, (part + 1) * area):
+            store(out, at, sign * times(load(current, at), load(current, partner[at])))
 
 
 class _Solve(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, series: torch.Tensor, cells: GreyCells) -> torch.Tensor:
-        gamma = cells.solve(series.detach().numpy())
-        ctx.slopes = cells.slopes()
+        gamma, ctx.slopes = cells.solve(series.detach().numpy())
+        ctx.shape, ctx.is_complex = series.shape, series.is_complex()
         return torch.from_numpy(gamma)
 
     @staticmethod
     def backward(ctx: Any, upstream: torch.Tensor) -> tuple[torch.Tensor, None]:
-        slopes = torch.view_as_real(torch.from_numpy(ctx.slopes))
-        parts = (
-            torch.view_as_real(upstream.resolve_conj()).float().reshape(*slopes.shape[:2], -1, 1)
-        )
-        total = (slopes.flatten(2, 4).flatten(-2) @ parts).sum(dim=1)
-        return total.reshape(len(slopes), *slopes.shape[2:5]), None
+        slopes = torch.view_as_real(torch.from_numpy(ctx.slopes)).flatten(-2)
+
+        def total(weights: torch.Tensor) -> torch.Tensor:
+            parts = torch.view_as_real(weights.resolve_conj()).float()
+            return (slopes @ parts.reshape(*slopes.shape[:2], -1, 1)).sum(dim=1).reshape(ctx.shape)
+
+        real = total(upstream)
+        return torch.complex(real, total(-1j * upstream)) if ctx.is_complex else real, None

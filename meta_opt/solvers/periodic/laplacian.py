@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from meta_opt.solvers.lanes import FREQUENCIES, inner, kernel, load, store, zero
+from meta_opt.solvers.periodic.grid import Grid
 
 
 class Factor(NamedTuple):
@@ -28,7 +29,9 @@ class Factor(NamedTuple):
 
 
 @lru_cache(maxsize=16)
-def _dissection_order(n: int) -> np.ndarray:
+def _links(grid: Grid, sheets: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The order of elimination, and each pixel's four neighbours and four rooftops."""
+
     def split(block: np.ndarray) -> list[np.ndarray]:
         if block.size <= 2:
             return [block.ravel()]
@@ -36,25 +39,36 @@ def _dissection_order(n: int) -> np.ndarray:
         middle = len(block) // 2
         return [*split(block[:middle]), *split(block[middle + 1 :]), block[middle]]
 
-    return np.concatenate(split(np.arange((n + 1) ** 2).reshape(n + 1, n + 1)[:n, :n]))
+    area = grid.y.side * grid.x.side
+    places = np.arange(sheets * area, dtype=np.int32).reshape(sheets, *grid.shape)
+    solved, (rows, columns) = places[0, : grid.y.pixels, : grid.x.pixels], grid.shape
+    seams = [solved[: rows - 1, columns - 1 :].ravel(), solved[rows - 1 :].ravel()]
+    order = np.concatenate([*split(solved[: rows - 1, : columns - 1]), *seams])
+    neighbours = [np.roll(places, step, axis) for axis in (2, 1) for step in (1, -1)]
+    along_x = places + places[:, :1, :1]
+    edges = [along_x, np.roll(along_x, -1, 2), along_x + area, np.roll(along_x, -1, 1) + area]
+    return (
+        (places[:, 0, :1] + order).ravel(),
+        np.stack(neighbours, axis=-1).reshape(-1, 4),
+        np.stack(edges, axis=-1).reshape(-1, 4),
+    )
 
 
-def factorise(conductance: np.ndarray) -> Factor:
-    """Factorise D g D^T for the rooftops' conductances g, ``(2, n + 1, n + 1)``."""
-    return Factor(*_factorise(conductance, _dissection_order(conductance.shape[1] - 1)))
+def factorise(grid: Grid, conductance: np.ndarray) -> Factor:
+    """Factorise D g D^T for the rooftops' conductances g, ``(sheets, 2, y, x)``."""
+    return Factor(*_factorise(conductance.reshape(-1), *_links(grid, len(conductance))))
 
 
 @kernel(fastmath={"contract"})
-def _factorise(conductance: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, ...]:
-    side = conductance.shape[1]
-    g = conductance.reshape(-1)
-    edge_step, pixel_step = (0, 1, side * side, side * side + side), (-1, 1, -side, side)
+def _factorise(
+    g: np.ndarray, order: np.ndarray, neighbour: np.ndarray, edge: np.ndarray
+) -> tuple[np.ndarray, ...]:
     pixel = np.empty(len(order), np.uint32)
     pivot = np.empty(len(order))
-    number = np.full(side * side + side, len(order))  # negative steps wrap into the spare row
+    number = np.full(len(neighbour), len(order))
     size = 0
     for at in order:
-        total = g[at] + g[at + 1] + g[at + edge_step[2]] + g[at + edge_step[3]]
+        total = g[edge[at, 0]] + g[edge[at, 1]] + g[edge[at, 2]] + g[edge[at, 3]]
         if total > 0:
             pixel[size], pivot[size], number[at] = at, total, size
             size += 1
@@ -65,7 +79,7 @@ def _factorise(conductance: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, 
     for k in range(size):
         seen[k] = k
         for direction in range(4):
-            i = number[pixel[k] + pixel_step[direction]]
+            i = number[neighbour[pixel[k], direction]]
             while i < k and seen[i] != k:
                 if parent[i] < 0:
                     parent[i] = k
@@ -83,9 +97,9 @@ def _factorise(conductance: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, 
         top = size
         seen[k] = k + size
         for direction in range(4):
-            i = number[pixel[k] + pixel_step[direction]]
+            i = number[neighbour[pixel[k], direction]]
             if i < k:
-                work[i] = -g[pixel[k] + edge_step[direction]]
+                work[i] = -g[edge[pixel[k], direction]]
             length = 0
             while i < k and seen[i] != k + size:
                 path[length], seen[i] = i, k + size

@@ -8,13 +8,13 @@ units of eta0 and lengths in units of the period.
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from meta_opt.errors import InputError
 from meta_opt.geometry.stack import Dielectric, Stack
-from meta_opt.solvers.periodic.settings import MAX_FREQUENCIES
+from meta_opt.solvers.periodic.settings import MAX_FREQUENCIES, MAX_THETA_DEG
 from meta_opt.solvers.vacuum import C0_M_PER_S
 
 MAX_WAVELENGTHS = 4
@@ -24,6 +24,44 @@ _OPEN_SMALLEST_K0 = 0.01
 _SMALLEST_K0 = 1e-9
 # Keeps gamma off zero at the exact onset of a grating lobe.
 _TRACE_OF_LOSS = 1e-14
+
+
+class Wave(NamedTuple):
+    """An incident plane wave. Seen from the lit side, it travels toward the azimuth phi.
+
+    Along the stack, a TM field points to (cos phi, sin phi) and a TE field to (-sin phi, cos phi),
+    for the incident wave and for all that leave.
+    """
+
+    theta_deg: float = 0.0
+    phi_deg: float = 0.0
+    is_te: bool = False
+
+    @property
+    def heading(self) -> np.ndarray:
+        """(cos phi, sin phi), with exact zeros along the axes."""
+        phi = np.radians(self.phi_deg)
+        return np.round([np.cos(phi), np.sin(phi)], 15)
+
+    @property
+    def field(self) -> np.ndarray:
+        x, y = self.heading
+        return np.array([-y, x] if self.is_te else [x, y])
+
+    @property
+    def slant(self) -> np.ndarray:
+        """(kx, ky) over k0."""
+        return np.sin(np.radians(self.theta_deg)) * self.heading
+
+    @property
+    def mirrors(self) -> tuple[bool, bool]:
+        """Whether the solver can put mirrors across y and across x, if the pattern has them."""
+        along_x, along_y = (self.slant == 0) & (self.field[1] == 0)
+        return bool(along_y), bool(along_x)
+
+
+NORMAL = Wave()
+"""From straight above, with the field along x."""
 
 
 def wavenumber(stack: Stack, freq_hz: np.ndarray) -> np.ndarray:
@@ -41,8 +79,12 @@ def period_in_wavelengths(stack: Stack, freq_hz: np.ndarray) -> float:
     return float(wavenumber(stack, freq_hz).max() * index / (2 * np.pi))
 
 
-def checked_frequencies(freq_hz: np.ndarray, stack: Stack) -> np.ndarray:
-    """`freq_hz` as a float vector, if the solver can take it on this stack."""
+def checked_frequencies(freq_hz: np.ndarray, stack: Stack, wave: Wave = NORMAL) -> np.ndarray:
+    """`freq_hz` as a float vector, if the solver can take it on this stack and at this angle."""
+    if not 0 <= wave.theta_deg <= MAX_THETA_DEG:
+        raise InputError(f"theta must be from 0 to {MAX_THETA_DEG} degrees, got {wave.theta_deg:g}")
+    if not abs(wave.phi_deg) <= 360:
+        raise InputError(f"phi must be from -360 to 360 degrees, got {wave.phi_deg:g}")
     freq_hz = np.atleast_1d(np.asarray(freq_hz, float))
     if freq_hz.ndim != 1 or not 0 < len(freq_hz) <= MAX_FREQUENCIES:
         raise InputError(f"give a list of 1 to {MAX_FREQUENCIES:,} frequencies")
@@ -89,24 +131,59 @@ def _through(
     return np.stack([volts, amps]), scale
 
 
-def _seen_from_film(stack: Stack, k: np.ndarray, k0: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def plane_impedances(stack: Stack, k: np.ndarray, k0: np.ndarray) -> np.ndarray:
+    """Minus the field on one plane, for a unit sheet current of wavenumber `k` on another.
+
+    The planes are the top surface, each film, and the bottom: ``(TE or TM, planes, planes, ...)``.
+    On its own plane a current sees 1 / (Y_up + Y_down).
+    """
     admittance = _line(1, k, k0)[1]
     air = np.stack([np.ones_like(admittance), admittance])
-    backing = np.stack([0 * air[0], air[0]]) if stack.backing == "metal" else air
-    up = _through(stack, stack.above, k, k0, air)[0]
-    down = _through(stack, reversed(stack.below), k, k0, backing)[0]
-    return up, down
+    up, down = [air], [np.stack([0 * air[0], air[0]]) if stack.backing == "metal" else air]
+    scales = []
+    for above, below in zip(stack.spacers, reversed(stack.spacers), strict=True):
+        seen, scale = _through(stack, above, k, k0, up[-1])
+        up.append(seen)
+        scales.append(scale)
+        down.insert(0, _through(stack, reversed(below), k, k0, down[0])[0])
+    impedances = np.empty((2, len(up), len(up), *admittance.shape[1:]), complex)
+    for p, (volts, amps) in enumerate(up):
+        share = volts / (amps * down[p][0] + down[p][1] * volts)
+        for q, scale in enumerate([1, *scales[p:]], start=p):
+            share = share * scale
+            impedances[:, p, q] = impedances[:, q, p] = share * down[q][0]
+    return impedances
 
 
 def mode_impedances(stack: Stack, k: np.ndarray, k0: np.ndarray) -> np.ndarray:
-    """Z = 1 / (Y_up + Y_down) for a sheet current of wavenumber `k`: TE and TM, ``(2, ...)``."""
-    (volts_up, amps_up), (volts_down, amps_down) = _seen_from_film(stack, k, k0)
-    return volts_up * volts_down / (amps_up * volts_down + amps_down * volts_up)
+    """`plane_impedances` among the films alone."""
+    return plane_impedances(stack, k, k0)[:, 1:-1, 1:-1]
+
+
+class Ports(NamedTuple):
+    """The plane waves of one wavenumber, on the lit side and behind. Their squares are power.
+
+    If the films carry x where A x = c, with c the incident wave's coupling, then the wave that
+    leaves by any port is `bare` - c^T x, with that port's c.
+    """
+
+    bare: np.ndarray
+    """What leaves the stack with no film: ``(TE or TM, side, ...)``."""
+    coupling: np.ndarray
+    """c = sqrt(2 Y0) Z(side, film): ``(TE or TM, side, films, ...)``; zero if evanescent."""
+
+    @classmethod
+    def of(cls, stack: Stack, k: np.ndarray, k0: np.ndarray) -> "Ports":
+        outer = plane_impedances(stack, k, k0)[:, [0, -1]]
+        admittance = (_line(1, k, k0)[1].real * (k < k0))[:, None]
+        bare = 2 * admittance * outer[:, :, 0]
+        bare[:, 0] -= 1
+        return cls(bare, np.sqrt(2 * admittance[:, None]) * outer[:, :, 1:-1])
 
 
 @dataclass(frozen=True)
 class Specular:
-    """How a mean current on the film reaches the reflected wave; arrays are ``(n_freq,)``.
+    """How a mean current on a lone film reaches the reflected wave; arrays are ``(n_freq,)``.
 
     The methods are plain arithmetic, so the fields may be NumPy arrays or torch tensors.
     """
@@ -121,12 +198,8 @@ class Specular:
     @classmethod
     def of(cls, stack: Stack, freq_hz: np.ndarray) -> "Specular":
         k0 = wavenumber(stack, freq_hz)
-        k = np.zeros_like(k0)
-        down = _seen_from_film(stack, k, k0)[1]
-        (volts, amps), scale = _through(stack, reversed(stack.above), k, k0, down)
-        incident = (volts[0] + amps[0]) / 2
-        field = down[0, 0] * scale / incident
-        return cls(volts[0] / incident - 1, field**2 / 2, mode_impedances(stack, k, k0)[0])
+        bare, coupling = Ports.of(stack, 0 * k0, k0)
+        return cls(bare[0, 0], coupling[0, 0, 0] ** 2, mode_impedances(stack, 0 * k0, k0)[0, 0, 0])
 
     def from_current(self, mean_current: Any) -> Any:
         """Reflection, given the mean current that a unit bare field drives (by reciprocity)."""

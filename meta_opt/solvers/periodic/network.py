@@ -1,66 +1,88 @@
 """A pattern as a network of rooftops, one on each edge between two pixels of film."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from meta_opt.solvers.periodic import laplacian
-from meta_opt.solvers.periodic.edges import EdgeCorrection
-from meta_opt.solvers.periodic.transforms import edge_weights
+from meta_opt.solvers.periodic.fourier import in_lanes
+from meta_opt.solvers.periodic.grid import Grid, partners, shares
+from meta_opt.solvers.periodic.tables import Tables
+from meta_opt.solvers.vacuum import ETA0_OHM
 
 
 class Network(NamedTuple):
-    """One pattern's rooftops. Arrays are ``(2, n + 1, n + 1)``: along x, then along y."""
+    """One cell's rooftops. Arrays are ``(sheets, 2, y, x)``: along x, then along y.
+
+    The sheets are the films, and then those of the reversed copy if there is one.
+    """
 
     conductance: np.ndarray
-    """One over the rooftop's share of the quarter; zero where there is no rooftop."""
+    """One over the rooftop's share of the grid; zero where there is no rooftop."""
     series: np.ndarray
-    """A resistance added to each rooftop, over eta0, times its share."""
-    sheet: float
-    """The film's impedance over eta0."""
+    """An impedance added to each rooftop, over eta0, times its share."""
+    sheet: np.ndarray
+    """Each film's impedance over eta0: ``(sheets, 4)``."""
     factor: laplacian.Factor
     """Empty for a grey pattern, which is preconditioned by its diagonal instead."""
+    partner: np.ndarray
+    twist: float
+    """Both from `grid.partners`."""
 
 
-def rooftops(quarter: Any) -> tuple[tuple[Any, Any], tuple[Any, Any]]:
-    """How present each rooftop is, and how many inner corners of the film it passes.
+def rooftops(pattern: Any, tables: Tables) -> tuple[tuple[Any, Any], tuple[Any, Any]]:
+    """How present each rooftop is, and what share of the film's impedance it adds to itself.
 
-    Maps ``(..., n, n)`` in [0, 1], NumPy or torch, to two pairs (along x, along y) of
-    ``(..., n + 1, n + 1)``. Entries outside `shares` mean nothing.
+    Maps ``(..., y, x)`` pixels in [0, 1], NumPy or torch, to two pairs (along x, along y) in the
+    grid's shape. Entries outside `shares` mean nothing.
     """
-    n = quarter.shape[-1]
-    mirrored = np.clip(np.arange(-1, n + 2), 0, n - 1)
-    padded = quarter[..., mirrored, :][..., mirrored]
+    rows, columns = (axis.pixel_at(np.arange(-1, axis.side + 1)) for axis in tables.grid)
+    padded = pattern[..., rows, :][..., columns]
     along_x = padded[..., :-1] * padded[..., 1:]
-    along_y = padded[..., 1:, 1:-1] * padded[..., :-1, 1:-1]
+    along_y = padded[..., 1:, :] * padded[..., :-1, :]
     just_one = padded[..., :-1] + padded[..., 1:] - 2 * along_x
-    # Three of the four pixels around a node.
-    corner = (
+    # An inner corner has three of the four pixels around a node.
+    corner = -tables.edges.corner * (
         along_x[..., 1:, :] * just_one[..., :-1, :] + along_x[..., :-1, :] * just_one[..., 1:, :]
     )
-    return (
-        (along_x[..., 1:-1, :-1], along_y[..., :-1, :]),
-        (
-            corner[..., :-1, :-1] + corner[..., 1:, :-1],
-            corner[..., :-1, :-1] + corner[..., :-1, 1:],
-        ),
+    added_x = corner[..., :-1, :-1] + corner[..., 1:, :-1]
+    added_y = corner[..., :-1, :-1] + corner[..., :-1, 1:]
+    if etch := tables.edges.etch_pixels:  # each free side narrows the rooftop
+        added_x = added_x + etch * (2 - along_x[..., :-2, :-1] - along_x[..., 2:, :-1])
+        added_y = added_y + etch * (2 - along_y[..., :-1, :-2] - along_y[..., :-1, 2:])
+    return (along_x[..., 1:-1, :-1], along_y[..., :-1, 1:-1]), (added_x, added_y)
+
+
+def connect(
+    tables: Tables, share: np.ndarray, series: np.ndarray, sheets: np.ndarray, is_binary: bool
+) -> Network:
+    conductance = share / np.maximum(share * share, np.float32(0.25))
+    return Network(
+        conductance,
+        series.astype(np.complex64, order="C"),
+        in_lanes(sheets),
+        laplacian.factorise(tables.grid, conductance if is_binary else 0 * conductance),
+        *partners(tables.grid, tables.films, len(sheets) // tables.films, tables.is_oblique),
     )
 
 
-def shares(n: int) -> np.ndarray:
-    """Each rooftop's share of the quarter, ``(2, n + 1, n + 1)``; zero where none can be."""
-    share = np.zeros((2, n + 1, n + 1), np.float32)
-    share[0, :n], share[1, 1:n, :n] = edge_weights(n), 1
-    return share
+def binary_network(tables: Tables, pattern: np.ndarray, films_ohms: Sequence[complex]) -> Network:
+    """Of the solved pixels ``(films, y, x)``."""
+    sheets = np.array(films_ohms, np.complex64) / np.float32(ETA0_OHM)
+    if tables.is_oblique and (pattern != tables.grid.reversed(pattern)).any():
+        pattern = np.concatenate([pattern, tables.grid.reversed(pattern)])
+        sheets = np.tile(sheets, 2)
+    present, added = (np.stack(each, 1) for each in rooftops(pattern.astype(np.float32), tables))
+    share = np.ascontiguousarray(shares(tables.grid) * present)
+    return connect(tables, share, share * added * sheets[:, None, None, None], sheets, True)
 
 
-def conductances(share: np.ndarray) -> np.ndarray:
-    return share / np.maximum(share * share, np.float32(0.25))
-
-
-def binary_network(quarter: np.ndarray, sheet: float, edges: EdgeCorrection) -> Network:
-    present, corners = rooftops(quarter.astype(np.float32))
-    share = shares(len(quarter)) * present
-    conductance = conductances(share)
-    series = share * corners * np.float32(-edges.corner * sheet)
-    return Network(conductance, series, sheet, laplacian.factorise(conductance))
+def on_grid(quarter: Any, grid: Grid) -> Any:
+    """The solved pixels of the mirror-symmetric cell with this quarter, NumPy or torch."""
+    n, fold = quarter.shape[-1], Grid.of(grid.x.period).x
+    for dimension, axis in enumerate(grid):
+        if axis.pixels != n or not axis.is_mirrored:
+            places = fold.pixel_at(np.arange(axis.pixels)) * n // fold.pixels
+            quarter = quarter[..., places] if dimension else quarter[..., places, :]
+    return quarter

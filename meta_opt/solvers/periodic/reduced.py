@@ -4,62 +4,71 @@ The real and imaginary parts of the solved currents span the basis. A real basis
 system reciprocal and passive, and its mean current stationary.
 """
 
+import itertools
+
 import numpy as np
 
 from meta_opt.solvers.lanes import FREQUENCIES, WIDTH, kernel, load, store, zero
 from meta_opt.solvers.periodic.network import Network
 from meta_opt.solvers.periodic.tables import Tables
-from meta_opt.solvers.periodic.transforms import matrices, transform
+from meta_opt.solvers.periodic.transforms import Plan, transform
 
 # Directions weaker than this, in energy, are single-precision noise.
 _RANK_TOLERANCE = 1e-11
+_TERMS_IN_CACHE = 96
 
 
 class ReducedModel:
-    """The currents of one pattern on one grid, at every frequency of the tables."""
+    """The currents of one cell on a quarter grid, at every frequency of the tables."""
 
     def __init__(self, tables: Tables, network: Network) -> None:
-        self._tables, self._sheet = tables, network.sheet
-        self._corners = np.flatnonzero(network.series)
-        self._series = network.series.ravel()[self._corners, None].astype(float)
+        self._tables, self._sheets = tables, network.sheet[:, 0]
+        self._corners = np.flatnonzero(network.series != 0)
+        self._series = network.series.ravel()[self._corners, None].astype(complex)
         self._currents: list[np.ndarray] = []
         self._spectra: list[np.ndarray] = []
-        self._far = np.zeros((len(tables.terms), 0, 0))
+        self._far = np.zeros((tables.films, tables.real_terms[0].shape[2], 0, 0))
         self._coefficients = np.zeros((len(tables.freq_hz), 0), complex)
-        self.mean_current = np.zeros(len(tables.freq_hz), complex)
+        self.reaction = np.zeros(len(tables.freq_hz), complex)
 
     @property
     def blocks(self) -> int:
         return len(self._currents)
 
-    def add(self, current: np.ndarray) -> None:
+    def add(self, indices: tuple[int, ...], current: np.ndarray) -> None:
         """Extend the basis by four solved currents, and solve the sweep again."""
-        tables = self._tables
-        spectrum = _spectrum(matrices(tables.n), tables.difference, current)
+        tables, (terms, weights) = self._tables, self._tables.real_terms
+        spectrum = _spectrum(tables.plans, tables.differences[0], current)
         self._currents.append(current)
         self._spectra.append(spectrum)
         size = WIDTH * len(self._spectra)
-        far = np.empty((len(tables.terms), size, size))
-        far[:, :-WIDTH, :-WIDTH] = self._far
+        far = np.zeros((*self._far.shape[:2], size, size))
+        far[..., :-WIDTH, :-WIDTH] = self._far
         for start, other in zip(range(0, size, WIDTH), self._spectra, strict=True):
-            part = _reactions(tables.terms, other, spectrum)
-            far[:, start : start + WIDTH, -WIDTH:] = part
-            far[:, -WIDTH:, start : start + WIDTH] = part.swapaxes(1, 2)
+            part = far[..., start : start + WIDTH, -WIDTH:]
+            for a, b in itertools.product(range(tables.films), repeat=2):
+                part[a] += _reactions(terms[a, b], other[a], spectrum[b])
+            far[..., -WIDTH:, start : start + WIDTH] = part.swapaxes(-1, -2)
         self._far = far
         count = tables.near_count
-        near = np.concatenate([each[:, :count, :count] for each in self._spectra], axis=-1)
+        near = np.concatenate([each[:, :, :count, :count] for each in self._spectra], axis=-1)
         at_corners = np.hstack(
             [each.view(np.float32).reshape(-1, WIDTH)[self._corners] for each in self._currents]
         )
-        resistance = self._sheet * far[0] + at_corners.T @ (self._series * at_corners)
-        self._coefficients, self.mean_current = _sweep(
-            far, resistance, near.reshape(-1, size), tables.weights, tables.n
+        films = (self._sheets @ far[:, 0].reshape(tables.films, -1)).reshape(size, size)
+        self._coefficients, self.reaction = _sweep(
+            far.sum(axis=0),
+            films + at_corners.T @ (self._series * at_corners),
+            near.reshape(tables.films, -1, size),
+            weights,
+            near[:, 0, 0, 0].T @ tables.drive[:, 0],
+            tables.grid.x.pixels,
         )
 
     def currents(self, indices: tuple[int, ...]) -> np.ndarray:
-        """The current ``(2, n + 1, n + 1, 4)`` at four of the frequencies."""
-        side = self._tables.n + 1
-        total = np.zeros((2, side, side, FREQUENCIES), np.complex64)
+        """The current ``(films, 2, y, x, 4)`` at four of the frequencies."""
+        tables = self._tables
+        total = np.zeros((tables.films, 2, *tables.grid.shape, FREQUENCIES), np.complex64)
         mix = self._coefficients[list(indices)].T.astype(np.complex64, order="C")
         for block, current in enumerate(self._currents):
             _combine(current.view(np.float32), mix[WIDTH * block : WIDTH * (block + 1)], total)
@@ -67,23 +76,24 @@ class ReducedModel:
 
 
 @kernel
-def _spectrum(halves: np.ndarray, difference: np.ndarray, current: np.ndarray) -> np.ndarray:
-    """Mode amplitudes of Jx, Jy and charge for eight real vectors: ``(3, n + 1, n + 1, 8)``."""
-    side = current.shape[1]
-    single = np.empty_like(current)
-    for axis in range(2):
-        transform(halves, axis, False, current[axis], single[axis])
-    spectrum = np.empty((3, side, side, WIDTH))
-    flat, parts = spectrum.reshape(-1), single.reshape(-1).view(np.float32)
-    for at in range(len(parts)):
-        flat[at] = parts[at]
-    area = side * side
-    for y in range(side):
-        for x in range(side):
-            at = y * side + x
-            charge = difference[y] * load(spectrum, area + at) - difference[x] * load(spectrum, at)
-            store(spectrum, 2 * area + at, charge)
-    return spectrum
+def _spectrum(plans: tuple[Plan, Plan], difference: np.ndarray, current: np.ndarray) -> np.ndarray:
+    """Mode amplitudes of Jx, Jy and charge for eight real vectors: ``(films, 3, y, x, 8)``."""
+    side = current.shape[2]
+    area, single = side * side, np.empty_like(current[0])
+    spectra = np.empty((len(current), 3, side, side, WIDTH))
+    for film in range(len(current)):
+        for axis in range(2):
+            transform(plans, axis, False, current[film, axis], single[axis])
+        spectrum = spectra[film]
+        flat, parts = spectrum.reshape(-1), single.reshape(-1).view(np.float32)
+        for at in range(len(parts)):
+            flat[at] = parts[at]
+        for y in range(side):
+            for x in range(side):
+                at = y * side + x
+                jx, jy = load(spectrum, at), load(spectrum, area + at)
+                store(spectrum, 2 * area + at, difference[y] * jy - difference[x] * jx)
+    return spectra
 
 
 @kernel
@@ -142,25 +152,35 @@ def _independent(gram: np.ndarray) -> np.ndarray:
 
 @kernel
 def _sweep(
-    far: np.ndarray, resistance: np.ndarray, near: np.ndarray, weights: np.ndarray, n: int
+    far: np.ndarray,
+    films: np.ndarray,
+    near: np.ndarray,
+    weights: np.ndarray,
+    drive: np.ndarray,
+    n: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Solve the reduced system at every frequency, with frequency as the innermost loop."""
     kept = _independent(far[0])
-    size, count = len(kept), weights.shape[1]
+    size, count, modes = len(kept), weights.shape[1], near.shape[1]
     system = np.zeros((size, size + 1, count), np.complex128)  # upper triangle, and b beside it
-    parts = weights.view(np.float64)
     for i in range(size):
-        a = kept[i]
-        for j in range(i, size):
-            b, entry = kept[j], system[i, j].view(np.float64)
-            for term in range(len(weights)):
-                mode = term - len(far)
-                value = far[term, a, b] if mode < 0 else near[mode, a] * near[mode, b]
-                value = resistance[a, b] if term == 0 else value
-                for k in range(len(entry)):
-                    entry[k] += value * parts[term, k]
         for f in range(count):
-            system[i, size, f] = near[0, a]
+            system[i, size, f] = drive[kept[i], f]
+            for j in range(i, size):
+                system[i, j, f] = films[kept[i], kept[j]]
+    parts, entries = weights.view(np.float64), system.view(np.float64)
+    for first in range(1, len(weights), _TERMS_IN_CACHE):
+        for i in range(size):
+            for term in range(first, min(first + _TERMS_IN_CACHE, len(weights))):
+                pair, mode = divmod(term - len(far), modes)
+                left, right = divmod(pair, len(near))
+                for j in range(i, size):
+                    a, b = kept[i], kept[j]
+                    value = (
+                        far[term, a, b] if pair < 0 else near[left, mode, a] * near[right, mode, b]
+                    )
+                    for k in range(2 * count):
+                        entries[i, j, k] += value * parts[term, k]
 
     mean, ratio = np.zeros(count, np.complex128), np.zeros(count, np.complex128)
     for i in range(size):

@@ -9,7 +9,7 @@ from meta_opt.errors import InputError
 from meta_opt.geometry.stack import Gigahertz
 from meta_opt.settings import Count, Settings
 
-MAX_FREQUENCIES = 20_001
+MAX_FREQUENCIES, MAX_THETA_DEG = 20_001, 85
 
 Accuracy = Literal["draft", "standard", "fine"]
 

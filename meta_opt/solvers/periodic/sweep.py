@@ -1,5 +1,6 @@
 """One pattern on one grid at every frequency: solve a few, project, and check the rest."""
 
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -7,13 +8,18 @@ import numpy as np
 from meta_opt.errors import ConvergenceError
 from meta_opt.solvers.lanes import FREQUENCIES, kernel, load, store
 from meta_opt.solvers.periodic import krylov
+from meta_opt.solvers.periodic.guided import GuidedModes
+from meta_opt.solvers.periodic.interpolated import InterpolatedModel
 from meta_opt.solvers.periodic.network import Network, binary_network
 from meta_opt.solvers.periodic.reduced import ReducedModel
-from meta_opt.solvers.periodic.tables import Tables
-from meta_opt.solvers.vacuum import ETA0_OHM
+from meta_opt.solvers.periodic.tables import Block, Tables
+
+Model = ReducedModel | InterpolatedModel
+Observer = Callable[[tuple[int, ...], np.ndarray], None]
+"""Is given four frequencies' indices, and their currents."""
 
 _RESTARTS = (60, 120, 240, 500, 1000, 2000)
-_MAX_BASIS_BLOCKS = 4
+_MAX_BASIS_BLOCKS = 8
 _SHARP_MARGIN = 10  # near a sharp resonance, the error estimate runs low
 _LOW_LOSS_OHMS, _DAMPED_OHMS = 10.0, 20.0
 _FIRST_SNAPSHOTS = (0.25, 0.55, 0.8, 1.0)  # of the band; higher frequencies hold more detail
@@ -40,48 +46,59 @@ def _schedule(frequencies: bytes, wanted: bytes) -> tuple[tuple[int, ...], ...]:
 
 def sweep(
     tables: Tables,
-    quarter: np.ndarray,
-    sheet_ohms: float,
+    pattern: np.ndarray,
+    films_ohms: Sequence[complex],
     tolerance: float,
-    coarse: ReducedModel | None = None,
+    coarse: Model | None = None,
     wanted: np.ndarray | None = None,
-) -> tuple[np.ndarray, ReducedModel]:
-    """Γ ``(n_freq,)`` of a boolean ``(n, n)`` quarter, to an estimated error of `tolerance`.
+    observe: Observer | None = None,
+    is_smooth: bool = False,
+) -> tuple[np.ndarray, Model]:
+    """Γ ``(n_freq,)`` of the solved pixels ``(films, y, x)``, to an estimated `tolerance`.
 
-    Frequencies are solved four at a time, each time starting from the reduced model of those
-    before. Once four need no iteration, the model answers for the rest. `coarse`, the model that
-    this function returned for the same pattern on half the grid, gives the first start. Given
-    the mask `wanted`, the result holds at those frequencies only.
+    Frequencies are solved four at a time, each time starting from a model of those before. On a
+    quarter grid, once four need no iteration, the model answers for the rest, unless each is to be
+    observed. `coarse`, the model that this function returned for the same pattern on half the
+    grid, gives the first start. Given the mask `wanted`, only those frequencies are solved.
+    `is_smooth` says that guided waves barely touch Γ, as on a board of many cells.
     """
-    network = binary_network(quarter, sheet_ohms / ETA0_OHM, tables.edges)
-    model = ReducedModel(tables, network)
-    mean_current = np.zeros(len(tables.freq_hz), complex)
+    network = binary_network(tables, pattern, films_ohms)
+    model = (ReducedModel if tables.grid.is_quarter else InterpolatedModel)(tables, network)
+    reaction = np.zeros(len(tables.freq_hz), complex)
+    block = GuidedModes(tables, network).block if tables.guides_waves else tables.block
     # A sharp resonance could hide between checks, so then every frequency gets one.
-    is_sharp = sheet_ohms < _LOW_LOSS_OHMS or tables.guides_waves
-    allowed = (
-        tolerance
-        / np.maximum(abs(tables.specular.coupling), 1e-30)
-        / (_SHARP_MARGIN if is_sharp else 1)
-    )
-    wanted = np.ones(len(allowed), bool) if wanted is None else wanted
+    damping = min(ohms.real - abs(ohms.imag) for ohms in films_ohms)
+    is_sharp = damping < _LOW_LOSS_OHMS or tables.guides_waves
+    is_trusted = not is_sharp or (is_smooth and damping >= _DAMPED_OHMS)
+    may_answer = is_trusted and not observe and tables.grid.is_quarter
+    passes = 0
+    allowed = tolerance / (_SHARP_MARGIN if is_sharp else 1)
+    wanted = np.ones(len(reaction), bool) if wanted is None else wanted
     has_rooftops = len(network.factor.pixel) > 0
     schedule = _schedule(tables.freq_hz.tobytes(), wanted.tobytes()) if has_rooftops else ()
     # A finer grid has the same resonances, so four snapshots that passed there need no new check.
     is_checked = coarse is not None and coarse.blocks == 1 and bool(wanted.all())
-    is_checked &= sheet_ohms >= _DAMPED_OHMS and not is_sharp
+    is_checked &= damping >= _DAMPED_OHMS and may_answer
     for number, indices in enumerate(schedule):
-        start = (
-            _refine(coarse.currents(indices)) if coarse and not number else model.currents(indices)
+        is_first = coarse is not None and not number
+        start = (coarse if is_first and coarse else model).currents(indices)
+        start = _refine(start, *tables.grid.shape) if is_first else start
+        limit = allowed / (1 if number or is_checked else _SNAPSHOT_MARGIN)
+        taken, reaction[list(indices)] = converge(
+            tables, indices, network, start, limit, block(indices)
         )
-        limit = allowed[list(indices)] / (1 if number or is_checked else _SNAPSHOT_MARGIN)
-        taken, mean_current[list(indices)] = converge(tables, indices, network, start, limit)
-        if number == 0 or (taken and model.blocks < _MAX_BASIS_BLOCKS):
-            model.add(start)
+        if observe:
+            observe(indices, start)
+        is_of_use = number < len(schedule) - 1 or may_answer or not number
+        if is_of_use and (number == 0 or (taken and model.blocks < _MAX_BASIS_BLOCKS)):
+            model.add(indices, start)
         # The model passes if it needed no iteration, and holds all that did.
-        if is_checked or (not taken and not is_sharp and model.blocks == number):
-            mean_current = model.mean_current
+        passes += not taken
+        if is_checked or (may_answer and passes > is_sharp and model.blocks + passes == number + 1):
+            assert isinstance(model, ReducedModel)
+            reaction = model.reaction
             break
-    return tables.specular.from_current(mean_current), model
+    return tables.bare[0] - reaction, model
 
 
 def converge(
@@ -89,36 +106,34 @@ def converge(
     indices: tuple[int, ...],
     network: Network,
     current: np.ndarray,
-    tolerance: np.ndarray,
+    tolerance: float,
+    block: Block,
 ) -> tuple[int, np.ndarray]:
     """`krylov.iterate`, restarted from the true residual until it converges or gives up."""
     total = 0
-    for limit in _RESTARTS:
-        taken, mean_current = krylov.iterate(
-            tables.block(indices), network, current, tolerance, limit
-        )
+    for limit in _RESTARTS[2 * bool(len(block.guided)) :]:  # guided waves need longer runs
+        taken, reaction = krylov.iterate(block, network, current, tolerance, limit)
         total += taken
         if taken <= limit:
-            return total, mean_current
+            return total, reaction
     ghz = ", ".join(f"{tables.freq_hz[k] / 1e9:g}" for k in sorted(set(indices)))
-    raise ConvergenceError(
-        f"the cell solver did not converge in {sum(_RESTARTS)} iterations at {ghz} GHz"
-    )
+    raise ConvergenceError(f"the cell solver did not converge in {total:,} iterations at {ghz} GHz")
 
 
 @kernel
-def _refine(coarse: np.ndarray) -> np.ndarray:
+def _refine(coarse: np.ndarray, rows: int, columns: int) -> np.ndarray:
     """The same current on pixels of half the size: linear along each rooftop, constant across."""
-    side = coarse.shape[1]
-    wide = 2 * side - 1
-    fine = np.zeros((2, wide, wide, FREQUENCIES), np.complex64)
-    for across in range(wide - 1):
-        for along in range(wide):
-            low, high, line = along // 2, (along + 1) // 2, across // 2
-            jx = load(coarse, line * side + low) + load(coarse, line * side + high)
-            jy = load(coarse, (side + low) * side + line) + load(
-                coarse, (side + high) * side + line
-            )
-            store(fine, across * wide + along, 0.5 * jx)
-            store(fine, (wide + along) * wide + across, 0.5 * jy)
+    sheets, _, tall, wide, _ = coarse.shape
+    fine = np.zeros((sheets, 2, rows, columns, FREQUENCIES), np.complex64)
+    for sheet in range(sheets):
+        source, target = 2 * sheet * tall * wide, 2 * sheet * rows * columns
+        for y in range(rows):
+            line, next_line = source + y // 2 * wide, source + (y + 1) // 2 % tall * wide
+            for x in range(columns):
+                low, high = x // 2, (x + 1) // 2 if x < 2 * wide - 1 else 0
+                jx = load(coarse, line + low) + load(coarse, line + high)
+                low += tall * wide
+                jy = load(coarse, line + low) + load(coarse, next_line + low)
+                store(fine, target + y * columns + x, 0.5 * jx)
+                store(fine, target + (rows + y) * columns + x, 0.5 * jy)
     return fine

@@ -1,18 +1,28 @@
-"""Cosine and sine transforms of a quarter cell, as small matrix products.
+"""Fields to modes and back, axis by axis: by small matrix products, or by FFT where that wins.
 
-A quarter of n x n pixels has fields on pixels (n points an axis) or on their edges (n + 1), and
-modes 0 to n. Every field is stored as ``(n + 1, n + 1, 4)`` complex64, rows being y. For an
-incident field along x, Jx is cosine in both axes, Jy is sine in both, and charge is sine in x.
-
-Each mode is even or odd about the middle of the axis, so the sums and differences of mirrored
-points go through two half-size matrices, which halves the work.
+Between mirrors, Jx is a cosine series in both axes, Jy a sine series in both, and charge a sine
+series in x. Each mode is then even or odd about the middle of the axis, so the sums and differences
+of mirrored points go through two half-size matrices. Over a whole period, e^{jkx} stands for the
+cosine and e^{jkx} / j for the sine, which have the same derivatives.
 """
 
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
-from meta_opt.solvers.lanes import FREQUENCIES, inner, kernel, load, store, zero
+from meta_opt.solvers.lanes import (
+    FREQUENCIES,
+    conj_times,
+    inner,
+    kernel,
+    load,
+    store,
+    times,
+    zero,
+)
+from meta_opt.solvers.periodic import fourier
+from meta_opt.solvers.periodic.grid import Axis
 
 JX, JY, CHARGE = 0, 1, 2
 _COS_PIXEL, _COS_EDGE, _SIN_PIXEL, _SIN_EDGE = range(4)
@@ -21,25 +31,51 @@ _AXES = ((_COS_PIXEL, _COS_EDGE), (_SIN_EDGE, _SIN_PIXEL), (_COS_PIXEL, _SIN_PIX
 _OUTPUTS, _LINES = 4, 3
 
 
-def edge_weights(n: int) -> np.ndarray:
-    """The share of each edge, ``(n + 1,)``, that lies in the quarter: half on a mirror plane."""
-    return np.r_[0.5, np.ones(n - 1), 0.5]
+class Plan(NamedTuple):
+    """How one axis is transformed, for each kind of series. By FFT if `halves` is empty."""
+
+    halves: np.ndarray
+    """``[kind, forward or transposed, sums or differences, in, out]``."""
+    roots: np.ndarray
+    radices: np.ndarray
+    places: np.ndarray
+    """The stored point that each point of a whole period copies: ``(kind, period)``."""
+    signs: np.ndarray
+    phases: np.ndarray
+    """What multiplies the FFT to give each mode: ``(kind, side, 4)``."""
 
 
-@lru_cache(maxsize=16)
-def matrices(n: int) -> np.ndarray:
-    """Half-size matrices ``[axis kind, forward or transposed, sums or differences, in, out]``."""
-    half = n // 2 + 1
-    padded = -(-half // _OUTPUTS) * _OUTPUTS
+@lru_cache(maxsize=32)
+def plan(axis: Axis, by_fft: bool | None = None) -> Plan:
+    if by_fft is None:
+        by_fft = not axis.is_mirrored or fourier.cost(axis.period) < axis.side**2 / 2
+    kinds, points = np.arange(4)[:, None], np.arange(axis.period)
+    on_edges, sine = kinds % 2, kinds // 2
+    images = (axis.period - 1 + on_edges - points) % axis.period
+    places, signs = np.tile(points, (4, 1)), np.ones((4, axis.period))
+    if axis.is_mirrored:
+        places, signs = np.minimum(points, images), np.where(sine, np.sign(images - points), 1)
+    phases = 1j**sine * np.exp(-1j * np.pi * axis.modes * (1 - on_edges) / axis.period)
+    return Plan(
+        np.zeros((0,) * 5, np.float32) if by_fft else _halves(axis),
+        fourier.twiddles(axis.period),
+        fourier.radices(axis.period),
+        places,
+        signs.astype(np.float32),
+        fourier.in_lanes(phases * axis.mode_norms / (1 + axis.is_mirrored)),
+    )
+
+
+def _halves(axis: Axis) -> np.ndarray:
+    n, modes = axis.pixels, axis.modes
+    padded = -(-(n // 2 + 1) // _OUTPUTS) * _OUTPUTS
     halves = np.zeros((4, 2, 2, padded, padded), np.float32)
-    modes = np.arange(n + 1)
-    norm = np.sqrt(2 * edge_weights(n) / n)
     for kind in range(4):
         on_edges, sine = kind % 2, kind // 2
         points = modes if on_edges else modes[:-1] + 0.5
-        full = (np.sin if sine else np.cos)(np.pi / n * np.outer(points, modes)) * norm
+        full = (np.sin if sine else np.cos)(np.pi / n * np.outer(points, modes)) * axis.mode_norms
         if on_edges:
-            full *= edge_weights(n)[:, None]
+            full *= axis.edge_shares[:, None]
         full = np.where(abs(full) < 1e-9, 0, full)[: (len(points) + 1) // 2]
         for differences in (0, 1):
             part = full[:, differences ^ sine :: 2]
@@ -77,22 +113,21 @@ def _multiply(halves: np.ndarray, which: int, inputs: int, outputs: int, work: n
 
 
 @inner
-def _along_axis(
+def _by_matrix(
     halves: np.ndarray,
     kind: int,
     transposed: bool,
-    along_x: bool,
+    layout: tuple[int, int, int, int],
     source: np.ndarray,
     target: np.ndarray,
-    work: np.ndarray,
 ) -> None:
-    side = source.shape[0]
+    side, step, count, line_step = layout
     points, sine = side - 1 + kind % 2, kind // 2
     folded = (points + 1) // 2
-    step, line_step = (1, side) if along_x else (side, 1)
     part = halves.shape[-1] * _LINES
-    for first in range(0, side, _LINES):
-        lines = min(_LINES, side - first)
+    work = np.zeros((4 * part, FREQUENCIES), np.complex64)
+    for first in range(0, count, _LINES):
+        lines = min(_LINES, count - first)
         for line in range(lines):
             start = (first + line) * line_step
             if transposed:
@@ -124,12 +159,51 @@ def _along_axis(
                     store(target, start + m * step, load(work, at))
 
 
-@kernel("void(f4[:,:,:,:,::1], i8, b1, c8[:,:,::1], c8[:,:,::1])")
-def transform(
-    halves: np.ndarray, field: int, transposed: bool, source: np.ndarray, target: np.ndarray
+@inner
+def _by_fft(
+    axis: Plan,
+    kind: int,
+    adjoint: bool,
+    layout: tuple[int, int, int, int],
+    source: np.ndarray,
+    target: np.ndarray,
 ) -> None:
-    """Points to modes, or its transpose. `source` and `target` may be the same array."""
-    work = np.zeros((4 * halves.shape[-1] * _LINES, FREQUENCIES), np.complex64)
+    side, step, count, line_step = layout
+    roots, radices, phases = axis.roots, axis.radices, axis.phases
+    places, signs, period = axis.places[kind], axis.signs[kind], len(roots)
+    work = np.empty((2 * period, FREQUENCIES), np.complex64)
+    for start in range(0, count * line_step, line_step):
+        if adjoint:  # the inverse FFT is the FFT of the modes in reverse
+            for m in range(1, period - side + 1):
+                store(work, m, zero(work))
+            for m in range(side):
+                value = conj_times(load(phases, kind * side + m), load(source, start + m * step))
+                store(work, period - m if m else 0, value)
+                store(target, start + m * step, zero(work))
+        else:
+            for i in range(np.uint64(period)):
+                store(work, i, signs[i] * load(source, start + places[i] * step))
+        result = fourier.fft(work, roots, radices)
+        if adjoint:
+            for i in range(np.uint64(period)):
+                at = start + places[i] * step
+                store(target, at, load(target, at) + signs[i] * load(work, result + np.int64(i)))
+        else:
+            for m in range(side):
+                value = times(load(phases, kind * side + m), load(work, result + m))
+                store(target, start + m * step, value)
+
+
+@kernel
+def transform(
+    plans: tuple[Plan, Plan], field: int, adjoint: bool, source: np.ndarray, target: np.ndarray
+) -> None:
+    """Points to modes, or its adjoint. `source` and `target` may be the same array."""
+    rows, columns = source.shape[:2]
     for axis in range(2):
-        lines = target if axis else source
-        _along_axis(halves, _AXES[field][axis], transposed, axis == 1, lines, target, work)
+        lines, kind = target if axis else source, _AXES[field][axis]
+        layout = (columns, 1, rows, columns) if axis else (rows, columns, columns, 1)
+        if len(plans[axis].halves):
+            _by_matrix(plans[axis].halves, kind, adjoint, layout, lines, target)
+        else:
+            _by_fft(plans[axis], kind, adjoint, layout, lines, target)

@@ -1,0 +1,256 @@
+"""`meta-opt array`."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from meta_opt.cli.console import (
+    DEFAULT_GHZ,
+    Accuracy,
+    Gigahertz,
+    Overrides,
+    Phi,
+    Polarisation,
+    SheetOhms,
+    StackFile,
+    Theta,
+    group,
+    notice,
+    progress_bars,
+)
+from meta_opt.errors import InputError
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from meta_opt.geometry.panel import Panel
+    from meta_opt.geometry.stack import Stack
+
+app = group("A panel of two kinds of cell: its RCS, pattern, tolerances and layouts.")
+
+Cell0 = Annotated[Path, typer.Argument(metavar="CELL0", help="A pattern file.")]
+Cell1 = Annotated[Path, typer.Argument(metavar="CELL1", help="Another, or the same again.")]
+Supercell = Annotated[int, typer.Option(help="Cells along a supercell's side.")]
+Size = Annotated[
+    str | None,
+    typer.Option(
+        "--panel", metavar="ROWSxCOLUMNS", help="A chessboard's supercells.  [default: 8x8]"
+    ),
+]
+Coding = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="A matrix of 0 and 1, in place of a chessboard.")
+]
+FullWave = Annotated[
+    bool, typer.Option("--full-wave", help="Solve the endless chessboard, with its coupling.")
+]
+Plot = Annotated[Path | None, typer.Option(metavar="FILE", help="Draw it too: .png, .svg or .pdf.")]
+
+
+def _read(
+    files: tuple[Path, Path],
+    stack: Path | None,
+    sheet_ohms: str | None,
+    supercell: int,
+    size: str | None,
+    coding: Path | None,
+) -> "tuple[list[np.ndarray], Stack, Panel]":
+    from meta_opt.formats.patterns import read_coding, read_pattern
+    from meta_opt.geometry.panel import MAX_SIDE, Panel, alternating
+    from meta_opt.geometry.stack import read_stack
+
+    layers = read_stack(stack, sheet_ohms)
+    cells = [read_pattern(each, len(layers.films_ohms)) for each in files]
+    if size and coding:
+        raise InputError("give --panel or --coding, not both: the matrix has its own size")
+    sides = re.fullmatch(r"\s*([0-9]{1,3})\s*(?:[x×*,]\s*([0-9]{1,3})\s*)?", (size or "8").lower())
+    if not sides:
+        raise InputError(f"--panel {size}: expected supercells, such as 8x8, up to {MAX_SIDE}")
+    matrix = (
+        read_coding(coding) if coding else alternating(int(sides[1]), int(sides[2] or sides[1]))
+    )
+    return cells, layers, Panel.of(matrix, supercell, layers.period_mm)
+
+
+def _plot_kind(plot: Path | None) -> str:
+    kind = plot.suffix.lower()[1:] if plot else ""
+    if plot and kind not in ("png", "svg", "pdf"):
+        raise InputError(f"--plot {plot}: the name must end in .png, .svg or .pdf")
+    return kind
+
+
+def _draw(plot: Path, *args: "Panel | np.ndarray | None") -> None:
+    from meta_opt.files import write_bytes
+    from meta_opt.report.panel_plots import panel_figure
+    from meta_opt.report.plots import rendered
+
+    write_bytes(plot, rendered(panel_figure(*args), _plot_kind(plot)))  # type: ignore[arg-type]
+
+
+@app.command()
+def rcs(
+    cell0: Cell0,
+    cell1: Cell1,
+    stack: StackFile = None,
+    sheet_ohms: SheetOhms = None,
+    ghz: Gigahertz = DEFAULT_GHZ,
+    full_wave: FullWave = False,
+    supercell: Supercell = 6,
+    size: Size = None,
+    coding: Coding = None,
+    theta: Theta = 0.0,
+    phi: Phi = 0.0,
+    polarisation: Polarisation = None,
+    accuracy: Accuracy = "standard",
+    orders: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE.csv", help="Write each diffraction order's power; is full-wave."
+        ),
+    ] = None,
+    plot: Plot = None,
+) -> None:
+    """Print the panel's RCS and its reduction against a metal plate as CSV; positive is better."""
+    from meta_opt.files import write_text
+    from meta_opt.formats.tables import columns_csv
+    from meta_opt.problems.bandwidth import bandwidths, in_words
+    from meta_opt.report.panel_tables import order_columns, rcs_columns
+    from meta_opt.solvers.periodic.layers import Wave
+    from meta_opt.solvers.periodic.settings import Sweep
+
+    cells, layers, panel = _read((cell0, cell1), stack, sheet_ohms, supercell, size, coding)
+    freq_hz, wave = Sweep.parse(ghz).freq_hz, Wave(theta, phi, polarisation == "te")
+    if _plot_kind(plot) and theta:
+        raise InputError("--plot draws normal incidence only")
+    if (full_wave or orders) and not panel.is_chessboard:
+        raise InputError("--full-wave solves a chessboard, and this panel is none")
+    import numpy as np
+
+    from meta_opt.solvers.periodic.board import solve_board
+    from meta_opt.solvers.periodic.cell import solve_cells
+
+    if full_wave or orders:
+        with progress_bars() as progress:
+            endless, gamma, powers = solve_board(
+                cells[0],
+                cells[1],
+                freq_hz,
+                layers,
+                supercell,
+                accuracy,
+                wave,
+                bool(orders),
+                None,
+                progress,
+            )
+        coupled = endless + (gamma[1] - gamma[0]) * (panel.coding.mean() - 0.5)
+        if orders:
+            table = order_columns(powers, freq_hz, 2 * panel.pitch_mm, wave.slant)
+            write_text(orders, columns_csv(table))
+    else:
+        gamma = np.array(
+            [solve_cells(each, freq_hz, layers, accuracy, wave=wave) for each in cells]
+        )
+        coupled = None
+    columns = rcs_columns(panel, gamma, freq_hz, coupled, theta)
+    print(columns_csv(columns), end="")
+    model = "local periodicity" if coupled is None else "full-wave chessboard (lobes: local)"
+    notice("{:g} x {:g} mm panel; model: {}".format(*panel.size_mm, model))
+    notice(f"Worst reduction {columns['reduction_db'].min():.2f} dB")
+    if len(freq_hz) > 1:
+        notice(f"Bandwidth: {in_words(bandwidths(freq_hz, columns['reduction_db']))}")
+    if plot:
+        _draw(plot, panel, gamma, freq_hz, coupled)
+
+
+@app.command()
+def pattern(
+    cell0: Cell0,
+    cell1: Cell1,
+    stack: StackFile = None,
+    sheet_ohms: SheetOhms = None,
+    ghz: Annotated[str, typer.Option("--ghz", metavar="GHZ", help="Or START:STOP:COUNT.")] = "12",
+    supercell: Supercell = 6,
+    size: Size = None,
+    coding: Coding = None,
+    phi: Annotated[str, typer.Option(help="The cuts: a list, or START:STOP:COUNT.")] = "0,90,45",
+    theta: Annotated[str, typer.Option(help="Along each cut, in degrees.")] = "-90:90:361",
+    plot: Plot = None,
+) -> None:
+    """Print the bistatic RCS at normal incidence as CSV, by local periodicity."""
+    import numpy as np
+
+    from meta_opt.formats.tables import columns_csv
+    from meta_opt.report.panel_tables import pattern_columns
+    from meta_opt.solvers.periodic.settings import Sweep
+    from meta_opt.solvers.surface.directions import MAX_DIRECTIONS, on_cuts, parse_angles
+
+    cells, layers, panel = _read((cell0, cell1), stack, sheet_ohms, supercell, size, coding)
+    directions = on_cuts(parse_angles("--phi", phi), parse_angles("--theta", theta))
+    freq_hz, _ = Sweep.parse(ghz).freq_hz, _plot_kind(plot)
+    if abs(directions[..., 0]).max() > 90:
+        raise InputError("--theta must be from -90 to 90 degrees: the lit side")
+    if len(freq_hz) * directions[..., 0].size > 10 * MAX_DIRECTIONS:
+        raise InputError(f"more than the limit of {10 * MAX_DIRECTIONS:,} rows")
+    from meta_opt.solvers.periodic.cell import solve_cells
+
+    gamma = np.array([solve_cells(each, freq_hz, layers) for each in cells])
+    print(columns_csv(pattern_columns(panel, gamma, freq_hz, directions)), end="")
+    if plot:
+        _draw(plot, panel, gamma, freq_hz)
+
+
+@app.command()
+def tolerance(
+    cell0: Cell0,
+    cell1: Cell1,
+    stack: StackFile = None,
+    sheet_ohms: SheetOhms = None,
+    ghz: Gigahertz = DEFAULT_GHZ,
+    full_wave: FullWave = False,
+    supercell: Supercell = 6,
+    overrides: Overrides = None,
+) -> None:
+    """Print the chessboard's worst case and yield as JSON. --set takes a study's tolerances."""
+    import json
+
+    from meta_opt.problems.design_settings import Tolerances
+    from meta_opt.solvers.periodic.settings import Sweep
+
+    cells, layers, _ = _read((cell0, cell1), stack, sheet_ohms, supercell, None, None)
+    limits, freq_hz = Tolerances.changed(overrides or ()), Sweep.parse(ghz).freq_hz
+    from meta_opt.problems.tolerance import analyse_pair
+
+    found = analyse_pair(cells[0], cells[1], freq_hz, layers, limits, supercell * full_wave)
+    print(json.dumps({key: each for key, each in found.items() if key != "spread_db"}, indent=2))
+
+
+@app.command()
+def export(
+    cell0: Cell0,
+    cell1: Cell1,
+    out: Annotated[
+        Path,
+        typer.Option(metavar="DIR|FILE", help="A folder for all files, or one .gds, .dxf or .gbr."),
+    ],
+    stack: StackFile = None,
+    sheet_ohms: SheetOhms = None,
+    supercell: Supercell = 6,
+    size: Size = None,
+    coding: Coding = None,
+    min_feature_mm: Annotated[float, typer.Option(min=1e-4, help="The rule to check.")] = 0.2,
+) -> None:
+    """Write the layouts, a stack drawing and a rule report. Prints the rule report."""
+    from meta_opt.formats.layout import Layout
+    from meta_opt.formats.rule_report import rule_report
+    from meta_opt.report.fabrication import write_fabrication, write_layout
+
+    cells, layers, panel = _read((cell0, cell1), stack, sheet_ohms, supercell, size, coding)
+    layout, written = Layout.of(cells, panel), [out]
+    if out.suffix and not out.is_dir():
+        report, written = rule_report(layout, min_feature_mm), write_layout(out, layout)
+    else:
+        report = write_fabrication(out, layout, layers, min_feature_mm)
+    print(report, end="")
+    notice(f"Wrote {', '.join(map(str, written))}")

@@ -1,0 +1,72 @@
+"""What every layout file draws: cells in a panel, as seen from the lit side, in millimetres.
+
+The origin is the lower left corner, and a pattern's first row is at the top.
+"""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import gdstk
+import numpy as np
+from scipy import ndimage
+
+from meta_opt.geometry.outlines import rectangles
+from meta_opt.geometry.panel import Panel
+from meta_opt.geometry.patterns import as_cells
+
+_MOST_VERTICES = 1000  # Gerber allows 5,000 in one aperture
+
+
+class Layout(NamedTuple):
+    cells: Sequence[np.ndarray]
+    """One or two, each ``(films, N, N)``."""
+    panel: Panel
+
+    @classmethod
+    def of(cls, cells: Sequence[np.ndarray], panel: Panel) -> "Layout":
+        """A cell of one film may be ``(N, N)``. A lone cell fills the whole panel."""
+        films = [as_cells(each).reshape(-1, *np.shape(each)[-2:]) for each in cells]
+        return cls(films, panel._replace(coding=panel.coding & (len(films) > 1)))
+
+    @classmethod
+    def of_cell(cls, cell: np.ndarray, period_mm: float, supercell: int = 1) -> "Layout":
+        return cls.of([cell], Panel(np.zeros((1, 1), bool), supercell, period_mm))
+
+    @property
+    def is_one_cell(self) -> bool:
+        return self.panel.coding.size == self.panel.supercell == 1
+
+    def supercells(self) -> Iterator[tuple[int, float, float]]:
+        """Each one's kind of cell, and the x and y of its lower left corner."""
+        for (y, x), kind in np.ndenumerate(self.panel.coding[::-1]):
+            yield int(kind), x * self.panel.pitch_mm, y * self.panel.pitch_mm
+
+    def within_supercell(self) -> list[tuple[float, float]]:
+        """The corners of its cells."""
+        steps = [k * self.panel.period_mm for k in range(self.panel.supercell)]
+        return list(itertools.product(steps, steps))
+
+
+def boxes(pattern: np.ndarray, size: int, first_row: int = 0) -> list[gdstk.Polygon]:
+    """Some rows of a pattern of `size` pixels a side, as rectangles in units of one pixel."""
+    return [
+        gdstk.rectangle((left, size - first_row - bottom), (right, size - first_row - top))
+        for left, top, right, bottom in rectangles(pattern)
+    ]
+
+
+def outlines(pattern: np.ndarray, period_mm: float) -> list[np.ndarray]:
+    """One film as few abutting polygons ``(vertices, 2)``, none with a hole or a cut line.
+
+    The film is parted along the top of each hole.
+    """
+    size = len(pattern)
+    holes = ndimage.find_objects(ndimage.label(np.pad(~pattern, 1, constant_values=True))[0])[1:]
+    cuts = sorted({0, size, *(rows.start - 1 for rows, _ in holes)})
+    return [
+        piece.points * (period_mm / size)
+        for top, bottom in itertools.pairwise(cuts)
+        for whole in gdstk.boolean(boxes(pattern[top:bottom], size, top), [], "or")
+        for piece in whole.fracture(_MOST_VERTICES)
+    ]

@@ -1,0 +1,83 @@
+"""The quick solves that guide a polish: on a coarse grid, under each condition of the objective."""
+
+import itertools
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from meta_opt.geometry.stack import Stack
+from meta_opt.problems.design_settings import DesignSettings
+from meta_opt.problems.tolerance import Deviation
+from meta_opt.solvers.periodic.gradient import GreyCells
+from meta_opt.solvers.periodic.layers import NORMAL, Wave
+from meta_opt.solvers.periodic.network import on_grid
+from meta_opt.solvers.periodic.sweep import sweep
+from meta_opt.solvers.periodic.tables import near_modes, tables_for
+
+_GREY_TOLERANCE = 5e-5
+
+
+class Condition(NamedTuple):
+    wave: Wave = NORMAL
+    deviation: Deviation = Deviation()
+
+
+def conditions_of(settings: DesignSettings) -> tuple[Condition, ...]:
+    """The nominal first. A p4m cell takes TE in one plane as it does in the other."""
+    found = [Condition()]
+    for theta in settings.angles_deg:
+        found += [Condition(Wave(theta, 90, True)), Condition(Wave(theta, 0, False))]
+    if (limits := settings.tolerances).optimise:
+        # Thicker, denser and under-etched all lower the band, so they go together.
+        for sheet, size in itertools.product((0.01, -0.01), repeat=2):
+            deviation = Deviation(
+                sheet * limits.sheet_percent,
+                -100 * size * limits.etch_mm,
+                size * limits.thickness_percent,
+                size * limits.eps_r_percent,
+            )
+            found.append(Condition(deviation=deviation))
+    return tuple(found)
+
+
+class Bench(NamedTuple):
+    """Each condition's Γ follows the last one's, along the axis of frequency."""
+
+    stack: Stack
+    freq_hz: np.ndarray
+    conditions: tuple[Condition, ...] = (Condition(),)
+    least_pixels: int = 20
+    """Along a quarter's side."""
+
+    def _factor(self, n: int) -> int:
+        return math.ceil(max(self.least_pixels, near_modes(self.stack, self.freq_hz)) / n)
+
+    def solve(self, codes: np.ndarray) -> np.ndarray:
+        """Γ ``(batch, ...)`` of quarters ``(batch, n, n)`` or ``(batch, films, n, n)``."""
+        n, parts = codes.shape[-1], []
+        for wave, deviation in self.conditions:
+            stack, factor = deviation.of(self.stack), self._factor(n)
+            tables = tables_for(stack, self.freq_hz, 2 * n, factor, wave, None, deviation.etch_mm)
+            patterns = on_grid(codes.reshape(len(codes), -1, n, n), tables.grid)
+            parts.append([sweep(tables, each, stack.films_ohms, 1e-3)[0] for each in patterns])
+        return np.concatenate(parts, axis=-1)
+
+    def grey(self, films_ohms: np.ndarray, n: int) -> Callable[[torch.Tensor], torch.Tensor]:
+        """The same for grey quarters, each with its own films ``(batch, films)``."""
+        solvers = [
+            GreyCells(
+                deviation.of(self.stack),
+                self.freq_hz,
+                films_ohms * (1 + np.asarray(deviation.sheet)),
+                n,
+                self._factor(n),
+                _GREY_TOLERANCE,
+                wave,
+                deviation.etch_mm,
+            )
+            for wave, deviation in self.conditions
+        ]
+        return lambda density: torch.cat([each(density) for each in solvers], dim=-1)

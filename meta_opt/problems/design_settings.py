@@ -1,0 +1,101 @@
+"""What every study of a whole design states: its goals, effort and checks. This loads no solver."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from meta_opt.geometry.generators import FeatureMm
+from meta_opt.geometry.panel import PanelSettings
+from meta_opt.geometry.stack import MAX_FILMS, SheetOhms, Stack
+from meta_opt.problems.cell_settings import BandGhz
+from meta_opt.settings import Count, Number, OneOrMore, Settings, Whole, within
+from meta_opt.solvers.periodic.settings import MAX_THETA_DEG
+
+PhaseLimit = Annotated[Number, within(1, 180, "degrees")]
+GammaFloor = Annotated[Number, within(0, 1, "(a linear magnitude, not dB)")]
+_Percent = Annotated[Number, within(0, 50, "percent")]
+_MOST_SOLVED_SUPERCELL = 12
+
+
+class Goal(Settings):
+    """A place on the front to polish toward: the most reduction within these limits."""
+
+    phase_error_deg: PhaseLimit | None = None
+    sheet_ohms: SheetOhms | None = None
+    """Keep to this film, if it is searched, and report its best design even off the front."""
+    films: Annotated[Count, Field(le=MAX_FILMS)] | None = None
+    """Likewise for stacks of so many films."""
+
+    def admits(self, stack: Stack) -> bool:
+        is_foil = self.sheet_ohms is None or set(stack.films_ohms) == {self.sheet_ohms}
+        return is_foil and self.films in (None, len(stack.films_ohms))
+
+    def __str__(self) -> str:
+        phase = "any phase" if self.phase_error_deg is None else f"within {self.phase_error_deg:g}°"
+        foil = "" if self.sheet_ohms is None else f" at {self.sheet_ohms:g} Ω/sq"
+        return phase + foil + ("" if self.films is None else f", films: {self.films}")
+
+
+class PolishSettings(Settings):
+    goals: Annotated[tuple[Goal, ...], Field(min_length=1, max_length=50)] = (Goal(),)
+    starts: Annotated[Count, Field(le=1000)] = 9
+    """Designs polished for each goal in each round."""
+    rounds: Annotated[Whole, Field(ge=0, le=100)] = 3
+    steps: Annotated[Count, Field(le=100_000)] = 150
+    flips: Annotated[Whole, Field(ge=0, le=1000)] = 12
+    """The most moves of single pixels that finish a design."""
+
+
+class FullWaveSettings(Settings):
+    rounds: Annotated[Whole, Field(ge=0, le=100)] = 1
+    """The first solves the best pairs as chessboards. Later ones polish with what it found."""
+    designs: Annotated[Count, Field(le=100)] = 1
+    """For each goal in each round."""
+
+
+class Tolerances(Settings):
+    """How far each quantity may be off, either way. Each film and layer varies on its own."""
+
+    sheet_percent: _Percent = 5.0
+    etch_mm: Annotated[Number, within(0, 1, "mm")] = 0.025
+    """Of every edge, so twice this in a line's width."""
+    thickness_percent: _Percent = 2.0
+    eps_r_percent: _Percent = 2.0
+    pass_db: Annotated[Number, within(0, 100, "dB")] | None = None
+    """The reduction that a board must keep to count in the yield; else 1 dB under the nominal."""
+    optimise: bool = False
+
+
+class DesignSettings(Settings):
+    band_ghz: BandGhz = (6.0, 18.0)
+    min_feature_mm: FeatureMm = 0.2
+    gamma_floor: GammaFloor = 0.15
+    """The least |Γ| at which a phase counts."""
+    angles_deg: Annotated[
+        tuple[Annotated[Number, within(1, MAX_THETA_DEG, "degrees")], ...],
+        OneOrMore,
+        Field(max_length=8),
+    ] = ()
+    """The reduction to maximise is the worst of normal incidence and these, in TE and TM."""
+    polish: PolishSettings = PolishSettings()
+    panel: PanelSettings = PanelSettings()
+    full_wave: FullWaveSettings = FullWaveSettings()
+    tolerances: Tolerances = Tolerances()
+
+    @property
+    def cell_count(self) -> int:
+        return 2
+
+    @property
+    def has_conditions(self) -> bool:
+        """Whether the objective holds more than the nominal design at normal incidence."""
+        return bool(self.angles_deg) or self.tolerances.optimise
+
+    @model_validator(mode="after")
+    def _solvable(self) -> Self:
+        if self.full_wave.rounds and self.panel.supercell > _MOST_SOLVED_SUPERCELL:
+            raise self.fault(
+                "panel.supercell",
+                f"must be at most {_MOST_SOLVED_SUPERCELL}, unless full_wave.rounds is 0",
+            )
+        return self

@@ -1,0 +1,109 @@
+"""The stack problem: layers are searched by a circuit, and their patterns found by the solver."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
+
+from meta_opt.geometry import generators, rules
+from meta_opt.geometry.stack import Stack
+from meta_opt.problems.base import Objective, Search
+from meta_opt.problems.circuit import best_reductions_db
+from meta_opt.problems.design_jobs import Start
+from meta_opt.problems.polish import rule_pixels
+from meta_opt.problems.refinement import Refinement
+from meta_opt.problems.searchable import SearchProblem
+from meta_opt.problems.stack_settings import StackSettings
+from meta_opt.problems.stack_space import StackSpace, neighbour
+from meta_opt.problems.verified import VerifiedDesign, band_hz, unpack_designs
+
+_CIRCUIT_FREQUENCIES = 15
+_STARTS_A_STACK = 3
+_VARIED = 0.6  # the share of shaken designs whose stack changes too
+_LOOKED_AT = 3000
+
+
+class StackSearch(SearchProblem):
+    """Stacks of so many films, each scored by the best circuit that it could carry."""
+
+    source = "equivalent circuit"
+    objectives = (Objective("circuit_reduction_db", True),)
+
+    def __init__(self, settings: StackSettings, films: int) -> None:
+        self._settings, self.films, self.stacks = settings, films, StackSpace(settings, films)
+        self.space = self.stacks.space
+
+    def evaluate(self, x: np.ndarray) -> np.ndarray:
+        settings, stacks = self._settings, list(map(self.stacks.stack, x))
+        freq_hz = band_hz(settings.band_ghz, _CIRCUIT_FREQUENCIES)
+        return best_reductions_db(stacks, freq_hz, settings.cells, settings.min_feature_mm)[:, None]
+
+
+class StackProblem(Refinement):
+    def __init__(self, settings: StackSettings, seed: int) -> None:
+        super().__init__(settings, seed)
+        self.settings, self.objectives = settings, self.verified_objectives
+        self.searches = [StackSearch(settings, films) for films in sorted(set(settings.films))]
+        self.found: Sequence[Search] = ()
+        """Each search's best points, best first."""
+        self.unpack = partial(unpack_designs, stack=None)
+
+    def candidates(self, search: Search) -> list[list[Start]]:
+        """The best stacks that differ in a foil or a kind of material, with random patterns."""
+        settings, unlike = self.settings, []
+        for problem, found in zip(self.searches, self.found, strict=True):
+            kinds: dict[Any, Stack] = {}
+            for stack in map(problem.stacks.stack, found.x[:_LOOKED_AT]):
+                kinds.setdefault(_kind(stack), stack)
+            unlike.append(list(kinds.values()))
+        n, chosen = rule_pixels(settings.period_mm, settings.min_feature_mm), []
+        for number, goal in enumerate(settings.polish.goals):
+            rng = np.random.default_rng([self._seed, number])
+            admitted = [each for each in unlike if goal.admits(each[0])]
+            in_turn = [each for row in itertools.zip_longest(*admitted) for each in row if each]
+            stacks = (each for each in itertools.cycle(in_turn) for _ in range(_STARTS_A_STACK))
+            chosen.append(
+                [
+                    (_random_codes(settings.cells, len(stack.films_ohms), n, rng), stack)
+                    for stack in itertools.islice(stacks, settings.polish.starts)
+                ]
+            )
+        return chosen
+
+    def varied(self, stack: Stack, rng: np.random.Generator) -> Stack:
+        return neighbour(stack, self.settings, rng) if rng.random() < _VARIED else stack
+
+    def params(self, design: VerifiedDesign) -> Mapping[str, tuple[Any, BaseDistribution]]:
+        stack, settings = design.stack, self.settings
+        foils = CategoricalDistribution(settings.films_ohms)
+        thickness_mm = min(stack.thickness_mm, settings.max_thickness_mm)  # its sum may round up
+        return {
+            "films": (len(stack.films_ohms), CategoricalDistribution(sorted(set(settings.films)))),
+            "thickness_mm": (thickness_mm, FloatDistribution(0, settings.max_thickness_mm)),
+            **{f"film{k + 1}_ohms": (ohms, foils) for k, ohms in enumerate(stack.films_ohms)},
+        }
+
+
+def _kind(stack: Stack) -> tuple[Any, ...]:
+    """Its foils, and roughly how thick and dense each spacer is."""
+    spacers = [
+        (
+            round(2 * sum(each.thickness_mm for each in group) / stack.thickness_mm * 3),
+            round(
+                sum(each.thickness_mm * (each.eps_r - 1) for each in group) / stack.thickness_mm * 4
+            ),
+        )
+        for group in stack.spacers
+    ]
+    return stack.films_ohms, *spacers
+
+
+def _random_codes(cells: int, films: int, n: int, rng: np.random.Generator) -> np.ndarray:
+    codes = [
+        generators.field_code(rng, n, rng.uniform(0.25, 0.7), rng.uniform(0.1, 0.25) * n)
+        for _ in range(cells * films)
+    ]
+    return rules.repair_together(np.reshape(codes, (cells, films, n, n)))

@@ -1,0 +1,112 @@
+"""The far field of a flat panel at normal incidence, by physical optics and local periodicity.
+
+Each supercell is a uniform aperture with its cell's Γ. With (u, v) = sin theta (cos phi, sin phi),
+
+    sigma = 4 pi / lambda^2  ((1 + cos theta) / 2)^2  | integral of Γ e^{jk(ux + vy)} dx dy |^2.
+
+That leaves out the coupling between unlike cells, and diffraction at the panel's rim.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from meta_opt.geometry.panel import Panel
+from meta_opt.solvers.vacuum import C0_M_PER_S
+
+_OVERSAMPLING = 4  # directions from one null of the whole panel's pattern to the next
+_PEAKS, _ZOOMS = 8, 5
+_STEPS = np.linspace(-1, 1, 7)
+
+
+class Lobes(NamedTuple):
+    """The largest lobe at each frequency, wherever it points."""
+
+    rcs_m2: np.ndarray
+    theta_deg: np.ndarray
+    phi_deg: np.ndarray
+
+
+def plate_m2(panel: Panel, freq_hz: np.ndarray) -> np.ndarray:
+    """A metal plate of the same size, seen from straight above: 4 pi A^2 / lambda^2."""
+    return 4 * np.pi * (np.prod(panel.size_mm) * 1e-6 * np.asarray(freq_hz) / C0_M_PER_S) ** 2
+
+
+def mean_gamma(panel: Panel, gamma: np.ndarray) -> np.ndarray:
+    """The specular field over the plate's, from both cells' Γ ``(2, ...)``."""
+    return gamma[0] + (gamma[1] - gamma[0]) * panel.coding.mean()
+
+
+def turn_rad(panel: Panel, freq_hz: np.ndarray) -> np.ndarray:
+    """The phase across one supercell for u = 1."""
+    return 2 * np.pi * np.asarray(freq_hz) / C0_M_PER_S * panel.pitch_mm * 1e-3
+
+
+def along_axis(count: int, phase_rad: np.ndarray) -> np.ndarray:
+    """Each supercell's share of a line's field ``(..., count)``, by the phase across one."""
+    places = np.arange(count) - (count - 1) / 2
+    return (
+        np.exp(1j * phase_rad[..., None] * places)
+        * (np.sinc(phase_rad / (2 * np.pi)) / count)[..., None]
+    )
+
+
+def obliquity(u: np.ndarray, v: np.ndarray) -> np.ndarray:
+    """(1 + cos theta) / 2, and zero for no real direction."""
+    cosine = 1 - u**2 - v**2
+    return np.where(cosine > -1e-12, (1 + np.sqrt(abs(cosine))) / 2, 0)
+
+
+def _field(
+    panel: Panel, gamma: np.ndarray, turn: float, u: np.ndarray, v: np.ndarray
+) -> np.ndarray:
+    rows, columns = panel.coding.shape
+    aperture = np.where(panel.coding[::-1], gamma[1], gamma[0])
+    by_column = along_axis(rows, turn * v) @ aperture
+    return abs((by_column * along_axis(columns, turn * u)).sum(axis=-1)) * obliquity(u, v)
+
+
+def bistatic_m2(
+    panel: Panel, gamma: np.ndarray, freq_hz: float, directions_deg: np.ndarray
+) -> np.ndarray:
+    """The RCS toward (theta, phi) ``(..., 2)``, from both cells' Γ ``(2,)`` at one frequency."""
+    theta, phi = np.radians(directions_deg).reshape(-1, 2).T
+    u, v, turn = (
+        np.sin(theta) * np.cos(phi),
+        np.sin(theta) * np.sin(phi),
+        turn_rad(panel, np.array(freq_hz)),
+    )
+    parts = np.array_split(np.arange(len(u)), 1 + len(u) // 10_000)
+    field = np.concatenate([_field(panel, gamma, float(turn), u[k], v[k]) for k in parts])
+    return (plate_m2(panel, np.array(freq_hz)) * field**2).reshape(np.shape(directions_deg)[:-1])
+
+
+def first_zone(count: int, oversampling: int = _OVERSAMPLING) -> np.ndarray:
+    """Phases across a supercell from -pi to pi. Beyond them the lobes repeat, and are lower."""
+    return np.linspace(-np.pi, np.pi, oversampling * count + 1)
+
+
+def largest_lobes(panel: Panel, gamma: np.ndarray, freq_hz: np.ndarray) -> Lobes:
+    """From both cells' Γ ``(2, n_freq)``. The specular lobe counts too."""
+    (rows, columns), found = panel.coding.shape, []
+    down, across = first_zone(rows), first_zone(columns)
+    plate, ones = (
+        along_axis(rows, down) @ each @ along_axis(columns, across).T
+        for each in (np.ones((rows, columns)), panel.coding[::-1])
+    )
+    for pair, turn in zip(gamma.T, np.maximum(turn_rad(panel, freq_hz), 1e-9), strict=True):
+        coarse = abs(pair[0] * (plate - ones) + pair[1] * ones)
+        coarse *= obliquity(across / turn, down[:, None] / turn)
+        y, x = np.unravel_index(np.argsort(-coarse, axis=None)[:_PEAKS], coarse.shape)
+        u, v = across[x] / turn, down[y] / turn
+        step_u, step_v = (min(1, (each[1] - each[0]) / turn) * _STEPS for each in (across, down))
+        for zoom in range(_ZOOMS):
+            near_u = u[:, None] + np.tile(step_u, len(_STEPS)) / 3**zoom
+            near_v = v[:, None] + step_v.repeat(len(_STEPS)) / 3**zoom
+            field = _field(panel, pair, turn, near_u, near_v)
+            best = (np.arange(len(u)), field.argmax(axis=1))
+            u, v, peaks = near_u[best], near_v[best], field[best]
+        found.append([each[peaks.argmax()] for each in (peaks, u, v)])
+    field, u, v = np.array(found).T
+    theta = np.degrees(np.arcsin(np.hypot(u, v).clip(max=1)))
+    return Lobes(plate_m2(panel, freq_hz) * field**2, theta, np.degrees(np.arctan2(v, u)) % 360)

@@ -1,0 +1,45 @@
+"""The least part of a cell that must be solved for one wave, on the largest pixels that draw it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from meta_opt.geometry.patterns import coarsest, subdivide
+from meta_opt.geometry.stack import Stack
+from meta_opt.solvers.periodic.layers import Wave
+from meta_opt.solvers.periodic.tables import Tables, tables_for
+
+
+class Domain(NamedTuple):
+    pattern: np.ndarray
+    """The solved pixels ``(films, y, x)``."""
+    period: int
+    mirrors: tuple[bool, bool]
+    wave: Wave
+    """If the cell `is_transposed`, so is its wave."""
+    is_transposed: bool
+
+    @classmethod
+    def of(cls, cell: np.ndarray, wave: Wave, is_coarsened: bool = True) -> "Domain":
+        """Of a whole cell ``(films, N, N)``, whose first row is the furthest along y."""
+        cell = (coarsest(cell) if is_coarsened else cell)[:, ::-1]
+        cell = subdivide(cell, 2) if cell.shape[-1] % 2 else cell
+        crossed = wave._replace(phi_deg=90 - wave.phi_deg)
+        is_transposed = any(_mirrors(cell.swapaxes(1, 2), crossed))
+        if is_transposed:  # mirrors need the field along x
+            cell, wave = cell.swapaxes(1, 2), crossed
+        mirrors, period = _mirrors(cell, wave), cell.shape[-1]
+        rows, columns = (period // 2 if each else period for each in mirrors)
+        return cls(cell[:, :rows, :columns], period, mirrors, wave, is_transposed)
+
+    def refined(self, stack: Stack, freq_hz: np.ndarray, factor: int) -> tuple[Tables, np.ndarray]:
+        tables = tables_for(stack, freq_hz, self.period, factor, self.wave, self.mirrors)
+        return tables, subdivide(self.pattern, factor)
+
+
+def _mirrors(cell: np.ndarray, wave: Wave) -> tuple[bool, bool]:
+    across_y, across_x = wave.mirrors
+    return (
+        across_y and np.array_equal(cell, cell[:, ::-1]),
+        across_x and np.array_equal(cell, cell[:, :, ::-1]),
+    )

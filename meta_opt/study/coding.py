@@ -1,0 +1,60 @@
+"""Setting up a study of coding sequences: the pair is solved once, and then arranged."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from meta_opt.errors import InputError
+from meta_opt.files import bundled
+from meta_opt.formats.patterns import read_pattern
+from meta_opt.geometry.patterns import on_one_grid
+from meta_opt.geometry.stack import Stack
+from meta_opt.problems.coding import POINTS, CodingProblem
+from meta_opt.progress import Progress
+from meta_opt.solvers.periodic.layers import checked_frequencies
+from meta_opt.study.folder import DESIGNS_FOLDER
+from meta_opt.study.rounds import run_rounds
+from meta_opt.study.searching import best_points, check_plain_search
+from meta_opt.study.settings import CodingStudy
+from meta_opt.study.store import SOLVED, Setup, Store
+from meta_opt.study.trials import of_kind
+
+
+def read_pair(name: str) -> tuple[np.ndarray, Stack]:
+    """The cells and the stack in a design's folder, or in the bundled one of that name."""
+    kept = bundled("studies") / DESIGNS_FOLDER
+    names = sorted(each.name for each in kept.iterdir() if each.is_dir())
+    folder = kept / name if name in names and not Path(name).is_dir() else Path(name)
+    if not (folder / "cell1.txt").is_file():
+        raise InputError(
+            f"pair: {name} is no folder with cell0.txt, cell1.txt and stack.yaml; "
+            f"the bundled designs are: {', '.join(names)}"
+        )
+    stack = Stack.load(folder / "stack.yaml")
+    cells = [read_pattern(folder / f"cell{k}.txt", len(stack.films_ohms)) for k in (0, 1)]
+    return on_one_grid(cells), stack
+
+
+def prepare_coding(study: CodingStudy, progress: Progress) -> Callable[[], Setup]:
+    """Refuses a study that cannot run, and writes nothing."""
+    cells, stack = read_pair(study.pair)
+    freq_hz = checked_frequencies(np.linspace(*study.band_ghz, POINTS) * 1e9, stack)
+
+    def problem_of(gamma: np.ndarray) -> CodingProblem:
+        return CodingProblem(study, stack.period_mm, freq_hz, gamma)
+
+    check_plain_search(study.search, problem_of(np.ones((2, POINTS), complex)))
+
+    def work(store: Store) -> None:
+        if not store.keys(SOLVED):
+            from meta_opt.solvers.periodic.cell import solve_cells
+
+            store.add((SOLVED, 0, 0), {"gamma": solve_cells(cells, freq_hz, stack)})
+        problem = problem_of(store.batch((SOLVED, 0, 0))["gamma"])
+        best = best_points(study, study.search, problem, 0, "Arranging", store, progress)
+        run_rounds(problem, best, study, store, progress)  # type: ignore[misc]
+
+    inputs = {"cells": cells, "stack": np.array(stack.model_dump_json())}
+    objectives = {kind: of_kind(kind, CodingProblem.objectives) for kind in study.trial_kinds}
+    return lambda: Setup("", inputs, objectives, work)

@@ -1,0 +1,28 @@
+# The most reduction over 6-18 GHz in 7 mm: the stack is searched too, from real materials
+problem: stack
+seed: 0
+
+cells: 2                     # a chessboard
+period_mm: 8
+band_ghz: [6, 18]
+max_thickness_mm: 7
+films: [1, 2]                # how many patterned films a stack may have
+films_ohms: [25, 50, 100, 250]
+materials: [RT/duroid 5880, RO3003, RO4003C, RO3006, Rohacell 31, Rohacell 71]
+min_feature_mm: 0.2
+
+search:                      # of stacks, by an equivalent circuit; once for each number of films
+  optimiser: ga
+  population: 128
+  evaluations: 5120
+
+polish:                      # on the solver; later rounds also vary the thicknesses
+  starts: 36
+  rounds: 5
+  flips: 30
+  goals:
+    - {films: 2}
+    - {films: 1}
+
+full_wave: {rounds: 4, designs: 2}
+tolerances: {pass_db: 20}
