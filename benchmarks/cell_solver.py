@@ -5,6 +5,7 @@
 openEMS needs `apt-get install openems python3-openems`, and a few minutes.
 """
 
+import re
 import subprocess
 import sys
 import tempfile
@@ -16,10 +17,11 @@ from pathlib import Path
 import numpy as np
 
 from meta_opt.errors import AccuracyWarning
+from meta_opt.formats.openems import openems_script
 from meta_opt.formats.patterns import read_pattern
 from meta_opt.geometry.generators import Family, PatternSettings, random_codes
 from meta_opt.geometry.patterns import whole_cell
-from meta_opt.geometry.stack import DEFAULT_STACK
+from meta_opt.geometry.stack import DEFAULT_STACK, Stack
 from meta_opt.networks.model import load_model
 from meta_opt.networks.recipe import Recipe
 from meta_opt.solvers.periodic.cell import solve_cells
@@ -99,6 +101,18 @@ def by_size() -> None:
     print(f"The default surrogate, on all cores: {each:.2f} ms a cell")
 
 
+def in_openems(
+    cell: np.ndarray, stack: Stack, freq_hz: np.ndarray, *options: float
+) -> tuple[np.ndarray, float]:
+    """Γ and the seconds it took, by the script that `cell export` writes."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "cell.py").write_text(openems_script(cell, stack, freq_hz))
+        words = ["/usr/bin/python3", "cell.py", str(options[0]), "out.csv", *map(str, options[1:])]
+        said = subprocess.run(words, check=True, capture_output=True, cwd=folder, text=True).stdout
+        gamma = np.loadtxt(Path(folder, "out.csv"), delimiter=",", skiprows=1) @ [0, 1, 1j]
+    return gamma, float(re.findall(r"Wrote .* in (.*) s", said)[0])
+
+
 def beside_openems() -> None:
     print("\nOne core each; openEMS on a 1/24 mm mesh. Errors are against openEMS at zero step.")
     for name in ("patch", "loop", "cross"):
@@ -109,22 +123,12 @@ def beside_openems() -> None:
             1j,
             0,
         ]
-        with tempfile.TemporaryDirectory() as folder:
-            words = [
-                "/usr/bin/python3",
-                HERE / "openems_cell.py",
-                pattern,
-                "24",
-                f"{folder}/out.csv",
-            ]
-            subprocess.run(words, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-            real, imag, seconds = np.loadtxt(f"{folder}/out.csv", delimiter=",").T
+        theirs, seconds = in_openems(read_pattern(pattern), DEFAULT_STACK, FREQ_HZ, 24, 1.2)
         ours, gamma = timed(solver("standard"), np.array([read_pattern(pattern)] * 50))
-        theirs = abs(real + 1j * imag - reference).max()
         print(
-            f"{name:6} openEMS {seconds[0]:5.1f} s, error {theirs:.4f};"
+            f"{name:6} openEMS {seconds:5.1f} s, error {abs(theirs - reference).max():.4f};"
             f" standard {ours:4.1f} ms, error {abs(gamma - reference).max():.4f};"
-            f" {1e3 * seconds[0] / ours:,.0f} times faster",
+            f" {1e3 * seconds / ours:,.0f} times faster",
             flush=True,
         )
 

@@ -1,10 +1,11 @@
 """Time the commands as a user types them, with the peak memory of all their processes.
 
-python benchmarks/commands.py quick | study | dataset | new-stack | shapes | flexible
+python benchmarks/commands.py quick | study | designs | arrays | dataset | new-stack | shapes | flexible
 """
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -15,6 +16,7 @@ import psutil
 
 COMMAND = Path(sys.executable).with_name("meta-opt")
 DATA = Path(__file__).resolve().parents[1] / "tests" / "data"
+KEPT = DATA.parents[1] / "studies" / "designs"
 FILES = {"PATTERN": DATA / "openems" / "loop.txt", "PLATE": DATA / "bempp" / "bent.obj"}
 
 
@@ -46,7 +48,7 @@ def quick(folder: str) -> None:
         print(run(folder, line))
 
 
-def study(folder: str, seeds: int = 5, file: str = "rcs_pair.yaml") -> None:
+def study(folder: str, seeds: int = 3, file: str = "rcs_pair.yaml") -> None:
     for seed in range(seeds):
         print(run(folder, f"study run {file} --set seed={seed} --out {seed}"))
         designs = json.loads(Path(folder, str(seed), "summary.json").read_text())["designs"]
@@ -55,8 +57,29 @@ def study(folder: str, seeds: int = 5, file: str = "rcs_pair.yaml") -> None:
         ]
         at_100 = [each for each in designs if each["sheet_ohms"] == 100]
         for name, chosen in (("best", designs), ("within 37°", within), ("at 100 Ω/sq", at_100)):
-            figures = "{rcs_reduction_db:.2f} dB, {phase_error_deg:.1f}°, |Γ| ≥ {min_gamma:.3f}"
+            figures = (
+                "{full_wave_reduction_db:.2f} dB full-wave, {rcs_reduction_db:.2f} local, "
+                "{phase_error_deg:.1f}°, |Γ| ≥ {min_gamma:.3f}"
+            )
             print(f"  {name:12}", figures.format(**chosen[0]) if chosen else "none", flush=True)
+        print(f"  most local   {max(each['rcs_reduction_db'] for each in designs):.2f} dB")
+
+
+def designs(folder: str) -> None:
+    """The studies of whole designs, or those named after the job."""
+    for name in sys.argv[2:] or ("coding_sequence", "absorber", "published_stack", "rcs_record"):
+        print(run(folder, f"study run {name}"))
+        print(json.loads(Path(folder, "runs", name, "summary.json").read_text())["designs"][0])
+
+
+def arrays(folder: str) -> None:
+    for name in ("published_stack", "record"):
+        for each in ("cell0.txt", "cell1.txt", "stack.yaml"):
+            shutil.copy(KEPT / name / each, folder)
+        pair = "cell0.txt cell1.txt --stack stack.yaml"
+        run(folder, f"array rcs {pair} --ghz 6 --full-wave")  # compiles the kernels
+        for line in ("rcs", "rcs --full-wave", "rcs --orders o.csv", "pattern", "tolerance", "export --out a"):
+            print(name, run(folder, f"array {line} {pair}"), flush=True)
 
 
 def new_stack(folder: str) -> None:
@@ -90,5 +113,5 @@ def flexible(folder: str) -> None:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["META_OPT_CACHE"] = str(Path(scratch, "cache"))
-        jobs = (quick, study, dataset, new_stack, shapes, flexible)
+        jobs = (quick, study, designs, arrays, dataset, new_stack, shapes, flexible)
         {job.__name__.replace("_", "-"): job for job in jobs}[sys.argv[1]](scratch)

@@ -146,10 +146,10 @@ class Settings(BaseModel):
             raise InputError(
                 f"{path}: expected 'key: value' lines for {', '.join(cls.model_fields)}"
             )
-        return cls.changed(overrides, document, path)
+        return cls.overridden(overrides, document, path)
 
     @classmethod
-    def changed(
+    def overridden(
         cls, overrides: Sequence[str], document: CommentedMap | None = None, path: Path | str = ""
     ) -> Self:
         """A file's keys, or else the defaults, with overrides."""

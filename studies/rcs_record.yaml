@@ -3,6 +3,7 @@ problem: stack
 seed: 0
 
 cells: 2                     # a chessboard
+alike: true                  # both cells grow from one absorber, and differ by a few pixels
 period_mm: 8
 band_ghz: [6, 18]
 max_thickness_mm: 7
@@ -17,12 +18,12 @@ search:                      # of stacks, by an equivalent circuit; once for eac
   evaluations: 5120
 
 polish:                      # on the solver; later rounds also vary the thicknesses
-  starts: 36
-  rounds: 5
-  flips: 30
+  starts: 54
+  rounds: 6
+  flips: 12
   goals:
     - {films: 2}
     - {films: 1}
 
-full_wave: {rounds: 4, designs: 2}
+full_wave: {rounds: 2, designs: 2}
 tolerances: {pass_db: 20}

@@ -13,12 +13,25 @@ import numpy as np
 
 from meta_opt.geometry import generators, rules
 from meta_opt.geometry.patterns import whole_cell
+from meta_opt.geometry.stack import Stack
 
 ROOT = Path(__file__).parents[1]
 DATA = ROOT / "tests" / "data"
 COMMAND = str(Path(sys.executable).with_name("meta-opt"))
 
+TWO_FILMS = Stack(
+    period_mm=8,
+    layers=[
+        {"thickness_mm": 1.5, "eps_r": 2.2},
+        {"sheet_ohms": "80+30j"},
+        {"thickness_mm": 0.8, "eps_r": 3.4, "tan_delta": 0.01},
+        {"sheet_ohms": 25},
+        {"thickness_mm": 2, "eps_r": 1.1},
+    ],
+)
+
 SMALL_STUDY = (
+    "full_wave.rounds=0",
     "search={population: 16, generations: 4}",
     "polish={starts: 3, rounds: 2, steps: 30, goals: [{phase_error_deg: 45}, {sheet_ohms: 100}]}",
 )

@@ -156,7 +156,7 @@ def rcs(
     columns = rcs_columns(panel, gamma, freq_hz, coupled, theta)
     print(columns_csv(columns), end="")
     model = "local periodicity" if coupled is None else "full-wave chessboard (lobes: local)"
-    notice("{:g} x {:g} mm panel; model: {}".format(*panel.size_mm, model))
+    notice(f"{panel.size_mm[0]:g} x {panel.size_mm[1]:g} mm panel; model: {model}")
     notice(f"Worst reduction {columns['reduction_db'].min():.2f} dB")
     if len(freq_hz) > 1:
         notice(f"Bandwidth: {in_words(bandwidths(freq_hz, columns['reduction_db']))}")
@@ -219,7 +219,7 @@ def tolerance(
     from meta_opt.solvers.periodic.settings import Sweep
 
     cells, layers, _ = _read((cell0, cell1), stack, sheet_ohms, supercell, None, None)
-    limits, freq_hz = Tolerances.changed(overrides or ()), Sweep.parse(ghz).freq_hz
+    limits, freq_hz = Tolerances.overridden(overrides or ()), Sweep.parse(ghz).freq_hz
     from meta_opt.problems.tolerance import analyse_pair
 
     found = analyse_pair(cells[0], cells[1], freq_hz, layers, limits, supercell * full_wave)

@@ -1,7 +1,7 @@
 """`meta-opt cell`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -51,7 +51,7 @@ def solve(
 
     layers, freq_hz = read_stack(stack, sheet_ohms), Sweep.parse(ghz).freq_hz
     cell, ports = read_pattern(pattern, len(layers.films_ohms)), touchstone and ports_of(touchstone)
-    wave, more = Wave(theta, phi, polarisation == "te"), {}
+    wave, more = Wave(theta, phi, polarisation == "te"), dict[str, Any]()
     from meta_opt.solvers.periodic.cell import solve_cells
     from meta_opt.solvers.periodic.scattering import scatter_wave, two_port
 

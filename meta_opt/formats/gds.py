@@ -30,7 +30,7 @@ def write_layout(path: Path, layout: Layout) -> list[Path]:
         cell = library.new_cell(f"CELL{label}")
         for layer, film in enumerate(layout.cells[kind], start=1):
             for box in boxes(film, len(film)):
-                cell.add(gdstk.Polygon(box.points * (period_um / len(film)), layer))
+                cell.add(gdstk.Polygon(box.scale(period_um / len(film)).points, layer))
         if not layout.is_one_cell:
             count, spacing = panel.supercell, (period_um, period_um)
             supercells[kind] = library.new_cell(f"SUPERCELL{label}")

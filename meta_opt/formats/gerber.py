@@ -31,9 +31,13 @@ def write_layout(path: Path, layout: Layout) -> list[Path]:
     files = {}
     for film in range(films):
         layer = gerber.DataLayer(f"Other,Resistive film {film + 1} from the lit side")
+        # The library takes any two polygons of the same function for one aperture.
         pads = [
-            [gerber.UserPolygon(_closed(points.round(6).tolist()), "") for points in cell[film]]
-            for cell in pieces
+            [
+                gerber.UserPolygon(_closed(points.round(6).tolist()), f"Other,Cell {kind} part {k}")
+                for k, points in enumerate(cell[film], start=1)
+            ]
+            for kind, cell in enumerate(pieces)
         ]
         for kind, x, y in layout.supercells():
             for pad in pads[kind]:

@@ -65,7 +65,7 @@ def outlines(pattern: np.ndarray, period_mm: float) -> list[np.ndarray]:
     holes = ndimage.find_objects(ndimage.label(np.pad(~pattern, 1, constant_values=True))[0])[1:]
     cuts = sorted({0, size, *(rows.start - 1 for rows, _ in holes)})
     return [
-        piece.points * (period_mm / size)
+        np.asarray(piece.points) * (period_mm / size)
         for top, bottom in itertools.pairwise(cuts)
         for whole in gdstk.boolean(boxes(pattern[top:bottom], size, top), [], "or")
         for piece in whole.fracture(_MOST_VERTICES)

@@ -13,6 +13,7 @@ import torch
 
 from meta_opt.geometry.stack import Dielectric, Stack
 from meta_opt.problems import chessboard
+from meta_opt.problems.coupling import Coupling
 from meta_opt.solvers.periodic.layers import permittivity, wavenumber
 from meta_opt.solvers.vacuum import ETA0_OHM
 
@@ -41,7 +42,7 @@ def _felt(layers: Sequence[Dielectric], stack: Stack) -> float:
 
 
 def best_reductions_db(
-    stacks: Sequence[Stack], freq_hz: np.ndarray, cells: int, gap_mm: float
+    stacks: Sequence[Stack], freq_hz: np.ndarray, cells: int, gap_mm: float, coupling: Coupling
 ) -> np.ndarray:
     """The worst reduction in the band of each stack's best circuit. All have as many films."""
     first, k0 = stacks[0], wavenumber(stacks[0], freq_hz)
@@ -73,10 +74,11 @@ def best_reductions_db(
         for film in reversed(range(films)):
             amps, (top, bottom) = amps + admittance[..., film, :] * volts, chains[film]
             volts, amps = top[0] * volts + top[1] * amps, bottom[0] * volts + bottom[1] * amps
-        return chessboard.reduction_db((volts - amps) / (volts + amps))
+        return chessboard.reduction_db(coupling.echo((volts - amps) / (volts + amps)))
 
     # Every stack has the same starts, so that its figure does not depend on its batch.
     start = np.random.default_rng(0).normal(-0.5, 1, (3, 1, _STARTS, cells, films, _BRANCHES))
+    start[:, :, 0] = 0.9 * start[:, :, 0, :1] + 0.1 * start[:, :, 0]  # begins as an absorber
     x = torch.tensor(start.repeat(len(stacks), axis=1), dtype=torch.float32, requires_grad=True)
     optimiser = torch.optim.Adam([x], lr=0.3, betas=(0.8, 0.95))
     best = torch.full((len(stacks),), -np.inf)

@@ -42,7 +42,7 @@ class CodingProblem(SearchProblem):
     """A point is the matrix, row by row. The search looks at fewer directions and frequencies."""
 
     source = "array factor"
-    objectives = (Objective("lobe_reduction_db", True),)
+    objectives: tuple[Objective, ...] = (Objective("lobe_reduction_db", True),)
     rounds: tuple[str, ...] = ("measure",)
 
     def __init__(

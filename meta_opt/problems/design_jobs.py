@@ -15,13 +15,14 @@ from meta_opt.geometry.stack import Stack
 from meta_opt.problems import chessboard
 from meta_opt.problems.assessment import assessment
 from meta_opt.problems.bench import Bench, conditions_of
+from meta_opt.problems.coupling import Coupling
 from meta_opt.problems.design_settings import DesignSettings
-from meta_opt.problems.front import best_for, couplings, echoes
+from meta_opt.problems.flips import flip_pixels
+from meta_opt.problems.front import all_gamma, best_for
 from meta_opt.problems.polish import (
     Loss,
     descend,
     drawn_like,
-    flip_pixels,
     redrawn,
     start_from,
 )
@@ -70,14 +71,14 @@ def polish(
     seed: list[int] | None,
     origin: str,
     goal: int,
-    added: np.ndarray | None = None,
+    coupling: Coupling | None = None,
 ) -> list[VerifiedDesign]:
     """Descend from each parent; with a `seed`, after adding smooth noise to it.
 
-    `added` is a chessboard's `couplings`, to polish with.
+    `coupling` is that of a chessboard near them, if one has been solved.
     """
     period_mm, made = parents[0].stack.period_mm, []
-    rng, loss = np.random.default_rng(seed), _loss(settings, goal, _SAMPLED, added)
+    rng, loss = np.random.default_rng(seed), _loss(settings, goal, _SAMPLED, coupling)
     for _, alike in itertools.groupby(parents, lambda each: each.stack.spacers):
         group = list(alike)
         start = np.array(
@@ -87,7 +88,8 @@ def polish(
             noise = rng.standard_normal(start.shape)
             noise = ndimage.gaussian_filter(noise, _SHAKE_PIXELS, axes=(-2, -1))
             start = (start + _SHAKE * noise / noise.std()).clip(-1, 1)
-        stacks = [each.stack for each in group]
+        stacks, shape = [each.stack for each in group], start.shape
+        start = start[:, :1] if settings.is_one_pattern and coupling is None else start
         films = np.array([each.films_ohms for each in stacks])
         try:
             codes = descend(
@@ -96,7 +98,7 @@ def polish(
         except ConvergenceError as error:
             made += [_failed(each, origin, goal, error) for each in group]
             continue
-        drawn = drawn_like(group[0].codes, codes)
+        drawn = drawn_like(group[0].codes, np.broadcast_to(codes, shape))
         made += verify(settings, list(zip(drawn, stacks, strict=True)), origin, goal)
     return made
 
@@ -106,15 +108,15 @@ def finish(
     parent: VerifiedDesign,
     origin: str,
     goal: int,
-    added: np.ndarray | None = None,
+    coupling: Coupling | None = None,
 ) -> list[VerifiedDesign]:
     """Flip single pixels of a polished design while that helps. Returns nothing if none does."""
     start = redrawn(parent.codes, parent.stack.period_mm, settings.min_feature_mm)
     bench, loss = (
         _bench(settings, parent.stack, _FLIP_SAMPLED),
-        _loss(settings, goal, _FLIP_SAMPLED, added),
+        _loss(settings, goal, _FLIP_SAMPLED, coupling),
     )
-    gamma = echoes(parent).unflatten(1, (-1, BAND_POINTS))[..., _FLIP_SAMPLED].flatten(1).numpy()
+    gamma = all_gamma(parent).unflatten(1, (-1, BAND_POINTS))[..., _FLIP_SAMPLED].flatten(1).numpy()
     try:
         codes = flip_pixels(start, gamma, bench, loss, settings.polish.flips)
     except ConvergenceError as error:
@@ -142,22 +144,16 @@ def check(
 def recouple(
     settings: DesignSettings, parent: VerifiedDesign, seed: list[int] | None, origin: str, goal: int
 ) -> list[VerifiedDesign]:
-    """Polish a chessboard with its coupling held fixed, and solve the result as a chessboard.
+    """Polish a chessboard with the coupling that it has, and solve the result as a chessboard.
 
     With a `seed`, descents may redraw it first, which changes the coupling more than flips do.
     """
-    added, best = couplings(parent, settings), parent
+    coupling, best = Coupling.of(parent, settings), parent
     if seed is not None:
-        drawn = polish(settings, [parent] * _REDRAWN, seed, origin, goal, added)
-        local = parent.gamma[:, ::BOARD_STEP].mean(axis=0)
-        guessed = {
-            replace(each, full_wave=parent.full_wave - local + each.specular): each
-            for each in drawn
-            if not each.failure
-        }
-        options = best_for(settings.polish.goals[goal], [*guessed], settings, 1)
-        best = guessed[options[0]] if options else parent
-    (best,) = finish(settings, best, origin, goal, added) or [best]
+        drawn = polish(settings, [parent] * _REDRAWN, seed, origin, goal, coupling)
+        sound = [each for each in drawn if not each.failure]
+        (best,) = best_for(settings.polish.goals[goal], sound, settings, 1, coupling) or [parent]
+    (best,) = finish(settings, best, origin, goal, coupling) or [best]
     if best.key == parent.key:
         return []
     return [best] if best.failure else check(settings, best, origin, goal)
@@ -180,15 +176,14 @@ def _bench(settings: DesignSettings, stack: Stack, sampled: np.ndarray) -> Bench
 
 
 def _loss(
-    settings: DesignSettings, goal: int, sampled: np.ndarray, added: np.ndarray | None
+    settings: DesignSettings, goal: int, sampled: np.ndarray, coupling: Coupling | None
 ) -> Loss:
     limit, floor = settings.polish.goals[goal].phase_error_deg, settings.gamma_floor + _FLOOR_MARGIN
-    offset = 0 if added is None else torch.tensor(added[:, sampled].ravel(), dtype=torch.complex64)
+    limit = limit and limit - _PHASE_MARGIN_DEG
+    echo = (coupling or Coupling(caution=settings.full_wave.caution)).at(sampled).echo
 
     def loss(gamma: torch.Tensor, sharpness: float, strictness: float) -> torch.Tensor:
-        nominal, within = gamma[..., : len(sampled)], limit and limit - _PHASE_MARGIN_DEG
-        return chessboard.shortfall_db(
-            nominal, within, floor, sharpness, strictness, gamma + offset
-        )
+        nominal = gamma[..., : len(sampled)]
+        return chessboard.shortfall_db(nominal, limit, floor, sharpness, strictness, echo(gamma))
 
     return loss

@@ -43,7 +43,7 @@ class PolishSettings(Settings):
     rounds: Annotated[Whole, Field(ge=0, le=100)] = 3
     steps: Annotated[Count, Field(le=100_000)] = 150
     flips: Annotated[Whole, Field(ge=0, le=1000)] = 12
-    """The most moves of single pixels that finish a design."""
+    """The most passes of pixel flips that finish a design."""
 
 
 class FullWaveSettings(Settings):
@@ -51,6 +51,8 @@ class FullWaveSettings(Settings):
     """The first solves the best pairs as chessboards. Later ones polish with what it found."""
     designs: Annotated[Count, Field(le=100)] = 1
     """For each goal in each round."""
+    caution: Annotated[Number, within(0, 10, "")] = 0.0
+    """Until then, the coupling is taken as this times |Γ0 - Γ1|^2 / 4, in the worst direction."""
 
 
 class Tolerances(Settings):
@@ -85,6 +87,16 @@ class DesignSettings(Settings):
     @property
     def cell_count(self) -> int:
         return 2
+
+    @property
+    def is_one_pattern(self) -> bool:
+        """Whether all cells are the same until their pixels are flipped."""
+        return False
+
+    @property
+    def reports_front(self) -> bool:
+        """Whether the whole Pareto front is reported, or each goal's best alone."""
+        return True
 
     @property
     def has_conditions(self) -> bool:

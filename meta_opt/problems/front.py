@@ -1,5 +1,6 @@
 """How verified designs are ranked, and which are reported."""
 
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,8 +10,9 @@ from moocore import is_nondominated
 
 from meta_opt.problems import chessboard
 from meta_opt.problems.base import costs
+from meta_opt.problems.coupling import Coupling
 from meta_opt.problems.design_settings import DesignSettings, Goal
-from meta_opt.problems.verified import BAND_POINTS, VerifiedDesign
+from meta_opt.problems.verified import VerifiedDesign
 
 
 class Ranked(NamedTuple):
@@ -29,39 +31,51 @@ class Ranked(NamedTuple):
         return f"trial-{self.trial:04d}"
 
 
-def couplings(design: VerifiedDesign, settings: DesignSettings) -> np.ndarray:
-    """What is added to each condition's Γ, ``(conditions, BAND_POINTS)``: nothing off normal."""
-    added = np.tile(design.coupling, (1 + design.strained.shape[1] // BAND_POINTS, 1))
-    added[1 : 1 + 2 * len(settings.angles_deg)] = 0
-    return added
-
-
-def echoes(design: VerifiedDesign, added: np.ndarray | None = None) -> torch.Tensor:
-    """Γ under every condition in turn, with any `couplings`."""
-    both = np.concatenate([design.gamma, design.strained], axis=1)
-    return torch.tensor(both if added is None else both + added.ravel())
+def all_gamma(design: VerifiedDesign) -> torch.Tensor:
+    """Γ under every condition in turn."""
+    return torch.tensor(np.concatenate([design.gamma, design.strained], axis=1))
 
 
 def values_of(design: VerifiedDesign, settings: DesignSettings) -> list[float]:
     """The study's objectives, by local periodicity."""
     phase = chessboard.objectives(torch.tensor(design.gamma), settings.gamma_floor)[1]
-    return [float(chessboard.reduction_db(echoes(design)).min()), float(phase)][: len(design.gamma)]
+    return [float(chessboard.reduction_db(all_gamma(design)).min()), float(phase)][
+        : len(design.gamma)
+    ]
 
 
 def best_for(
-    goal: Goal, designs: Sequence[VerifiedDesign], settings: DesignSettings, count: int
+    goal: Goal,
+    designs: Sequence[VerifiedDesign],
+    settings: DesignSettings,
+    count: int,
+    coupling: Coupling | None = None,
 ) -> list[VerifiedDesign]:
-    """The best unlike designs that the goal admits, each with its coupling if that is solved."""
+    """The best unlike designs that the goal admits, each with its own coupling or with this."""
     unlike = [*{each.key: each for each in designs if goal.admits(each.stack)}.values()]
     if not unlike:
         return []
+    echoes = [(coupling or Coupling.of(each, settings)).echo(all_gamma(each)) for each in unlike]
     loss = chessboard.shortfall_db(
         torch.tensor(np.array([each.gamma for each in unlike])),
         goal.phase_error_deg,
         settings.gamma_floor,
-        echoes=torch.stack([echoes(each, couplings(each, settings)) for each in unlike]),
+        echoes=torch.stack(echoes),
     )
     return [unlike[k] for k in loss.argsort(stable=True)[:count]]
+
+
+def _objective_db(design: VerifiedDesign, settings: DesignSettings) -> float:
+    coupling = Coupling.of(design, settings)._replace(caution=0.0)
+    return float(chessboard.reduction_db(coupling.echo(all_gamma(design))).min())
+
+
+def _on_front(designs: Sequence[VerifiedDesign], settings: DesignSettings) -> np.ndarray:
+    values = np.array([values_of(each, settings) for each in designs])
+    cost = costs(chessboard.OBJECTIVES[: values.shape[1]], values)
+    if values.shape[1] == 1:
+        return cost[:, 0] == cost.min()
+    return is_nondominated(cost, keep_weakly=True)
 
 
 def ranked_designs(designs: Sequence[VerifiedDesign], settings: DesignSettings) -> list[Ranked]:
@@ -69,18 +83,12 @@ def ranked_designs(designs: Sequence[VerifiedDesign], settings: DesignSettings) 
     sound = {number: each for number, each in enumerate(designs) if not each.failure}
     if not sound:
         return []
-    values = np.array([values_of(each, settings) for each in sound.values()])
-    cost = costs(chessboard.OBJECTIVES[: values.shape[1]], values)
-    is_front = (
-        cost[:, 0] == cost.min()
-        if values.shape[1] == 1
-        else is_nondominated(cost, keep_weakly=True)
-    )
+    is_front = _on_front([*sound.values()], settings)
     ranked = [
         Ranked(
             number,
             each,
-            float(chessboard.reduction_db(echoes(each, couplings(each, settings))).min()),
+            _objective_db(each, settings),
             bool(on_front),
             each.figures.get("min_gamma", -1) >= settings.gamma_floor,
         )
@@ -90,9 +98,10 @@ def ranked_designs(designs: Sequence[VerifiedDesign], settings: DesignSettings) 
 
 
 def reported_designs(ranked: Sequence[Ranked], settings: DesignSettings) -> list[Ranked]:
-    """The Pareto front, the best on each film that a goal keeps to, and each goal's best board.
+    """Each goal's best, and the Pareto front if the study reports it.
 
-    Of equal designs, the one that is known most fully stands for all.
+    Once chessboards have been solved, only those are reported. Of equal designs, the one that is
+    known most fully stands for all.
     """
 
     def fullness(each: Ranked) -> tuple[bool, bool, int]:
@@ -100,15 +109,12 @@ def reported_designs(ranked: Sequence[Ranked], settings: DesignSettings) -> list
 
     latest = {each.design.key: each for each in sorted(ranked, key=fullness)}
     designs = [each.design for each in latest.values()]
-    checked, wanted = [each for each in designs if each.is_checked], []
+    checked = [each for each in designs if each.is_checked]
+    pool, wanted = checked or designs, list[VerifiedDesign]()
+    if settings.reports_front and pool:
+        wanted += itertools.compress(pool, _on_front(pool, settings))
     for goal in settings.polish.goals:
-        wanted += best_for(goal, checked, settings, 1)
-        if goal.sheet_ohms is not None or goal.films is not None:
-            anyhow = goal.model_copy(update={"phase_error_deg": None})
-            is_checked = any(anyhow.admits(each.stack) for each in checked)
-            wanted += best_for(anyhow, checked if is_checked else designs, settings, 1)
-    return [
-        each
-        for each in ranked
-        if latest[each.design.key] is each and (each.on_front or each.design in wanted)
-    ]
+        is_kept_to = goal.sheet_ohms is not None or goal.films is not None
+        if checked or is_kept_to or not settings.reports_front:
+            wanted += best_for(goal, pool, settings, 1)
+    return [each for each in ranked if each.design in wanted]

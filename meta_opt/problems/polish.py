@@ -1,6 +1,6 @@
-"""Improving patterns on the solver: gradient descent on grey pixels, then exact pixel flips.
+"""Improving patterns on the solver, by gradient descent on grey pixels.
 
-Both work on pixels as wide as the least line and gap, so the rule holds by construction.
+The pixels are as wide as the least line and gap, so only contacts at corners can break the rule.
 """
 
 from collections.abc import Callable
@@ -25,7 +25,6 @@ _SHARPNESS = (2.0, 6.0)  # of the worst case
 _RAMP = 0.5  # the share of the steps over which limits come into force
 _GREY_PRICE_DB, _CONTACT_PRICE_DB = 2.0, 0.2
 _KEEP_EVERY = 8
-_FLIP_STRICTNESS = 5.0  # flips come last, so a limit that is nearly met is worth meeting
 
 
 def rule_pixels(period_mm: float, min_feature_mm: float) -> int:
@@ -118,45 +117,12 @@ def _corner_contacts(density: torch.Tensor) -> torch.Tensor:
     return touching.square().flatten(1).sum(dim=1)
 
 
-def _best_choice(
-    options: list[np.ndarray],
-    bench: Bench,
-    loss: Loss,
-    offset: np.ndarray | float = 0.0,
-    strictness: float = 1.0,
-) -> np.ndarray:
+def _best_choice(options: list[np.ndarray], bench: Bench, loss: Loss) -> np.ndarray:
     """Solve each cell's options once, and score every combination that keeps the rule."""
     choices = np.indices([len(codes) for codes in options]).reshape(len(options), -1)
     first, last = (options[k][..., :1, :][choices[k]] for k in (0, -1))
     choices = choices[:, ~rules.seam_contacts(first, last).any(axis=1)]
     solved = list(map(bench.solve, options))
-    gamma = np.stack([each[k] for each, k in zip(solved, choices, strict=True)], axis=-2) + offset
-    best = choices[:, int(loss(torch.tensor(gamma).to(torch.complex64), 30.0, strictness).argmin())]
+    gamma = np.stack([each[k] for each, k in zip(solved, choices, strict=True)], axis=-2)
+    best = choices[:, int(loss(torch.tensor(gamma).to(torch.complex64), 30.0, 1.0).argmin())]
     return np.stack([codes[k] for codes, k in zip(options, best, strict=True)])
-
-
-def flip_pixels(
-    codes: np.ndarray, gamma: np.ndarray, bench: Bench, loss: Loss, moves: int
-) -> np.ndarray:
-    """Descend from binary `codes` ``(cells, films, n, n)`` by the best pixel flip in each cell.
-
-    `gamma` is their converged Γ. The coarse grid's changes are added to it, so that the grid's own
-    error cancels.
-    """
-    offset = gamma - bench.solve(codes)
-    for _ in range(moves):
-        best = _best_choice(list(map(_neighbours, codes)), bench, loss, offset, _FLIP_STRICTNESS)
-        if (best == codes).all():
-            break
-        codes = best
-    return codes
-
-
-def _neighbours(code: np.ndarray) -> np.ndarray:
-    """`code` itself, then each valid code that differs in one edge pixel and its mirror image."""
-    on_edge = ndimage.morphological_gradient(code.view(np.uint8), (1, 3, 3)) > 0
-    films, rows, columns = np.nonzero(np.triu(on_edge))
-    codes = np.repeat(code[None], len(rows) + 1, axis=0)
-    each = (np.arange(1, len(codes)), films)
-    codes[*each, rows, columns] = codes[*each, columns, rows] = ~code[films, rows, columns]
-    return codes[~rules.violations(codes, 1).any(axis=(1, 2, 3))]

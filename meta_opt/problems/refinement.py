@@ -102,12 +102,8 @@ class Refinement(ABC):
             best = front.best_for(goal, checked or sound, settings, settings.full_wave.designs)
             for k, design in enumerate(best):
                 if checked:  # the last round only flips pixels, which keeps the coupling
-                    is_last = round_number == len(self.rounds) - 2
-                    seed = (
-                        None
-                        if is_last or round_number % 2
-                        else [self._seed, round_number, number, k]
-                    )
+                    is_redrawn = round_number < len(self.rounds) - 2 and (round_number + k) % 2
+                    seed = [self._seed, round_number, number, k] if is_redrawn else None
                     yield partial(design_jobs.recouple, settings, design, seed, name, number)
                 elif design.key not in taken:
                     taken.add(design.key)

@@ -7,14 +7,14 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from meta_opt.geometry.catalogue import CATALOGUE, FOILS_OHMS, Stock, name_of
 from meta_opt.geometry.stack import MAX_FILMS, Film, PeriodMm, Stack, ThicknessMm
-from meta_opt.problems.design_settings import DesignSettings
+from meta_opt.problems.design_settings import DesignSettings, FullWaveSettings
 from meta_opt.settings import Count, Label, Number, OneOrMore, within
 
 
 def _from_catalogue(given: Any) -> Any:
     """A list of the catalogue's names, or names with their own figures or with none."""
     given = {given: None} if isinstance(given, str) else given
-    known, found = {name.lower(): name for name in CATALOGUE}, {}
+    known, found = {name.lower(): name for name in CATALOGUE}, dict[str, Any]()
     for key in given if isinstance(given, dict | list | tuple) else ():
         own = given[key] if isinstance(given, dict) else None
         if own is None and (name := str(key).strip().lower()) not in known:
@@ -25,9 +25,17 @@ def _from_catalogue(given: Any) -> Any:
     return found
 
 
+class _CautiousFullWave(FullWaveSettings):
+    """A free stack allows cells so unlike that their coupling would undo the gain."""
+
+    caution: Annotated[Number, within(0, 10, "")] = 0.15
+
+
 class StackSettings(DesignSettings):
     cells: Annotated[Count, Field(le=2)] = 2
     """One is an absorber, and two a chessboard."""
+    alike: bool = False
+    """Grow both cells from one absorber, so that they barely couple."""
     period_mm: PeriodMm = 8.0
     max_thickness_mm: ThicknessMm
     films: Annotated[
@@ -42,10 +50,19 @@ class StackSettings(DesignSettings):
     materials: Annotated[
         dict[Label, Stock], BeforeValidator(_from_catalogue), Field(min_length=1, max_length=50)
     ] = CATALOGUE
+    full_wave: _CautiousFullWave = _CautiousFullWave()
 
     @property
     def cell_count(self) -> int:
         return self.cells
+
+    @property
+    def is_one_pattern(self) -> bool:
+        return self.alike or self.cells == 1
+
+    @property
+    def reports_front(self) -> bool:
+        return False
 
     def in_words(self, stack: Stack) -> str:
         return " / ".join(

@@ -9,9 +9,10 @@ import numpy as np
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
 
 from meta_opt.geometry import generators, rules
-from meta_opt.geometry.stack import Stack
+from meta_opt.geometry.stack import Film, Stack
 from meta_opt.problems.base import Objective, Search
 from meta_opt.problems.circuit import best_reductions_db
+from meta_opt.problems.coupling import Coupling
 from meta_opt.problems.design_jobs import Start
 from meta_opt.problems.polish import rule_pixels
 from meta_opt.problems.refinement import Refinement
@@ -19,6 +20,7 @@ from meta_opt.problems.searchable import SearchProblem
 from meta_opt.problems.stack_settings import StackSettings
 from meta_opt.problems.stack_space import StackSpace, neighbour
 from meta_opt.problems.verified import VerifiedDesign, band_hz, unpack_designs
+from meta_opt.solvers.periodic.layers import checked_frequencies
 
 _CIRCUIT_FREQUENCIES = 15
 _STARTS_A_STACK = 3
@@ -39,13 +41,19 @@ class StackSearch(SearchProblem):
     def evaluate(self, x: np.ndarray) -> np.ndarray:
         settings, stacks = self._settings, list(map(self.stacks.stack, x))
         freq_hz = band_hz(settings.band_ghz, _CIRCUIT_FREQUENCIES)
-        return best_reductions_db(stacks, freq_hz, settings.cells, settings.min_feature_mm)[:, None]
+        rule, coupling = settings.min_feature_mm, Coupling(caution=settings.full_wave.caution)
+        return best_reductions_db(
+            stacks, freq_hz, 1 if settings.is_one_pattern else 2, rule, coupling
+        )[:, None]
 
 
 class StackProblem(Refinement):
     def __init__(self, settings: StackSettings, seed: int) -> None:
         super().__init__(settings, seed)
         self.settings, self.objectives = settings, self.verified_objectives
+        densest = max(settings.materials.values(), key=lambda each: each.eps_r).layer(1)
+        extreme = Stack(period_mm=settings.period_mm, layers=(Film(sheet_ohms=0), densest))
+        checked_frequencies(band_hz(settings.band_ghz), extreme)
         self.searches = [StackSearch(settings, films) for films in sorted(set(settings.films))]
         self.found: Sequence[Search] = ()
         """Each search's best points, best first."""
@@ -67,7 +75,7 @@ class StackProblem(Refinement):
             stacks = (each for each in itertools.cycle(in_turn) for _ in range(_STARTS_A_STACK))
             chosen.append(
                 [
-                    (_random_codes(settings.cells, len(stack.films_ohms), n, rng), stack)
+                    (_random_codes(settings, len(stack.films_ohms), n, rng), stack)
                     for stack in itertools.islice(stacks, settings.polish.starts)
                 ]
             )
@@ -101,9 +109,13 @@ def _kind(stack: Stack) -> tuple[Any, ...]:
     return stack.films_ohms, *spacers
 
 
-def _random_codes(cells: int, films: int, n: int, rng: np.random.Generator) -> np.ndarray:
+def _random_codes(
+    settings: StackSettings, films: int, n: int, rng: np.random.Generator
+) -> np.ndarray:
+    """A pair's cells are alike half the time, which starts it as an absorber."""
+    unlike = 1 if settings.is_one_pattern else rng.integers(2) + 1
     codes = [
         generators.field_code(rng, n, rng.uniform(0.25, 0.7), rng.uniform(0.1, 0.25) * n)
-        for _ in range(cells * films)
+        for _ in range(unlike * films)
     ]
-    return rules.repair_together(np.reshape(codes, (cells, films, n, n)))
+    return rules.repair_together(np.resize(codes, (settings.cells, films, n, n)))

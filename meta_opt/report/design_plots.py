@@ -35,7 +35,8 @@ def rounds_figure(designs: Sequence[Ranked]) -> Figure:
         chosen = [each for each in designs if _group(each, False) == group]
         points = [(each.trial, each.design.figures["rcs_reduction_db"]) for each in chosen]
         colour, marker = _FILM_MARKS[k]
-        axes.scatter(*np.transpose(points), 16, colour, marker=marker, alpha=0.65, label=group[1])
+        x, y = np.transpose(points)
+        axes.scatter(x, y, 16, colour, marker=marker, alpha=0.65, label=group[1])
     tidy(axes, "Trial", "Worst RCS reduction (dB)")
     figure.legend(loc="outside upper center", ncols=4, frameon=False)
     return figure
@@ -99,6 +100,7 @@ def front_figure(
     (left, right), (low, high) = [(row.min(), row.max()) for row in points(near or reported)]
     close.set(xlim=(left - 3, right + 3), ylim=(low - 0.4, high + 0.4), title="The front, enlarged")
     everything.set_title("Every solved pair")
+    everything.margins(y=0.09)
     for rank, (design, point) in enumerate(zip(reported, points(reported).T, strict=True), start=1):
         axes = close if design.trial in [each.trial for each in near] else everything
         offset = (-13, 0) if rank % 2 else (0, 12)  # so that close neighbours do not collide
@@ -178,8 +180,8 @@ def _draw_spectra(three: Sequence[Axes], design: VerifiedDesign, settings: Desig
 
 def _legend_above(axes: Axes) -> None:
     axes.legend(
-        loc="lower center",
-        bbox_to_anchor=(0.5, 0.98),
+        loc="lower right",
+        bbox_to_anchor=(1.03, 0.98),
         ncols=3,
         frameon=False,
         columnspacing=1,

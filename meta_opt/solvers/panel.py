@@ -57,28 +57,23 @@ def obliquity(u: np.ndarray, v: np.ndarray) -> np.ndarray:
     return np.where(cosine > -1e-12, (1 + np.sqrt(abs(cosine))) / 2, 0)
 
 
-def _field(
-    panel: Panel, gamma: np.ndarray, turn: float, u: np.ndarray, v: np.ndarray
-) -> np.ndarray:
-    rows, columns = panel.coding.shape
-    aperture = np.where(panel.coding[::-1], gamma[1], gamma[0])
-    by_column = along_axis(rows, turn * v) @ aperture
-    return abs((by_column * along_axis(columns, turn * u)).sum(axis=-1)) * obliquity(u, v)
+def _aperture(panel: Panel, gamma: np.ndarray) -> np.ndarray:
+    """Each supercell's Γ, with y rising along the rows."""
+    return np.where(panel.coding[::-1], gamma[1], gamma[0])
 
 
 def bistatic_m2(
     panel: Panel, gamma: np.ndarray, freq_hz: float, directions_deg: np.ndarray
 ) -> np.ndarray:
     """The RCS toward (theta, phi) ``(..., 2)``, from both cells' Γ ``(2,)`` at one frequency."""
-    theta, phi = np.radians(directions_deg).reshape(-1, 2).T
-    u, v, turn = (
-        np.sin(theta) * np.cos(phi),
-        np.sin(theta) * np.sin(phi),
-        turn_rad(panel, np.array(freq_hz)),
-    )
-    parts = np.array_split(np.arange(len(u)), 1 + len(u) // 10_000)
-    field = np.concatenate([_field(panel, gamma, float(turn), u[k], v[k]) for k in parts])
-    return (plate_m2(panel, np.array(freq_hz)) * field**2).reshape(np.shape(directions_deg)[:-1])
+    (rows, columns), turn = panel.coding.shape, turn_rad(panel, np.array(freq_hz))
+    directions, fields = np.radians(directions_deg).reshape(-1, 2), []
+    for some in np.array_split(directions, 1 + len(directions) // 10_000):
+        u, v = np.sin(some[:, 0]) * [np.cos(some[:, 1]), np.sin(some[:, 1])]
+        by_column = along_axis(rows, turn * v) @ _aperture(panel, gamma)
+        fields.append(abs((by_column * along_axis(columns, turn * u)).sum(-1)) * obliquity(u, v))
+    power = np.concatenate(fields).reshape(np.shape(directions_deg)[:-1]) ** 2
+    return plate_m2(panel, np.array(freq_hz)) * power
 
 
 def first_zone(count: int, oversampling: int = _OVERSAMPLING) -> np.ndarray:
@@ -90,23 +85,19 @@ def largest_lobes(panel: Panel, gamma: np.ndarray, freq_hz: np.ndarray) -> Lobes
     """From both cells' Γ ``(2, n_freq)``. The specular lobe counts too."""
     (rows, columns), found = panel.coding.shape, []
     down, across = first_zone(rows), first_zone(columns)
-    plate, ones = (
-        along_axis(rows, down) @ each @ along_axis(columns, across).T
-        for each in (np.ones((rows, columns)), panel.coding[::-1])
-    )
     for pair, turn in zip(gamma.T, np.maximum(turn_rad(panel, freq_hz), 1e-9), strict=True):
-        coarse = abs(pair[0] * (plate - ones) + pair[1] * ones)
-        coarse *= obliquity(across / turn, down[:, None] / turn)
-        y, x = np.unravel_index(np.argsort(-coarse, axis=None)[:_PEAKS], coarse.shape)
-        u, v = across[x] / turn, down[y] / turn
-        step_u, step_v = (min(1, (each[1] - each[0]) / turn) * _STEPS for each in (across, down))
-        for zoom in range(_ZOOMS):
-            near_u = u[:, None] + np.tile(step_u, len(_STEPS)) / 3**zoom
-            near_v = v[:, None] + step_v.repeat(len(_STEPS)) / 3**zoom
-            field = _field(panel, pair, turn, near_u, near_v)
-            best = (np.arange(len(u)), field.argmax(axis=1))
-            u, v, peaks = near_u[best], near_v[best], field[best]
-        found.append([each[peaks.argmax()] for each in (peaks, u, v)])
+        # The whole zone first, and then ever smaller grids round its highest points.
+        u, v, aperture = across[None] / turn, down[None] / turn, _aperture(panel, pair)
+        step_u, step_v = (min(1, each[0, 1] - each[0, 0]) * _STEPS for each in (u, v))
+        for zoom in range(1 + _ZOOMS):
+            grids = along_axis(rows, turn * v) @ aperture @ along_axis(columns, turn * u).mT
+            grids = abs(grids) * obliquity(u[:, None], v[..., None])
+            flat = grids.reshape(len(u), -1)
+            best = flat.argmax(axis=1) if zoom else np.argpartition(-flat[0], _PEAKS)[:_PEAKS]
+            which, (y, x) = np.arange(len(u)), np.divmod(best, u.shape[1])
+            peaks = np.array([flat[which, best], u[which, x], v[which, y]])
+            u, v = peaks[1, :, None] + step_u / 3**zoom, peaks[2, :, None] + step_v / 3**zoom
+        found.append(peaks[:, peaks[0].argmax()])
     field, u, v = np.array(found).T
     theta = np.degrees(np.arcsin(np.hypot(u, v).clip(max=1)))
     return Lobes(plate_m2(panel, freq_hz) * field**2, theta, np.degrees(np.arctan2(v, u)) % 360)

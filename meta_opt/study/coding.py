@@ -53,7 +53,7 @@ def prepare_coding(study: CodingStudy, progress: Progress) -> Callable[[], Setup
             store.add((SOLVED, 0, 0), {"gamma": solve_cells(cells, freq_hz, stack)})
         problem = problem_of(store.batch((SOLVED, 0, 0))["gamma"])
         best = best_points(study, study.search, problem, 0, "Arranging", store, progress)
-        run_rounds(problem, best, study, store, progress)  # type: ignore[misc]
+        run_rounds(problem, best, study, store, progress)
 
     inputs = {"cells": cells, "stack": np.array(stack.model_dump_json())}
     objectives = {kind: of_kind(kind, CodingProblem.objectives) for kind in study.trial_kinds}

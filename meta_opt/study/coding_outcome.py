@@ -40,7 +40,7 @@ class CodingOutcome(DrawnOutcome):
     def rows(self) -> dict[int, Row]:
         if not self._made:
             raise MetaOptError("no arrangement has been measured; run the study to its end")
-        rows = [
+        rows: list[Row] = [
             {"trial": k, **each.figures, "origin": each.origin} for k, each in enumerate(self._made)
         ]
         return {
@@ -73,7 +73,7 @@ class CodingOutcome(DrawnOutcome):
         write_pattern(path / "coding.txt", self._made[trial].coding)
         write_text(path / "stack.yaml", self._stack.to_yaml())
         write_text(path / "panel.csv", self.table(trial))
-        layout = Layout.of(self._cells, self._panel(trial))
+        layout = Layout.of(list(self._cells), self._panel(trial))
         write_fabrication(path, layout, self._stack, self._study.min_feature_mm)
 
     def picture(self, trial: int) -> Figure:

@@ -2,14 +2,19 @@ import numpy as np
 import pytest
 from support import random_cell
 
+from meta_opt.formats.layout import Layout
+from meta_opt.formats.rule_report import check_layout
 from meta_opt.geometry import rules
-from meta_opt.geometry.patterns import quarter_of
-from meta_opt.problems import pair_jobs
+from meta_opt.geometry.panel import Panel, alternating
+from meta_opt.geometry.patterns import quarter_of, whole_cell
+from meta_opt.geometry.stack import DEFAULT_STACK
+from meta_opt.problems import design_jobs
+from meta_opt.problems.assessment import assessment
+from meta_opt.problems.front import ranked_designs, values_of
 from meta_opt.problems.pair_settings import PairSettings
-from meta_opt.report.front import solved_designs
 from meta_opt.solvers.periodic import sweep
 
-CODES = quarter_of(np.array([random_cell(1), random_cell(2)]))
+START = quarter_of(np.array([[random_cell(1)], [random_cell(2)]])), DEFAULT_STACK.with_film(25)
 
 
 def reduction_db(pair):
@@ -21,21 +26,38 @@ def test_polishing_improves_a_pair_and_keeps_the_rule(min_feature_mm):
     settings = PairSettings(
         min_feature_mm=min_feature_mm,
     )
-    (start,) = pair_jobs.verify(settings, [(CODES, 25)], "candidate", 0)
-    (polished,) = pair_jobs.polish(settings, [start], None, "polish 1", 0)
-    (finished,) = pair_jobs.finish(settings, polished, "finish", 0) or [polished]
+    (start,) = design_jobs.verify(settings, [START], "candidate", 0)
+    (polished,) = design_jobs.polish(settings, [start], None, "polish 1", 0)
+    (finished,) = design_jobs.finish(settings, polished, "finish", 0) or [polished]
     assert reduction_db(polished) > max(13, reduction_db(start) + 3)
     assert reduction_db(finished) >= reduction_db(polished) - 0.05  # it samples the band
     width = rules.width_in_pixels(min_feature_mm, 8, finished.codes.shape[-1])
     assert not rules.violations(finished.codes, width).any()
-    assert (finished.codes == finished.codes.swapaxes(1, 2)).all()
+    assert (finished.codes == finished.codes.swapaxes(2, 3)).all()
+    layout = Layout.of(list(whole_cell(finished.codes)), Panel.of(alternating()))
+    assert check_layout(layout, min_feature_mm)[0].passes
 
 
 def test_a_failed_solve_carries_its_reason_and_is_never_reported(monkeypatch):
     settings = PairSettings()
-    (sound,) = pair_jobs.verify(settings, [(CODES, 25)], "candidate", 0)
+    (sound,) = design_jobs.verify(settings, [START], "candidate", 0)
     monkeypatch.setattr(sweep, "_RESTARTS", (1,))
-    failed = pair_jobs.verify(settings, [(CODES, 25)], "candidate", 0)
-    failed += pair_jobs.polish(settings, [sound], None, "polish 1", 0)
+    failed = design_jobs.verify(settings, [START], "candidate", 0)
+    failed += design_jobs.polish(settings, [sound], None, "polish 1", 0)
     assert all("did not converge" in pair.failure for pair in failed)
-    assert [design.trial for design in solved_designs([*failed, sound], settings)] == [2]
+    assert [design.trial for design in ranked_designs([*failed, sound], settings)] == [2]
+
+
+@pytest.mark.parametrize("asked", [{"angles_deg": [60]}, {"tolerances": {"optimise": True}}])
+def test_an_angle_or_a_worst_case_in_the_objective_is_what_improves(asked):
+    """By the assessment, which shares neither the polish's grid nor its model of etching."""
+    start, found = (START[0][:1], DEFAULT_STACK), []
+    for keys in ({}, asked):
+        settings = PairSettings(polish={"steps": 60}, **keys)
+        (design,) = design_jobs.verify(settings, [start], "candidate", 0)
+        (design,) = design_jobs.polish(settings, [design], None, "polish 1", 0)
+        notes = assessment(design, settings)
+        oblique = min(np.min(notes["angles"][name][-1]) for name in ("te", "tm"))
+        found.append(oblique if "angles_deg" in asked else notes["tolerance"]["worst_case_db"])
+    assert found[1] > found[0] + 0.3
+    assert values_of(design, settings)[0] == pytest.approx(found[1], abs=0.5)

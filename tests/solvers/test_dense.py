@@ -2,54 +2,91 @@
 
 import numpy as np
 import pytest
-from support import random_cell
+from support import TWO_FILMS, random_cell
 
 from meta_opt.geometry.patterns import quarter_of, subdivide
 from meta_opt.geometry.stack import DEFAULT_STACK
 from meta_opt.solvers.periodic import layers
 from meta_opt.solvers.periodic.cell import solve_cells
 from meta_opt.solvers.periodic.edges import NO_CORRECTION
+from meta_opt.solvers.periodic.grid import Grid
+from meta_opt.solvers.periodic.orders import solve_orders
 from meta_opt.solvers.periodic.sweep import sweep
 from meta_opt.solvers.periodic.tables import Tables
 from meta_opt.solvers.vacuum import ETA0_OHM
 
 
-def dense_gamma(cell, stack, freq_hz):
-    size = len(cell)
-    modes = np.arange(-40 * size, 40 * size + 1)
-    kx, ky = np.meshgrid(2 * np.pi * modes + 1e-9, 2 * np.pi * modes)
-    k, k0 = np.hypot(kx, ky), layers.wavenumber(stack, np.array(freq_hz))
+def dense_reflection(cell, stack, freq_hz, theta_deg=0, phi_deg=0, aliases=24):
+    """The (TE, TM) matrix of a whole cell ``(films, N, N)`` whose rows rise along y."""
+    size, k0, phi = cell.shape[-1], layers.wavenumber(stack, np.array(freq_hz)), np.radians(phi_deg)
+    along, middle = k0 * np.sin(np.radians(theta_deg)) + 1e-9, aliases * size
+    modes = 2 * np.pi * np.arange(-middle, middle + 1)
+    kx, ky = np.meshgrid(modes + along * np.cos(phi), modes + along * np.sin(phi))
+    k = np.hypot(kx, ky)
     te, tm = layers.mode_impedances(stack, k, k0)
-    sheet = stack.sheet_ohms / ETA0_OHM
     sx, sy = np.sinc(kx / (2 * np.pi * size)), np.sinc(ky / (2 * np.pi * size))
-    # Rooftop spectra, centred on each pixel's left and top edge.
-    shape = [sx * sx * sy * np.exp(0.5j * kx / size), sx * sy * sy * np.exp(0.5j * ky / size)]
+    # Spectra of rooftops centred on each pixel's left and lower edge, for waves e^{-jkx}.
+    shape = [sx * sx * sy * np.exp(-0.5j * kx / size), sx * sy * sy * np.exp(-0.5j * ky / size)]
     unit = [kx / k, ky / k]
-    places = [np.argwhere(cell & np.roll(cell, 1, axis)) for axis in (1, 0)]
-    waves = np.exp(2j * np.pi * np.outer(np.arange(size), modes) / size)
+    sets = [(film, a) for film in range(len(cell)) for a in (0, 1)]
+    places = {
+        (film, a): np.argwhere(cell[film] & np.roll(cell[film], 1, 1 - a)) for film, a in sets
+    }
+    waves = np.exp(-1j * np.outer(np.arange(size), modes) / size)
 
-    def block(a, b):
-        impedance = (tm - te) * unit[a] * unit[b] + te * (a == b)
+    def block(row, column):
+        (film, a), (other, b) = row, column
+        impedance = (tm - te)[film, other] * unit[a] * unit[b] + te[film, other] * (a == b)
         kernel = waves @ (shape[a].conj() * impedance * shape[b]) @ waves.T / size**2
-        if a == b:  # the rooftops' exact overlaps
+        if row == column:  # the rooftops' exact overlaps
+            turn = np.exp(1j * (kx, ky)[a][middle, middle] / size * np.array([-1, 0, 1]))
             overlap = kernel if a == 0 else kernel.T
-            overlap[0, [-1, 0, 1]] += sheet * np.array([1, 4, 1]) / 6
-        apart = (places[a][:, None] - places[b]) % size
+            overlap[0, [-1, 0, 1]] += stack.films_ohms[film] / ETA0_OHM * turn * [1, 4, 1] / 6
+        apart = (places[row][:, None] - places[column]) % size
         return kernel[apart[..., 0], apart[..., 1]]
 
-    matrix = np.block([[block(a, b) for b in (0, 1)] for a in (0, 1)])
-    drive = np.r_[np.ones(len(places[0])), np.zeros(len(places[1]))]
-    mean_current = drive @ np.linalg.solve(matrix, drive) / size**2
-    return layers.Specular.of(stack, np.array([freq_hz])).from_current(mean_current)[0]
+    bare, coupling = layers.Ports.of(stack, np.array(along), k0)
+    fields = np.array([[-np.sin(phi), np.cos(phi)], [np.cos(phi), np.sin(phi)]])
+    into, out = (
+        np.concatenate(
+            [
+                np.tile(coupling[:, 0, film] * fields[:, a] * spectra[a], (len(places[film, a]), 1))
+                for film, a in sets
+            ]
+        )
+        for spectra in (np.conj(shape)[:, middle, middle], np.array(shape)[:, middle, middle])
+    )
+    matrix = np.block([[block(row, column) for column in sets] for row in sets])
+    return np.diag(bare[:, 0]) - out.T @ np.linalg.solve(matrix, into) / size**2
+
+
+def plain_gamma(quarter, stack, freq_hz, tolerance):
+    tables = Tables(stack, freq_hz, Grid.of(2 * len(quarter)), NO_CORRECTION)
+    return sweep(tables, quarter[None], stack.films_ohms, tolerance)[0]
 
 
 @pytest.mark.parametrize(("n", "ohms"), [(7, 0.03), (8, 25), (9, 1000)])
 def test_an_uncorrected_grid_equals_the_dense_solve(n, ohms):
     cell, stack = random_cell(n, sigma_pixels=0, n=n), DEFAULT_STACK.with_film(ohms)
     freq_hz = np.linspace(1e9, 20e9, 39)
-    gamma = sweep(Tables(stack, freq_hz, n, NO_CORRECTION), quarter_of(cell), ohms, 1e-5)[0]
+    gamma = plain_gamma(quarter_of(cell), stack, freq_hz, 1e-5)
     for k in (15, 35):  # for a lossy film, these come from the reduced model
-        assert abs(gamma[k] - dense_gamma(cell, stack, freq_hz[k])) < 2e-4
+        assert abs(gamma[k] - dense_reflection(cell[None], stack, freq_hz[k])[1, 1]) < 2e-4
+
+
+@pytest.mark.parametrize(("size", "theta_deg", "top_ghz"), [(14, 0, 15), (15, 50, 26)])
+def test_two_films_of_no_symmetry_equal_the_dense_solve(size, theta_deg, top_ghz):
+    cell, freq_hz = (
+        np.random.default_rng(size).random((2, size, size)) < 0.7,
+        np.array([7, top_ghz]) * 1e9,
+    )
+    dense = dense_reflection(cell, TWO_FILMS, freq_hz[1], theta_deg, 20, aliases=16)
+    assert abs(dense[0, 1]) > 0.005
+    for column, is_te in enumerate((True, False)):
+        wave, grid = layers.Wave(theta_deg, 20, is_te), Grid.of(size, (False, False))
+        tables = Tables(TWO_FILMS, freq_hz, grid, NO_CORRECTION, wave)
+        orders = solve_orders(tables, cell, TWO_FILMS.films_ohms, 1e-7)[0]
+        assert abs(orders.specular[1, 0] - dense[:, column]).max() < 5e-4
 
 
 @pytest.mark.parametrize(("sigma", "ohms"), [(0, 100), (1, 25), (2, 25), (4, 1000)])
@@ -58,13 +95,7 @@ def test_standard_is_the_limit_of_uncorrected_grids(sigma, ohms):
     cell, stack = random_cell(11, sigma), DEFAULT_STACK.with_film(ohms)
     freq_hz = np.array([6e9, 10e9, 14e9, 18e9])
     two, four, eight = (
-        sweep(
-            Tables(stack, freq_hz, 40 * k, NO_CORRECTION),
-            subdivide(quarter_of(cell), k),
-            ohms,
-            1e-4,
-        )[0]
-        for k in (2, 4, 8)
+        plain_gamma(subdivide(quarter_of(cell), k), stack, freq_hz, 1e-4) for k in (2, 4, 8)
     )
     # Richardson's rule for the edges' first-order error, then for the corners' order of 4/3.
     first, second = 2 * four - two, 2 * eight - four

@@ -69,7 +69,7 @@ class Grid(NamedTuple):
 
     def reversed(self, pattern: np.ndarray) -> np.ndarray:
         """`pattern` ``(..., y, x)`` turned round along each axis that has no mirror."""
-        return np.flip(pattern, [k - 2 for k, axis in enumerate(self) if not axis.is_mirrored])
+        return np.flip(pattern, tuple(k - 2 for k, axis in enumerate(self) if not axis.is_mirrored))
 
 
 @lru_cache(maxsize=16)

@@ -111,7 +111,7 @@ class GuidedModes:
         d = np.stack([-plain.difference_x[x, ::2], plain.difference_y[y, ::2]])
         low = impedance[..., self._modes, :]
         # B takes no account of the impedance of long, thin paths, so Z does.
-        wires = (self._network.sheet[:films] + _DAMPED * plain.loop) / self._fill[:films, None]
+        wires = (abs(self._network.sheet[:films]) + _DAMPED * plain.loop) / self._fill[:films, None]
         low[range(films), range(films), :2] += wires[:, None, None]
         z = np.einsum("abimf,ij->fmaibj", low[:, :, :2], np.eye(2, dtype=np.float32))
         z = z + np.einsum("abmf,imf,jmf->fmaibj", low[:, :, 2], d, d)

@@ -149,7 +149,7 @@ def plane_impedances(stack: Stack, k: np.ndarray, k0: np.ndarray) -> np.ndarray:
     impedances = np.empty((2, len(up), len(up), *admittance.shape[1:]), complex)
     for p, (volts, amps) in enumerate(up):
         share = volts / (amps * down[p][0] + down[p][1] * volts)
-        for q, scale in enumerate([1, *scales[p:]], start=p):
+        for q, scale in enumerate([np.ones(()), *scales[p:]], start=p):
             share = share * scale
             impedances[:, p, q] = impedances[:, q, p] = share * down[q][0]
     return impedances

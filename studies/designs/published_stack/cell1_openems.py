@@ -1,0 +1,160 @@
+"""One meta-opt cell in openEMS (FDTD), at normal incidence with the field along x.
+
+    python THIS_FILE [STEPS_PER_MM] [OUT.csv] [NANOSECONDS]
+
+It needs openEMS's Python interface (on Debian: python3-openems) and nothing of meta-opt. It writes
+f_ghz,re,im: the reflection at the top of the stack, for exp(+jwt). The error falls roughly in
+proportion to the step, so run two steps and extrapolate. A cell with little loss rings, and needs
+more nanoseconds. Each loss tangent is exact at the middle of the sweep alone.
+"""
+
+import contextlib
+import itertools
+import math
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+float = float  # openEMS 0.0.35 still uses this name
+from CSXCAD import ContinuousStructure
+from openEMS import openEMS
+
+STACK = {
+    "period_mm": 8.0,
+    "layers": [
+        {"thickness_mm": 3.5, "eps_r": 3.0, "tan_delta": 0.001},
+        {"sheet_ohms": 100.0},
+        {"thickness_mm": 3.5, "eps_r": 3.0, "tan_delta": 0.001},
+    ],
+    "backing": "metal",
+}
+# Each film's top left quarter; 1 is film.
+QUARTERS = [
+    [
+        "11111111111111000000",
+        "11111111111111111111",
+        "11111111111111111111",
+        "11111111111111111111",
+        "11111111111111111111",
+        "11111111111111111111",
+        "11111111111111100000",
+        "11111111111111000000",
+        "11111111111111111111",
+        "11111111111111111111",
+        "11111111111111111111",
+        "11111111111111111111",
+        "11111111111100000000",
+        "11111111111100000000",
+        "01111110111100000000",
+        "01111100111100000000",
+        "01111100111100000000",
+        "01111100111100000000",
+        "01111100111100000000",
+        "01111100111100000000",
+    ]
+]
+FREQ_HZ = np.linspace(*(6000000000.0, 18000000000.0, 241))
+
+C0, EPS0 = 299_792_458.0, 8.8541878128e-12
+HALF_MM = STACK["period_mm"] / 2
+PIXEL_MM = HALF_MM / len(QUARTERS[0])
+PROBES_MM, SOURCE_MM, AIR_MM = (0.625 * HALF_MM, 1.375 * HALF_MM), 1.875 * HALF_MM, 2.375 * HALF_MM
+
+
+def graded(length, first, last, largest):
+    """Offsets across a layer: cells of exactly `first` and `last` at its ends, larger between."""
+    rest = length - first - last
+    if rest < 1e-9:
+        return np.array([0, first, length])
+    for count in itertools.count(1):
+        k = np.arange(1, count + 1)
+        sizes = np.minimum(np.minimum(first * 1.15**k, last * 1.15 ** k[::-1]), largest)
+        if sizes.sum() >= rest:
+            return np.cumsum([0, first, *sizes * rest / sizes.sum(), last])
+
+
+def build(step_mm, seconds):
+    is_open = STACK["backing"] == "open"
+    air = {"thickness_mm": AIR_MM, "eps_r": 1.0, "tan_delta": 0.0}
+    slabs, films = [air], {}  # from the top down; films by the slab under them
+    for layer in [*STACK["layers"], *[air] * is_open]:
+        if "sheet_ohms" in layer:
+            films[len(slabs)] = layer["sheet_ohms"]
+        else:
+            slabs.append(layer)
+    faces = AIR_MM - np.cumsum([0, *(slab["thickness_mm"] for slab in slabs)])
+    # The cells on both sides of each face are equal, and smallest at a film.
+    sizes = [4 * step_mm] * len(faces)
+    for k in range(len(faces)):
+        beside = [slab["thickness_mm"] for slab in slabs[max(k - 1, 0) : k + 1]]
+        nearest = min(abs(faces[k] - faces[film]) for film in films)
+        size = min(step_mm + 0.15 * nearest, 4 * step_mm)
+        sizes[k] = min(mm / 2 if mm < 3 * size else size for mm in beside)
+    heights = [faces[:1]] + [
+        top - graded(slab["thickness_mm"], first, last, 4 * step_mm)[1:]
+        for slab, top, first, last in zip(slabs, faces, sizes, sizes[1:])
+    ]
+    heights = np.concatenate(heights)[::-1]
+
+    model = ContinuousStructure()
+    grid = model.GetGrid()
+    grid.SetDeltaUnit(1e-3)
+    lines = np.linspace(0, HALF_MM, round(HALF_MM / step_mm) + 1)
+    straddle = np.array([-0.5, 0.5]) * step_mm  # a magnetic wall lies between the last two lines
+    grid.SetLines("x", lines)
+    grid.SetLines("y", np.r_[straddle, lines[1:-1], HALF_MM + straddle])
+    grid.SetLines("z", heights)
+
+    low, high, omega = -step_mm, HALF_MM + step_mm, 2 * np.pi * FREQ_HZ.mean()
+    for k, slab in enumerate(slabs):
+        kappa = float(omega * EPS0 * slab["eps_r"] * slab["tan_delta"])
+        material = model.AddMaterial(f"layer{k}", epsilon=slab["eps_r"], kappa=kappa)
+        material.AddBox([low, low, faces[k + 1]], [high, high, faces[k]])
+    for (k, ohms), rows in zip(films.items(), QUARTERS):
+        # A resistive film is one plane of the mesh, with the conductance of the whole sheet.
+        eps_r, reach = (slabs[k - 1]["eps_r"] + slabs[k]["eps_r"]) / 2, 0.4 * sizes[k] * bool(ohms)
+        if ohms:
+            film = model.AddMaterial(f"film{k}", epsilon=eps_r, kappa=float(1e3 / ohms / sizes[k]))
+        else:
+            film = model.AddMetal(f"film{k}")
+        edges = np.r_[low, np.arange(1, len(rows)) * PIXEL_MM, high]
+        for y, row in enumerate(rows):
+            runs = np.diff([pixel == "1" for pixel in row], prepend=False, append=False)
+            for left, right in np.flatnonzero(runs).reshape(-1, 2):
+                start = [edges[left], edges[y], faces[k] - reach]
+                film.AddBox(start, [edges[right], edges[y + 1], faces[k] + reach], priority=1)
+
+    source, *probes = (heights[abs(heights - z).argmin()] for z in (SOURCE_MM, *PROBES_MM))
+    excitation = model.AddExcitation("source", exc_type=0, exc_val=[1, 0, 0])
+    excitation.AddBox([low, low, source - 1e-6], [high, high, source + 1e-6])
+    for k, z in enumerate(probes):  # at the null of the first higher mode
+        model.AddProbe(f"probe{k}", p_type=0).AddBox([0, HALF_MM / 2, z], [HALF_MM, HALF_MM / 2, z])
+
+    tick = 0.95e-3 / C0 / math.sqrt(2 / step_mm**2 + 1 / np.diff(heights).min() ** 2)
+    solver = openEMS(NrTS=round(seconds / tick), EndCriteria=0)
+    solver.SetTimeStep(tick)
+    solver.SetGaussExcite(0.55 * FREQ_HZ[-1], 0.55 * FREQ_HZ[-1])
+    solver.SetBoundaryCond(["PEC", "PEC", "PMC", "PMC", "MUR" if is_open else "PEC", "MUR"])
+    solver.SetCSX(model)
+    return solver, probes
+
+
+def main(steps_per_mm=40 / HALF_MM, out="openems.csv", nanoseconds=36e9 / FREQ_HZ[-1]):
+    step_mm = PIXEL_MM / max(1, round(PIXEL_MM * float(steps_per_mm)))  # edges lie on mesh lines
+    solver, probes = build(step_mm, float(nanoseconds) * 1e-9)
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        solver.Run(folder, numThreads=1)
+        records = [np.loadtxt(Path(folder, f"probe{k}"), comments="%") for k in range(2)]
+    near, far = (np.exp(-2j * np.pi * np.outer(FREQ_HZ, r[:, 0])) @ r[:, 1] for r in records)
+    # Each probe sees e^{+jkz} + gamma e^{-jkz}, with z measured from the top of the stack.
+    a, b = (np.exp(2j * np.pi * FREQ_HZ / C0 * z * 1e-3) for z in probes)
+    gamma = (far * a - near * b) / (near / b - far / a)
+    table = np.column_stack([FREQ_HZ / 1e9, gamma.real, gamma.imag])
+    np.savetxt(out, table, "%.8g", ",", header="f_ghz,re,im", comments="")
+    print(f"Wrote {out}, on a step of {step_mm:g} mm")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

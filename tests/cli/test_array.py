@@ -1,0 +1,124 @@
+import io
+import json
+
+import numpy as np
+import pytest
+from layouts import drawn, pixels_of, read_film
+from support import TWO_FILMS, random_cell
+from typer.testing import CliRunner
+
+from meta_opt.cli.main import app
+from meta_opt.errors import InputError
+from meta_opt.formats.patterns import read_pattern, write_pattern
+from meta_opt.solvers.periodic.cell import solve_cells
+from meta_opt.solvers.periodic.layers import Wave
+
+A, B = random_cell(1, 2, n=20), random_cell(2, 2, n=20)
+FREQ_HZ = np.array([6e9, 12e9, 18e9])
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, pattern in {"a": A, "b": B, "ab": [A, B], "code": [[1, 0, 0], [0, 0, 1]]}.items():
+        write_pattern(f"{name}.txt", np.array(pattern))
+    (tmp_path / "two.yaml").write_text(TWO_FILMS.model_copy(update={"backing": "open"}).to_yaml())
+
+
+def run(line):
+    return CliRunner().invoke(app, line.split(), catch_exceptions=False)
+
+
+def table(text):
+    return np.genfromtxt(io.StringIO(text), delimiter=",", names=True)
+
+
+def test_rcs_is_the_cells_mean_against_a_plate():
+    result, gamma = run("array rcs a.txt b.txt --ghz 6:18:3"), solve_cells([A, B], FREQ_HZ)
+    rows = table(result.stdout)
+    assert rows.dtype.names[:2] == ("f_ghz", "reduction_db")
+    assert rows["reduction_db"] == pytest.approx(-20 * np.log10(abs(gamma.mean(axis=0))))
+    plate = 10 * np.log10(4 * np.pi * (0.384**2 * FREQ_HZ / 299_792_458) ** 2)
+    assert rows["rcs_dbsm"] + rows["reduction_db"] == pytest.approx(plate)
+    assert "384 x 384 mm" in result.stderr and "local periodicity" in result.stderr
+    coded = table(run("array rcs a.txt b.txt --ghz 6:18:3 --coding code.txt").stdout)
+    assert coded["re"] + 1j * coded["im"] == pytest.approx((2 * gamma[0] + gamma[1]) / 3)
+    tilted = table(run("array rcs a.txt b.txt --ghz 6:18:3 --theta 40 --polarisation TE").stdout)
+    gamma = solve_cells([A, B], FREQ_HZ, wave=Wave(40, 0, True))
+    assert tilted["re"] + 1j * tilted["im"] == pytest.approx(gamma.mean(axis=0))
+
+
+def test_full_wave_lists_the_orders_that_travel(tmp_path):
+    result = run("array rcs a.txt b.txt --ghz 12 --supercell 3 --orders o.csv --plot p.png")
+    row, orders = table(result.stdout), table((tmp_path / "o.csv").read_text())
+    assert "full-wave" in result.stderr and row["reduction_db"] != row["local_reduction_db"]
+    sine = np.hypot(orders["m"], orders["n"]) * 299.792458 / 12 / 48
+    assert len(orders) == 9 and np.sin(np.radians(orders["theta_deg"])) == pytest.approx(sine)
+    assert orders["reflected"][0] == pytest.approx(row["re"] ** 2 + row["im"] ** 2, abs=3e-3)
+    assert (tmp_path / "p.png").stat().st_size > 20_000
+
+
+def test_the_pattern_peaks_where_rcs_says():
+    lobe = table(run("array rcs a.txt b.txt --ghz 9 --panel 4x6 --sheet-ohms 10").stdout)
+    line = f"--ghz 9 --panel 4X6 --sheet-ohms 10 --phi {lobe['lobe_phi_deg']}"
+    rows = table(run(f"array pattern a.txt b.txt {line}").stdout)
+    assert rows["rcs_dbsm"].max() == pytest.approx(lobe["lobe_dbsm"], abs=0.02)
+    assert rows["plate_dbsm"].max() == pytest.approx(lobe["plate_dbsm"])
+
+
+def test_tolerance_and_export(tmp_path):
+    found = json.loads(run("array tolerance a.txt b.txt --set etch_mm=0 --set pass_db=1").stdout)
+    assert found["worst_case_db"] < found["reduction_db"] and "etch" not in found["worst_corner"]
+    assert found["yield"] == 1
+    result = run("array export a.txt b.txt --coding code.txt --supercell 2 --out fab")
+    assert result.stdout == (tmp_path / "fab" / "rules.txt").read_text()
+    expected = drawn([A, B], [[1, 0, 0], [0, 0, 1]], 2)
+    for name in ("panel.gds", "panel.dxf", "panel.gbr"):
+        region = read_film(tmp_path / "fab" / "layout" / name)
+        assert np.array_equal(pixels_of(region, expected.shape, 0.2), expected)
+
+
+def test_a_cell_of_two_films_gives_every_wave_and_a_two_port(tmp_path):
+    line = "cell solve ab.txt --stack two.yaml --ghz 6:18:3 --theta 30 --phi 20 --accuracy draft"
+    rows = table(run(f"{line} --all --touchstone c.s2p").stdout)
+    waves = [
+        rows[f"{name}re"] + 1j * rows[f"{name}im"] for name in ("", "t_", "cross_", "t_cross_")
+    ]
+    assert (abs(np.array(waves)) ** 2).sum(axis=0) + rows["absorbed"] == pytest.approx(1, abs=1e-6)
+    ports = np.loadtxt(tmp_path / "c.s2p", comments=("!", "#"))
+    assert (
+        pytest.approx(np.array(waves[:2]), abs=1e-7) == (ports[:, 1:5:2] + 1j * ports[:, 2:5:2]).T
+    )
+
+
+def test_films_may_have_titles_in_a_pattern_file(tmp_path):
+    first, second = (tmp_path / "ab.txt").read_text().split("\n\n")
+    (tmp_path / "titled.txt").write_text(f"Film one\n{first}\nFilm two\n{second}")
+    np.save("ab.npy", [A, B])
+    for name in ("ab.txt", "titled.txt", "ab.npy"):
+        assert np.array_equal(read_pattern(name, 2), [A, B])
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("array rcs a.txt b.txt --full-wave --coding code.txt", "this panel is none"),
+        ("array rcs a.txt b.txt --panel 8x0", "1 to 256 supercells"),
+        ("array rcs a.txt b.txt --panel wide", "such as 8x8"),
+        ("array rcs a.txt b.txt --panel 4 --coding code.txt", "not both"),
+        ("array rcs a.txt b.txt --supercell 0", "1 to 64 cells"),
+        ("array rcs a.txt b.txt --plot a.doc", "must end in .png"),
+        ("array rcs a.txt b.txt --full-wave --ghz 6:18:3000", "at most 2,001"),
+        ("array rcs ab.txt ab.txt", "if these are 2 films, give their --stack"),
+        ("array rcs a.txt b.txt --stack two.yaml", "not 2N x N"),
+        ("array rcs ab.txt ab.txt --stack two.yaml --sheet-ohms 5", "the stack has 2 films"),
+        ("array pattern a.txt b.txt --theta 0,120", "the lit side"),
+        ("array tolerance a.txt b.txt --set etch=1", "did you mean etch_mm"),
+        ("array export a.txt b.txt --out panel.step", "must end in .gds, .dxf or .gbr"),
+        ("cell solve a.txt --touchstone a.s2p", "one port"),
+        ("surrogate predict a.txt --sheet-ohms 20+5j", "real sheet_ohms"),
+    ],
+)
+def test_bad_input_is_named(line, message):
+    with pytest.raises(InputError, match=message):
+        run(line)

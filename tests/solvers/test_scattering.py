@@ -1,0 +1,96 @@
+"""Cells of any symmetry, at any angle: invariants, and agreement among the solver's own paths."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import ndimage
+from support import TWO_FILMS, random_cell
+
+from meta_opt.errors import InputError
+from meta_opt.geometry.stack import DEFAULT_STACK, Stack
+from meta_opt.solvers.periodic import transforms
+from meta_opt.solvers.periodic.cell import solve_cells
+from meta_opt.solvers.periodic.grid import Axis
+from meta_opt.solvers.periodic.layers import Wave
+from meta_opt.solvers.periodic.scattering import scatter, two_port
+
+FREQ_HZ = np.linspace(6e9, 18e9, 4)
+SLAB = {"thickness_mm": 1, "eps_r": 2}
+LOSSLESS = Stack(
+    period_mm=12, layers=[SLAB, {"sheet_ohms": "90j"}, SLAB, {"sheet_ohms": 0}], backing="open"
+)
+
+
+def blobs(seed, films=2):
+    noise = np.random.default_rng(seed).standard_normal((films, 20, 20))
+    return ndimage.gaussian_filter(noise, (0, 2.5, 2.5), mode="wrap") > 0
+
+
+@settings(max_examples=40)
+@given(st.integers(2, 70), st.integers(2, 70), st.integers(0, 2), st.booleans())
+def test_the_fft_equals_the_matrices_between_mirrors(rows, columns, field, adjoint):
+    shape = (rows + 1, columns + 1, 8)
+    source = np.random.default_rng(0).standard_normal(shape, np.float32).view(np.complex64)
+    results = np.empty((2, *source.shape), np.complex64)
+    for by_fft, result in zip((False, True), results, strict=True):
+        plans = tuple(transforms.plan(Axis(2 * n, True), by_fft) for n in (rows, columns))
+        transforms.transform(plans, field, adjoint, source, result)
+    np.testing.assert_allclose(*results, atol=2e-5)
+
+
+def test_lossless_films_keep_the_power_and_are_reciprocal():
+    there, back = (scatter(blobs(1), FREQ_HZ, LOSSLESS, 45, phi, "draft") for phi in (25, 205))
+    assert there.diffracted.max() > 0.05 and abs(there.reflection[:, 0, 1]).max() > 0.05
+    assert abs(there.absorbed).max() < 1e-3
+    np.testing.assert_allclose(there.reflection, back.reflection.swapaxes(1, 2), atol=1e-3)
+
+
+@pytest.mark.parametrize(("theta_deg", "phi_deg"), [(0, 0), (0, 30), (55, 0), (55, 90), (40, 45)])
+def test_a_shifted_lattice_loses_its_mirrors_but_not_its_answer(theta_deg, phi_deg):
+    cell = np.array([random_cell(1, n=10), random_cell(2, n=10)])
+    cell[0, 3:-3, 6] = cell[0, 3:-3, -7] = True  # so that x and y differ
+    waves, shifted = (
+        scatter(each, FREQ_HZ, TWO_FILMS, theta_deg, phi_deg, "draft").reflection
+        for each in (cell, np.roll(cell, (3, 7), axis=(1, 2)))
+    )
+    np.testing.assert_allclose(waves, shifted, atol=7e-4)
+
+
+def test_a_sweep_by_interpolated_starts_equals_single_frequencies():
+    freq_hz, wave = np.linspace(6e9, 18e9, 61), Wave(50, 10)
+    swept = solve_cells(blobs(2), freq_hz, TWO_FILMS, "draft", wave=wave)
+    alone = solve_cells(blobs(2), freq_hz[3::15], TWO_FILMS, "draft", wave=wave)
+    np.testing.assert_allclose(swept[3::15], alone, atol=1e-3)
+
+
+def test_the_first_row_is_the_furthest_along_y():
+    """Wires that rise to the right, as the file and the layout show them, reflect that field."""
+    rows, columns = np.indices((20, 20))
+    stack = Stack(period_mm=2, layers=[{"sheet_ohms": 1}], backing="open")
+    te, tm = abs(
+        scatter((rows + columns) % 10 < 3, [3e9], stack, 0, 45, "draft").reflection[0]
+    ).diagonal()
+    assert tm > 0.9 and te < 0.1
+
+
+def test_an_open_stack_is_a_reciprocal_lossless_two_port():
+    cell = np.array([random_cell(1, n=10), random_cell(2, n=10)])
+    s = two_port(cell, FREQ_HZ[:2], LOSSLESS, Wave(), "draft")
+    np.testing.assert_allclose(s, s.swapaxes(1, 2), atol=1e-3)
+    np.testing.assert_allclose(s @ s.conj().swapaxes(1, 2), [np.eye(2)] * 2, atol=2e-3)
+    assert abs(s[:, 0, 0] - s[:, 1, 1]).min() > 0.05
+
+
+@pytest.mark.parametrize(
+    ("cell", "stack", "theta_deg", "message"),
+    [
+        (np.eye(4), TWO_FILMS, 0, "the stack has 2 films"),
+        (np.ones((2, 4, 4)), DEFAULT_STACK, 0, "give one cell"),
+        (np.eye(4), DEFAULT_STACK, 90, "theta must be from 0 to 85"),
+        (np.eye(4), DEFAULT_STACK, np.nan, "theta must be"),
+    ],
+)
+def test_bad_input_is_named(cell, stack, theta_deg, message):
+    with pytest.raises(InputError, match=message):
+        scatter(cell, FREQ_HZ, stack, theta_deg)
