@@ -1,6 +1,6 @@
 """Time the commands as a user types them, with the peak memory of all their processes.
 
-python benchmarks/commands.py quick | study | designs | arrays | dataset | new-stack | shapes | flexible
+python benchmarks/commands.py quick|study|designs|arrays|dataset|new-stack|shapes|flexible
 """
 
 import json
@@ -78,7 +78,14 @@ def arrays(folder: str) -> None:
             shutil.copy(KEPT / name / each, folder)
         pair = "cell0.txt cell1.txt --stack stack.yaml"
         run(folder, f"array rcs {pair} --ghz 6 --full-wave")  # compiles the kernels
-        for line in ("rcs", "rcs --full-wave", "rcs --orders o.csv", "pattern", "tolerance", "export --out a"):
+        for line in (
+            "rcs",
+            "rcs --full-wave",
+            "rcs --orders o.csv",
+            "pattern",
+            "tolerance",
+            "export --out a",
+        ):
             print(name, run(folder, f"array {line} {pair}"), flush=True)
 
 

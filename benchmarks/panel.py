@@ -56,7 +56,9 @@ def board() -> None:
         # The baseline: the same iteration with no guided modes, and matrices for transforms.
         with (
             mock.patch.object(sweep, "GuidedModes", lambda tables, _: tables),
-            mock.patch.object(transforms, "plan", lambda axis, plan=transforms.plan: plan(axis, False)),
+            mock.patch.object(
+                transforms, "plan", lambda axis, plan=transforms.plan: plan(axis, False)
+            ),
         ):
             times.append(seconds(solve_board, *cells, band(7), stack, threads=1))
         print(f"{name:18}", *(f"{each:7.2f}" for each in times), f"{times[4] / times[1]:6.1f}x")

@@ -1,8 +1,10 @@
+import json
 import os
 
 import hypothesis
 import optuna
 import pytest
+from filelock import FileLock
 from support import SMALL_STUDY, TINY_SHEET, toy_study
 
 # Two tests run at once, and a thread that spins while it waits would take the other's core.
@@ -24,33 +26,68 @@ def cache(tmp_path_factory):
         yield folder
 
 
+@pytest.fixture
+def unreported(monkeypatch):
+    """For tests of a study's bookkeeping: it assesses nothing, and draws nothing."""
+    from meta_opt.problems.refinement import Refinement
+    from meta_opt.study import design_outcome
+
+    plan = Refinement.plan
+
+    def without_assessing(self, number, *given):
+        return [] if self.rounds[number] == "assess" else plan(self, number, *given)
+
+    monkeypatch.setattr(Refinement, "plan", without_assessing)
+    monkeypatch.setattr(design_outcome.DesignOutcome, "page", lambda *_: "")
+    monkeypatch.setattr(design_outcome, "write_fabrication", lambda *_: "")
+
+
 @pytest.fixture(scope="session")
-def toy_run(tmp_path_factory):
+def made_once(tmp_path_factory, worker_id, cache):
+    """Gives a folder that `make` has filled, in this worker or in another."""
+    root = tmp_path_factory.getbasetemp()
+    root = root if worker_id == "master" else root.parent
+
+    def folder(name, make):
+        with FileLock(root / f"{name}.lock"):
+            if not (root / f"{name}.done").exists():
+                (root / name).mkdir(exist_ok=True)
+                make(root / name)
+                (root / f"{name}.done").touch()
+        return root / name
+
+    return folder
+
+
+@pytest.fixture(scope="session")
+def toy_run(made_once):
     """The study file and folder of a finished toy comparison. Tests must not change them."""
     from meta_opt.study.run import run_study
     from meta_opt.study.settings import Study
 
-    file = toy_study(tmp_path_factory.mktemp("toy"))
-    run_study(Study.find(file), file.parent / "out")
-    return file, file.parent / "out"
+    folder = made_once("toy", lambda into: run_study(Study.find(toy_study(into)), into / "out"))
+    return folder / "toy.yaml", folder / "out"
 
 
 @pytest.fixture(scope="session")
-def small_run(tmp_path_factory):
+def small_run(made_once):
     """The folder and summary of a finished small study. Tests must not change it."""
     from meta_opt.study.run import run_study
     from meta_opt.study.settings import Study
 
-    folder = tmp_path_factory.mktemp("study") / "a {folder} 50% #1?"
-    return folder, run_study(Study.find("rcs_pair.yaml", SMALL_STUDY), folder)
+    def make(folder):
+        summary = run_study(Study.find("rcs_pair.yaml", SMALL_STUDY), folder)
+        (folder.parent / "returned.json").write_text(json.dumps(summary))
+
+    folder = made_once("a {folder} 50% #1?", make)
+    return folder, json.loads((folder.parent / "returned.json").read_text())
 
 
 @pytest.fixture(scope="session")
-def tiny_sheet(tmp_path_factory, cache):
+def tiny_sheet(made_once):
     """The folder of a trained model of four crosses. Tests must not change it."""
     from meta_opt.networks.sheets.recipe import SheetRecipe
     from meta_opt.networks.training import train_model
 
-    folder = tmp_path_factory.mktemp("sheet")
-    train_model(SheetRecipe.find("flexible-crosses", TINY_SHEET), folder)
-    return folder
+    recipe = SheetRecipe.find("flexible-crosses", TINY_SHEET)
+    return made_once("sheet", lambda into: train_model(recipe, into))

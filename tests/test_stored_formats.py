@@ -50,7 +50,7 @@ def test_a_stored_study_gives_its_summary_again(tmp_path, sample):
     assert summary["designs"] == [pytest.approx(each) for each in stored["designs"]]
 
 
-def test_a_study_of_format_2_goes_on_with_a_raised_budget(tmp_path, monkeypatch):
+def test_a_study_of_format_2_goes_on_with_a_raised_budget(tmp_path, monkeypatch, unreported):
     folder = shutil.copytree(FORMAT_2 / "pair", tmp_path / "study")
     study = Study.load(folder / "study.resolved.yaml", ["search.generations=3"])
     with open_folder(folder, None) as store:

@@ -11,15 +11,15 @@ from meta_opt.settings import Number, Settings, validated, within
 MAX_OHMS = 1e9
 
 
-def _as_ohms(value: Any) -> complex:
+def as_ohms(value: Any, most: float = MAX_OHMS) -> complex:
     """Engineers also write ``30 + j40`` and ``30+40i``."""
     text = re.sub(r"\s", "", str(value).lower().replace("\N{MINUS SIGN}", "-"))
     try:
         ohms = complex(re.sub(r"[ij]\*?([\d.]+(e[+-]?\d+)?)?(?=\)?$)", r"\1j", text))
     except ValueError:
         raise ValueError("must be a number such as 100 or 30+40j, with no unit") from None
-    if not (cmath.isfinite(ohms) and ohms.real >= 0 and abs(ohms) <= MAX_OHMS):
-        raise ValueError(f"must have no negative real part, and be {MAX_OHMS:g} ohm at most")
+    if not (cmath.isfinite(ohms) and ohms.real >= 0 and abs(ohms) <= most):
+        raise ValueError(f"must be from 0 to {most:g} ohm per square, with no negative real part")
     return ohms
 
 
@@ -27,7 +27,11 @@ def _written(ohms: complex) -> float | str:
     return str(ohms).strip("()") if ohms.imag else ohms.real
 
 
-Ohms = Annotated[complex, BeforeValidator(_as_ohms), PlainSerializer(_written, when_used="json")]
+Ohms = Annotated[
+    complex,
+    BeforeValidator(lambda value: as_ohms(value)),
+    PlainSerializer(_written, when_used="json"),
+]
 """Per square. With e^{+jwt}, an inductive sheet has a positive imaginary part."""
 EpsR = Annotated[Number, within(1, 200, "")]
 TanDelta = Annotated[Number, within(0, 10, "")]

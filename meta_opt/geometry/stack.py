@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
+    BeforeValidator,
     Discriminator,
     Field,
     Tag,
@@ -15,7 +16,7 @@ from pydantic import (
 )
 
 from meta_opt.errors import InputError
-from meta_opt.geometry.materials import EpsR, Ohms, TanDelta
+from meta_opt.geometry.materials import EpsR, Ohms, TanDelta, as_ohms
 from meta_opt.settings import AnyCase, Number, Settings, validated, within
 
 MAX_SHEET_OHMS, MAX_FILMS = 1e5, 4
@@ -34,17 +35,19 @@ class Dielectric(Settings):
     tan_delta: TanDelta = 0.0
 
 
-def _film_ohms(ohms: complex) -> complex:
-    """A resistance stays a float."""
-    if abs(ohms) > MAX_SHEET_OHMS:
-        raise ValueError(f"must be from 0 to {MAX_SHEET_OHMS:g} ohm per square")
-    return ohms if ohms.imag else ohms.real
+def _film_ohms(value: Any) -> complex:
+    return as_ohms(value, MAX_SHEET_OHMS)
 
 
 class Film(Settings):
     """A patterned sheet, of no thickness. Zero ohms is a perfect conductor."""
 
-    sheet_ohms: Annotated[Ohms, AfterValidator(_film_ohms)]
+    sheet_ohms: Annotated[
+        Ohms,
+        BeforeValidator(_film_ohms),
+        AfterValidator(lambda ohms: ohms if ohms.imag else ohms.real),
+    ]
+    """A resistance stays a float."""
 
 
 def _layer_kind(layer: Any) -> str:

@@ -19,6 +19,8 @@ from meta_opt.problems.verified import VerifiedDesign, pack_designs
 
 _DESIGNS_A_JOB = 9
 _FINISHED_A_GOAL = 3
+REPEATING_ROUNDS = ("full wave 1", "assess")
+"""Their trials are earlier designs again, with more known of them."""
 
 Job = Callable[[], list[VerifiedDesign]]
 

@@ -16,6 +16,7 @@ from meta_opt.geometry.patterns import whole_cell
 from meta_opt.problems import chessboard
 from meta_opt.problems.bandwidth import in_db, in_words
 from meta_opt.problems.front import Ranked, ranked_designs, reported_designs
+from meta_opt.problems.refinement import REPEATING_ROUNDS
 from meta_opt.problems.verified import (
     BAND_POINTS,
     BOARD_STEP,
@@ -93,10 +94,13 @@ class DesignOutcome(CellOutcome):
         model = ", by local periodicity" * (self._study.cell_count > 1)
         if self._reported[0].design.is_checked:
             model += "; full_wave_reduction_db from the endless chessboard"
+        effort = self.effort(store, len(self._designs))
+        repeats = sum(each.design.origin in REPEATING_ROUNDS for each in self._ranked)
+        effort["evaluations"]["verified"] -= repeats
         return {
             "band_ghz": list(self._study.band_ghz),
             "figures_from": f"the solver at standard accuracy{model}",
-            **self.effort(store, len(self._designs)),
+            **effort,
         }
 
     def page(self, summary: Row) -> str:

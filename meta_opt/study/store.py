@@ -125,7 +125,7 @@ class Store:
                     raise InputError(f"the model has changed since this study began; {_ADVICE}")
                 if not all(np.array_equal(v, inputs.get(k, ())) for k, v in self.inputs().items()):
                     raise InputError(
-                        f"a target, pair, recipe or code file has changed since this study began; "
+                        f"a pair, target, recipe or code file has changed since this study began; "
                         f"{_ADVICE}"
                     )
             if self._engine.dialect.name == "sqlite":

@@ -85,9 +85,9 @@ def test_init_copies_a_listed_study_once(tmp_path):
         (("cell", "solve", "."), "Is a directory"),
         (("cell", "solve", LOOP, "--ghz", "6e9:18e9:49"), "from 0 to 1000 GHz"),
         (("cell", "solve", LOOP, "--ghz", "6-18"), "START:STOP:COUNT"),
-        (("cell", "solve", LOOP, "--sheet-ohms", "-1"), "sheet_ohms must be from 0"),
+        (("cell", "solve", LOOP, "--sheet-ohms", "-1"), "sheet_ohms: must be from 0"),
         (("cell", "export", LOOP, "--out", "no/folder.gds"), "cannot be written"),
-        (("cell", "export", LOOP, "--out", "a.dxf"), "must end in .gds"),
+        (("cell", "export", LOOP, "--out", "a.step"), "must end in .gds"),
         (
             ("dataset", "generate", "nothing", "--count", 1, "--out", "a.h5"),
             "shipped models are: default",

@@ -66,7 +66,7 @@ def test_a_truncated_model_is_refused(trained, tmp_path):
 
 def test_a_refused_study_names_the_command_that_makes_it_run(tmp_path):
     changes = ["stack.period_mm=7", "band_ghz=[8, 22]", "search={population: 8, generations: 2}"]
-    changes.append("polish={starts: 1, rounds: 1, steps: 10}")
+    changes += ["polish={starts: 1, rounds: 0}", "full_wave.rounds=0"]
     study = ("study", "run", "rcs_pair.yaml", *as_options(changes))
     refusal = meta_opt(*study, cwd=tmp_path)
     assert refusal.returncode == 1

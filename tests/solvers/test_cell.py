@@ -10,8 +10,7 @@ from meta_opt.errors import AccuracyWarning, ConvergenceError, InputError
 from meta_opt.geometry.generators import field_code
 from meta_opt.geometry.patterns import subdivide, whole_cell
 from meta_opt.geometry.stack import DEFAULT_STACK, Stack
-from meta_opt.solvers.periodic import cell as solver
-from meta_opt.solvers.periodic import sweep
+from meta_opt.solvers.periodic import ladder, sweep
 from meta_opt.solvers.periodic.cell import solve_cells
 
 FREQ_HZ = np.linspace(0, 20e9, 21)
@@ -109,8 +108,8 @@ def test_unconverged_grids_are_never_silent(monkeypatch):
         gamma = solve_cells(noise, freq_hz, copper)
     assert [each.category for each in caught] == [AccuracyWarning]
     assert abs(gamma).max() <= 1
-    monkeypatch.setattr(solver, "MAX_GRID", 80)
-    monkeypatch.setattr(solver, "_GROSS_CHANGE", 0.05)
+    monkeypatch.setattr(ladder, "MAX_GRID", 80)
+    monkeypatch.setattr(ladder, "_GROSS_CHANGE", 0.05)
     with pytest.raises(ConvergenceError, match="still changed by"):
         solve_cells(noise, freq_hz, copper)
 

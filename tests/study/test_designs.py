@@ -113,6 +113,6 @@ def test_a_coding_study_finds_the_best_of_all_arrangements(tmp_path):
     assert best["lobe_reduction_db"] > lobe_db(alternating(2, 4), 1)
     check_links(tmp_path / "out")
     (pair / "cell1.txt").write_text("1")
-    with pytest.raises(InputError, match="pair, recipe or code file has changed"):
+    with pytest.raises(InputError, match="a pair, target, recipe or code file has changed"):
         run_study(study, tmp_path / "out")
     assert report_study(tmp_path / "out") == summary

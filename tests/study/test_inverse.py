@@ -132,7 +132,10 @@ def test_a_target_beside_its_study_file_is_found_and_may_not_change(tmp_path):
         ("target=[a.csv, {band_ghz: [8, 9], max_db: -3}]", "files or bands, not both"),
         ("search.iterations=501", "iterations: must be less than or equal to 500"),
         ("changes={training.epochs: 1}", "applies to 'model: auto' alone"),
-        ("problem=invers", "must be 'pair', 'inverse', 'tune', 'compare', 'uncertainty'"),
+        (
+            "problem=invers",
+            "must be 'pair', 'stack', 'coding', 'inverse', 'tune', 'compare', 'uncertainty'",
+        ),
     ],
 )
 def test_a_mistake_is_refused_before_anything_is_written(tmp_path, change, message):

@@ -14,6 +14,7 @@ SMALL = (
     TINY_CHANGES,
     "search={population: 8, generations: 2}",
     "polish={starts: 1, rounds: 1, steps: 20}",
+    "full_wave.rounds=0",
 )
 
 
@@ -25,7 +26,9 @@ def run(folder, *changes):
     return summary, stages & {"Solving cells", "Training"}
 
 
-def test_one_run_makes_data_model_and_pair_and_later_runs_reuse_them(tmp_path, monkeypatch):
+def test_one_run_makes_data_model_and_pair_and_later_runs_reuse_them(
+    tmp_path, monkeypatch, unreported
+):
     monkeypatch.setenv("META_OPT_CACHE", str(tmp_path / "cache"))
     summary, stages = run(tmp_path / "a")
     assert stages == {"Solving cells", "Training"}

@@ -137,17 +137,20 @@ def verified(folder):
 
 
 def test_a_raised_pair_study_keeps_its_designs_and_adds_those_of_the_larger_one(
-    small_run, tmp_path
+    small_run, tmp_path, unreported
 ):
-    whole = [trial.values for trial in verified(small_run[0])]
+    def designs(folder):
+        return [each.values for each in verified(folder) if each.params["round"] != "assess"]
+
+    whole = designs(small_run[0])
     run_study(
         Study.find("rcs_pair", [*SMALL_STUDY, "search.generations=2", "polish.rounds=0"]), tmp_path
     )
-    first = [trial.values for trial in verified(tmp_path)]
+    first = designs(tmp_path)
     run_study(Study.find("rcs_pair", [*SMALL_STUDY, "polish.rounds=0"]), tmp_path)
     summary = run_study(Study.find("rcs_pair", SMALL_STUDY), tmp_path)
     trials = verified(tmp_path)
-    assert [trial.values for trial in trials] == first + whole
+    assert designs(tmp_path) == first + whole
     assert summary["evaluations"]["predicted"] == 64
     for design in summary["designs"]:
         assert trials[design["trial"]].values[0] == pytest.approx(design["rcs_reduction_db"])
@@ -164,7 +167,9 @@ def test_a_raised_pair_study_keeps_its_designs_and_adds_those_of_the_larger_one(
         "{optimiser: pymoo.algorithms.soo.nonconvex.ga.GA, population: 8, generations: 2}",
     ],
 )
-def test_a_pair_study_takes_any_optimiser_and_survives_its_failures(search, tmp_path, monkeypatch):
+def test_a_pair_study_takes_any_optimiser_and_survives_its_failures(
+    search, tmp_path, monkeypatch, unreported
+):
     evaluate = PairProblem.evaluate
 
     def unreliable(self, x):
@@ -173,8 +178,8 @@ def test_a_pair_study_takes_any_optimiser_and_survives_its_failures(search, tmp_
         return evaluate(self, x)
 
     monkeypatch.setattr(PairProblem, "evaluate", unreliable)
-    monkeypatch.setattr("meta_opt.study.pair_outcome.PairOutcome.page", lambda *_: "")
-    study = Study.find("rcs_pair", [f"search={search}", "polish={starts: 2, rounds: 0}"])
+    changes = [f"search={search}", "polish={starts: 2, rounds: 0}", "full_wave.rounds=0"]
+    study = Study.find("rcs_pair", changes)
     summary = run_study(study, tmp_path)
     assert summary["evaluations"] == {"predicted": 16, "verified": 2, "failed": 0}
     assert 0 < summary["failed_predictions"]["FloatingPointError: overflow"] < 16

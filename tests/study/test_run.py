@@ -56,13 +56,16 @@ def copied(small_run, tmp_path):
 
 
 def test_the_bundled_study_meets_its_goals_from_an_empty_folder(tmp_path):
-    result = meta_opt("study", "run", "rcs_pair.yaml", cwd=tmp_path)
+    """With three of its six goals, and no feedback: `benchmarks/commands.py study` runs it all."""
+    changes = ["polish.goals=[{}, {phase_error_deg: 37}, {sheet_ohms: 100}]", "full_wave.rounds=1"]
+    result = meta_opt("study", "run", "rcs_pair.yaml", *as_options(changes), cwd=tmp_path)
     assert result.returncode == 0, result.stderr
     assert "study dashboard runs/rcs_pair" in result.stdout
     folder = tmp_path / "runs" / "rcs_pair"
     designs = json.loads((folder / "summary.json").read_text())["designs"]
     figures = [solved_again(folder, design, "fine") for design in designs]
-    assert figures[0][0] >= 17
+    assert max(db for db, *_ in figures) >= 17
+    assert designs[0]["full_wave_reduction_db"] >= 15
     assert any(db >= 15 and degrees <= 37 and least >= 0.15 for db, degrees, least in figures)
     assert any(
         design["sheet_ohms"] == 100 and design["rcs_reduction_db"] > 14 for design in designs
@@ -108,7 +111,7 @@ def test_plain_optuna_reads_both_studies_and_finds_the_same_front(small_run):
 def test_the_report_is_self_contained(small_run):
     folder, summary = small_run
     page = check_links(folder)
-    assert page.count("<img") == 1 + len(summary["designs"])
+    assert page.count("<img") == 2 + len(summary["designs"])
     assert all(f"{design['rcs_reduction_db']:.2f}" in page for design in summary["designs"])
 
 
@@ -148,10 +151,9 @@ def test_report_and_export_need_only_the_database(small_run, copied, tmp_path):
         report_study(copied)
     assert report_study(copied, storage) == small_run[1]
     table, design = export_study(copied, [0], storage)
-    assert (
-        len(list(csv.DictReader(table.read_text().splitlines())))
-        == small_run[1]["evaluations"]["verified"]
-    )
+    assert len(list(csv.DictReader(table.read_text().splitlines()))) == small_run[1]["evaluations"][
+        "verified"
+    ] + len(small_run[1]["designs"])
     assert (design / "cell1.gds").is_file()
     with pytest.raises(InputError, match="no verified trial 999"):
         export_study(copied, [999], storage)

@@ -109,7 +109,7 @@ def test_a_trial_that_cannot_train_fails_alone(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", [name for name in bundled_studies() if name.startswith(("ab", "tu"))]
+    "name", [name for name in bundled_studies() if name.startswith(("ablate", "tune"))]
 )
 def test_every_bundled_space_fits_its_recipe(name):
     assert TuningProblem(Study.find(name)).rounds[-1] == "test"

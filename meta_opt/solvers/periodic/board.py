@@ -21,7 +21,7 @@ from meta_opt.solvers.periodic.sweep import sweep
 from meta_opt.solvers.periodic.tables import near_modes
 
 MAX_BOARD_FREQUENCIES = 2001
-_LEAST_PIXELS = 40  # along a cell's side
+_LEAST_PIXELS = 32  # along a cell's side
 _NEAR_VALUES = 2_000_000  # near modes times frequencies in one set of tables, which bounds memory
 _LOOSER = 20  # on a board, the iteration overestimates its error in Γ about so many times
 _LEAST_PART = 12  # frequencies that are worth a thread of their own

@@ -113,7 +113,7 @@ def converge(
     total = 0
     for limit in _RESTARTS[2 * bool(len(block.guided)) :]:  # guided waves need longer runs
         taken, reaction = krylov.iterate(block, network, current, tolerance, limit)
-        total += taken
+        total += min(taken, limit)
         if taken <= limit:
             return total, reaction
     ghz = ", ".join(f"{tables.freq_hz[k] / 1e9:g}" for k in sorted(set(indices)))

@@ -8,55 +8,51 @@ proportion to the step, so run two steps and extrapolate. A cell with little los
 more nanoseconds. Each loss tangent is exact at the middle of the sweep alone.
 """
 
-import contextlib
 import itertools
 import math
+import os
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
 
-float = float  # openEMS 0.0.35 still uses this name
-from CSXCAD import ContinuousStructure
-from openEMS import openEMS
+np.float = float  # noqa: NPY001  (openEMS 0.0.35 still uses this name)
+from CSXCAD import ContinuousStructure  # noqa: E402
+from openEMS import openEMS  # noqa: E402
 
-STACK = {
-    "period_mm": 8.0,
-    "layers": [
-        {"thickness_mm": 3.5, "eps_r": 3.0, "tan_delta": 0.001},
-        {"sheet_ohms": 100.0},
-        {"thickness_mm": 3.5, "eps_r": 3.0, "tan_delta": 0.001},
-    ],
-    "backing": "metal",
-}
+# fmt: off
+STACK = {'period_mm': 8.0,
+ 'layers': [{'thickness_mm': 3.5, 'eps_r': 3.0, 'tan_delta': 0.001},
+            {'sheet_ohms': 100.0},
+            {'thickness_mm': 3.5, 'eps_r': 3.0, 'tan_delta': 0.001}],
+ 'backing': 'metal'}
 # Each film's top left quarter; 1 is film.
-QUARTERS = [
-    [
-        "11111111111111111110",
-        "11111111111111110000",
-        "11111111111111111110",
-        "11111111111111111110",
-        "11111111111111111110",
-        "11111111111111110000",
-        "11111111111111111110",
-        "11111111111111111110",
-        "11111111111111111100",
-        "11111111111111100000",
-        "11111111111111000000",
-        "11111111111111111000",
-        "11111111111110000000",
-        "11111111111100000000",
-        "11111111110100000000",
-        "11111111100100000000",
-        "10111011100100000000",
-        "10111011100000000000",
-        "10111011000000000000",
-        "00000000000000000000",
-    ]
-]
+QUARTERS = [['11111111111111111110',
+  '11111111111111110000',
+  '11111111111111111110',
+  '11111111111111111110',
+  '11111111111111111110',
+  '11111111111111110000',
+  '11111111111111111110',
+  '11111111111111111110',
+  '11111111111111111100',
+  '11111111111111100000',
+  '11111111111111000000',
+  '11111111111111111000',
+  '11111111111110000000',
+  '11111111111100000000',
+  '11111111110100000000',
+  '11111111100100000000',
+  '10111011100100000000',
+  '10111011100000000000',
+  '10111011000000000000',
+  '00000000000000000000']]
 FREQ_HZ = np.linspace(*(6000000000.0, 18000000000.0, 241))
+# fmt: on
 
+THREADS = 1
 C0, EPS0 = 299_792_458.0, 8.8541878128e-12
 HALF_MM = STACK["period_mm"] / 2
 PIXEL_MM = HALF_MM / len(QUARTERS[0])
@@ -86,15 +82,17 @@ def build(step_mm, seconds):
             slabs.append(layer)
     faces = AIR_MM - np.cumsum([0, *(slab["thickness_mm"] for slab in slabs)])
     # The cells on both sides of each face are equal, and smallest at a film.
-    sizes = [4 * step_mm] * len(faces)
+    in_air = min(12 * step_mm, 1e3 * C0 / FREQ_HZ[-1] / 40)
+    largest = min(4 * step_mm, in_air)
+    sizes = [largest] * len(faces)
     for k in range(len(faces)):
         beside = [slab["thickness_mm"] for slab in slabs[max(k - 1, 0) : k + 1]]
         nearest = min(abs(faces[k] - faces[film]) for film in films)
-        size = min(step_mm + 0.15 * nearest, 4 * step_mm)
+        size = min(step_mm + 0.15 * nearest, largest)
         sizes[k] = min(mm / 2 if mm < 3 * size else size for mm in beside)
     heights = [faces[:1]] + [
-        top - graded(slab["thickness_mm"], first, last, 4 * step_mm)[1:]
-        for slab, top, first, last in zip(slabs, faces, sizes, sizes[1:])
+        top - graded(slab["thickness_mm"], first, last, in_air if slab is air else largest)[1:]
+        for slab, top, first, last in zip(slabs, faces, sizes, sizes[1:], strict=False)
     ]
     heights = np.concatenate(heights)[::-1]
 
@@ -112,7 +110,7 @@ def build(step_mm, seconds):
         kappa = float(omega * EPS0 * slab["eps_r"] * slab["tan_delta"])
         material = model.AddMaterial(f"layer{k}", epsilon=slab["eps_r"], kappa=kappa)
         material.AddBox([low, low, faces[k + 1]], [high, high, faces[k]])
-    for (k, ohms), rows in zip(films.items(), QUARTERS):
+    for (k, ohms), rows in zip(films.items(), QUARTERS, strict=True):
         # A resistive film is one plane of the mesh, with the conductance of the whole sheet.
         eps_r, reach = (slabs[k - 1]["eps_r"] + slabs[k]["eps_r"]) / 2, 0.4 * sizes[k] * bool(ohms)
         if ohms:
@@ -144,8 +142,10 @@ def build(step_mm, seconds):
 def main(steps_per_mm=40 / HALF_MM, out="openems.csv", nanoseconds=36e9 / FREQ_HZ[-1]):
     step_mm = PIXEL_MM / max(1, round(PIXEL_MM * float(steps_per_mm)))  # edges lie on mesh lines
     solver, probes = build(step_mm, float(nanoseconds) * 1e-9)
-    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        solver.Run(folder, numThreads=1)
+    here, start = Path.cwd(), time.perf_counter()
+    with tempfile.TemporaryDirectory() as folder:
+        solver.Run(folder, numThreads=THREADS)
+        os.chdir(here)  # which openEMS leaves
         records = [np.loadtxt(Path(folder, f"probe{k}"), comments="%") for k in range(2)]
     near, far = (np.exp(-2j * np.pi * np.outer(FREQ_HZ, r[:, 0])) @ r[:, 1] for r in records)
     # Each probe sees e^{+jkz} + gamma e^{-jkz}, with z measured from the top of the stack.
@@ -153,7 +153,7 @@ def main(steps_per_mm=40 / HALF_MM, out="openems.csv", nanoseconds=36e9 / FREQ_H
     gamma = (far * a - near * b) / (near / b - far / a)
     table = np.column_stack([FREQ_HZ / 1e9, gamma.real, gamma.imag])
     np.savetxt(out, table, "%.8g", ",", header="f_ghz,re,im", comments="")
-    print(f"Wrote {out}, on a step of {step_mm:g} mm")
+    print(f"Wrote {out}, on a step of {step_mm:g} mm, in {time.perf_counter() - start:.1f} s")
 
 
 if __name__ == "__main__":
