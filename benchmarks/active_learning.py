@@ -14,6 +14,7 @@ import numpy as np
 from inverse_design import unseen_spectra, write_targets
 
 from meta_opt.datasets.samples import solve_samples
+from meta_opt.geometry.stack import Stack
 from meta_opt.networks.evaluation import sample_errors
 from meta_opt.networks.model import load_model
 from meta_opt.study.folder import LEARNT_MODEL_FOLDER, open_folder
@@ -22,7 +23,7 @@ from meta_opt.study.settings import VERIFIED, Study
 from meta_opt.study.store import LEARNT
 
 STUDIES = {
-    "pair": ("rcs_pair.yaml", "polish.rounds=0"),
+    "pair": ("rcs_pair.yaml", "polish.rounds=0", "full_wave.rounds=0"),
     "inverse": ("inverse_design.yaml", "polish={flips: 0, steps: 0}"),
 }
 WAYS = {
@@ -37,7 +38,9 @@ def cells_of(folder: Path, kind: str) -> dict[tuple[bytes, float], np.ndarray]:
     with open_folder(folder, None) as store:
         for batch in store.batches(kind):
             codes = batch["codes" if "codes" in batch else "code"]
-            for design, film in zip(codes, batch["sheet_ohms"], strict=True):
+            stacks = map(Stack.model_validate_json, batch.get("stack", ()))
+            films = batch.get("sheet_ohms", [each.sheet_ohms for each in stacks])
+            for design, film in zip(codes, films, strict=True):
                 for code in design.reshape(-1, *design.shape[-2:]):
                     cells[code.tobytes(), film] = code
     return cells

@@ -118,7 +118,7 @@ def million(folder: str, optimiser: str = "de") -> None:
 
 def dashboard(folder: str) -> None:
     """A pair study publishes the most trials, of the most parameters, however long its search."""
-    run(folder, "study run rcs_pair.yaml --out pair --set polish.rounds=0")
+    run(folder, "study run rcs_pair.yaml --out pair --set polish.rounds=0 --set full_wave.rounds=0")
     seconds = dashboard_seconds(Path(folder, "pair"), "rcs_pair-predicted")
     print(f"The dashboard shows it {seconds:.1f} s after a click")
 

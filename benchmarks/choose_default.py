@@ -32,7 +32,9 @@ def measure(scratch: Path, changes: list[str]) -> list[float]:
     study = Study.find("inverse_design.yaml", [f"target={scratch / 'targets'}", *changes])
     errors = run_study(study, inverse)["median"]
     middle = time.process_time()
-    best = run_study(Study.find("rcs_pair.yaml", [PAIR, *changes]), pair)["designs"][0]
+    best = run_study(Study.find("rcs_pair.yaml", [PAIR, "full_wave.rounds=0", *changes]), pair)[
+        "designs"
+    ][0]
     end = time.process_time()
     with open_folder(pair, None) as store:
         start_db = next(

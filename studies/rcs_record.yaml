@@ -19,7 +19,7 @@ search:                      # of stacks, by an equivalent circuit; once for eac
 
 polish:                      # on the solver; later rounds also vary the thicknesses
   starts: 54
-  rounds: 6
+  rounds: 4
   flips: 12
   goals:
     - {films: 2}

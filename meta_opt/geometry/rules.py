@@ -102,14 +102,20 @@ def seam_contacts(first: Any, second: Any) -> Any:
     return (crossed**2).sum(-1) + (only_a[..., 0] + only_b[..., 0]) ** 2
 
 
-def repair_together(quarters: np.ndarray) -> np.ndarray:
-    """`repair` for single pixels, of a design's one or two p4m cells ``(cells, ..., n, n)``.
+def repair_together(quarters: np.ndarray, width: int = 1) -> np.ndarray:
+    """`repair` for a design's one or two p4m cells ``(cells, ..., n, n)``, as a whole panel.
 
-    Two must also keep the rule where they meet.
+    They must also keep the rule where they meet, and at the panel's rim.
     """
-    quarters, n = repair(quarters, 1), quarters.shape[-1]
-    while seam_contacts(quarters[0], quarters[-1]).any():
-        a, b = quarters
-        junction = _thicken(np.block([[a[..., ::-1, ::-1], b[..., ::-1, :]], [b[..., ::-1], a]]), 1)
-        quarters = repair(np.stack([junction[..., n:, n:], junction[..., n:, n - 1 :: -1]]), 1)
-    return quarters
+    n, mended = quarters.shape[-1], repair(quarters, width)
+    outside = [(0, 0)] * (quarters.ndim - 2) + [(2 * width, 0)] * 2
+    while True:
+        quarters, a, b = mended, mended[0], mended[-1]
+        met = np.block([[a[..., ::-1, ::-1], b[..., ::-1, :]], [b[..., ::-1], a]])
+        met = _thicken(met, width)
+        mended = np.stack([met[..., n:, n:], met[..., n:, n - 1 :: -1]])[: len(quarters)]
+        if width > 1:  # the rim cuts a line on the cell's edge in half
+            mended = _thicken(np.pad(mended, outside), width)[..., -n:, -n:]
+        mended = _thicken(mended, width)
+        if np.array_equal(mended, quarters):
+            return mended

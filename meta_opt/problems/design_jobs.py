@@ -9,7 +9,8 @@ import numpy as np
 import torch
 from scipy import ndimage
 
-from meta_opt.errors import ConvergenceError
+from meta_opt.errors import ConvergenceError, MetaOptError
+from meta_opt.geometry import rules
 from meta_opt.geometry.patterns import whole_cell
 from meta_opt.geometry.stack import Stack
 from meta_opt.problems import chessboard
@@ -23,7 +24,7 @@ from meta_opt.problems.polish import (
     Loss,
     descend,
     drawn_like,
-    redrawn,
+    on_rule_grid,
     start_from,
 )
 from meta_opt.problems.verified import (
@@ -111,7 +112,8 @@ def finish(
     coupling: Coupling | None = None,
 ) -> list[VerifiedDesign]:
     """Flip single pixels of a polished design while that helps. Returns nothing if none does."""
-    start = redrawn(parent.codes, parent.stack.period_mm, settings.min_feature_mm)
+    shares = on_rule_grid(parent.codes, parent.stack.period_mm, settings.min_feature_mm)
+    start = rules.repair_together(shares > 0.5)
     bench, loss = (
         _bench(settings, parent.stack, _FLIP_SAMPLED),
         _loss(settings, goal, _FLIP_SAMPLED, coupling),
@@ -136,7 +138,7 @@ def check(
         board = solve_board(
             cells[0], cells[1], freq_hz, pair.stack, settings.panel.supercell, threads=1
         )
-    except ConvergenceError as error:
+    except MetaOptError as error:  # perhaps a board too large
         return [_failed(pair, origin, goal, error)]
     return [replace(pair, full_wave=board.gamma, origin=origin, goal=goal, assessment={})]
 

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from optuna.distributions import BaseDistribution, CategoricalDistribution
 
+from meta_opt.geometry import rules
 from meta_opt.networks.model import Surrogate
 from meta_opt.problems import chessboard
 from meta_opt.problems.aims import PAIR_CELLS, PAIR_FREQUENCIES, PairAim
@@ -19,7 +20,6 @@ from meta_opt.problems.design_jobs import Start
 from meta_opt.problems.design_settings import Goal
 from meta_opt.problems.latent import LatentProblem
 from meta_opt.problems.pair_settings import PairSettings
-from meta_opt.problems.polish import drawn_like, redrawn
 from meta_opt.problems.refinement import Refinement
 from meta_opt.problems.verified import VerifiedDesign, band_hz, unpack_designs
 
@@ -109,9 +109,7 @@ class PairProblem(LatentProblem, Refinement):
                 pick = next((k for k in unused if is_new[film][k]), unused[0])
                 is_new[film] &= (codes != codes[pick]).mean(axis=(1, 2, 3)) > _DISTINCT
                 taken[film].append(pick)
-                pair = redrawn(
-                    codes[pick][:, None], settings.stack.period_mm, settings.min_feature_mm
-                )
-                starts.append((drawn_like(codes, pair), settings.stack.with_film(film)))
+                pair = rules.repair_together(codes[pick][:, None], self._width)
+                starts.append((pair, settings.stack.with_film(film)))
             chosen.append(starts)
         return chosen

@@ -44,11 +44,6 @@ def start_from(codes: np.ndarray, period_mm: float, min_feature_mm: float) -> np
     return _START_LEVEL * (2 * on_rule_grid(codes, period_mm, min_feature_mm) - 1)
 
 
-def redrawn(codes: np.ndarray, period_mm: float, min_feature_mm: float) -> np.ndarray:
-    """A design ``(cells, films, n, n)`` on that grid, and keeping the rule as a chessboard."""
-    return rules.repair_together(on_rule_grid(codes, period_mm, min_feature_mm) > 0.5 - 1e-9)
-
-
 def drawn_like(parent: np.ndarray, codes: np.ndarray) -> np.ndarray:
     """`codes` on the pixels of `parent`, where those can draw them exactly."""
     factor, rest = divmod(parent.shape[-1], codes.shape[-1])

@@ -53,12 +53,12 @@ def test_outlines_have_no_cut_lines(pattern):
 @given(st.integers(0, 10**6), st.integers(1, 3), st.sampled_from([1, 2]), st.booleans())
 def test_the_rule_report_agrees_with_klayout(tmp_path_factory, seed, width, supercell, is_mended):
     codes = np.array([random_cell(seed + k, 3, n=10)[:10, :10] for k in (0, 1)])
-    codes = rules.repair_together(codes) if is_mended else rules.repair(codes, width)
+    codes = rules.repair_together(codes, width) if is_mended else rules.repair(codes, width)
     layout = Layout.of(whole_cell(codes), Panel.of(alternating(2, 2), supercell, 4))
     (path,) = write_layout(tmp_path_factory.mktemp("rule") / "panel.gds", layout)
     passes = check_layout(layout, 0.2 * width)[0].passes
     assert passes == keeps_rule(read_film(path), 0.2 * width)
-    assert passes or width > 1 or not is_mended
+    assert passes or not is_mended
 
 
 def test_cells_that_pass_alone_can_fail_where_they_meet():

@@ -43,7 +43,8 @@ def test_the_dashboard_shows_the_front_and_a_trials_picture(small_run):
         page.get_by_text("rcs_pair-verified").click()
         expect(page.get_by_text("Pareto Front")).to_be_visible(timeout=30_000)
         points = page.locator("#graph-pareto-front .scatterlayer .point")
-        expect(points).to_have_count(summary["evaluations"]["verified"], timeout=30_000)
+        assessed = len(summary["designs"])  # each of those is a trial again
+        expect(points).to_have_count(summary["evaluations"]["verified"] + assessed, timeout=30_000)
 
         best = summary["designs"][0]
         page.goto(f"{page.url}/trials?numbers={best['trial']}")

@@ -21,7 +21,7 @@ from meta_opt.solvers.periodic.tables import Block, Tables
 _REACH = 2.0  # of the largest wavenumber in the layers
 _RINGS = 28
 _DAMPED = 1 - 0.5j  # turns part of a reactance into loss, lest it resonate with B
-_MOST_VALUES = 2**27  # modes times rooftops, which bounds memory
+_MOST_MODES, _MOST_VALUES = 800, 2**27  # of all sheets; and times the rooftops, for memory
 
 
 class GuidedModes:
@@ -32,7 +32,7 @@ class GuidedModes:
         reach = _REACH * layers.period_in_wavelengths(tables.stack, tables.freq_hz)
         reach += np.hypot(*tables.shifts).max() / (2 * np.pi)
         is_excited = (my + mx) % 2 == 0 if self._is_centred() else radius >= 0
-        most = _MOST_VALUES // network.conductance.size
+        most = min(_MOST_MODES // len(network.sheet), _MOST_VALUES // network.conductance.size)
         reach = min(reach, np.sort(radius[is_excited])[: most + 1][-1])
         self._modes = np.flatnonzero((radius < reach) & is_excited)
         self._idle = np.flatnonzero((radius < reach) & ~is_excited)
