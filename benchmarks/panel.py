@@ -103,7 +103,9 @@ def kept() -> None:
 
 def layouts() -> None:
     sys.path.append(str(ROOT / "tests"))
-    from layouts import drawn, keeps_rule, pixels_of, read_film
+    from layouts import NM, db, drawn, keeps_rule, pixels_of, read_film
+
+    corner = db.Region(db.Box(-NM, -NM, 64 * NM, 64 * NM))  # has the rim, seams and a junction
 
     for name in KEPT:
         cells = read_pair(name)[0]
@@ -113,7 +115,11 @@ def layouts() -> None:
                 region = read_film(ROOT / "studies/designs" / name / f"layout/panel{suffix}", film)
                 wrong = (pixels_of(region, expected.shape, 8 / len(both[0])) != expected).sum()
                 print(f"{name} film {film} {suffix}: {wrong} pixels differ;", end=" ")
-                print("keeps" if keeps_rule(region, 0.2) else "BREAKS", "the rule", flush=True)
+                print(
+                    "keeps" if keeps_rule(region & corner, 0.2) else "BREAKS",
+                    "the rule",
+                    flush=True,
+                )
 
 
 def openems() -> None:

@@ -80,9 +80,10 @@ def sweep(
     is_checked = coarse is not None and coarse.blocks == 1 and bool(wanted.all())
     is_checked &= damping >= _DAMPED_OHMS and may_answer
     for number, indices in enumerate(schedule):
-        is_first = coarse is not None and not number
-        start = (coarse if is_first and coarse else model).currents(indices)
-        start = _refine(start, *tables.grid.shape) if is_first else start
+        if coarse and not number:
+            start = _refine(coarse.currents(indices), *tables.grid.shape)
+        else:
+            start = model.currents(indices)
         limit = allowed / (1 if number or is_checked else _SNAPSHOT_MARGIN)
         taken, reaction[list(indices)] = converge(
             tables, indices, network, start, limit, block(indices)
