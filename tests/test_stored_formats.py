@@ -25,7 +25,7 @@ from meta_opt.study.results import report_study
 from meta_opt.study.run import run_study
 from meta_opt.study.settings import Study
 
-FORMAT_1, FORMAT_2, FORMAT_3 = (DATA / f"format{k}" for k in (1, 2, 3))
+FORMAT_1, FORMAT_2, FORMAT_3, FORMAT_4 = (DATA / f"format{k}" for k in (1, 2, 3, 4))
 SHEETS_1 = DATA / "sheets1"
 PATCH = np.pad(np.ones((2, 2)), 1)
 
@@ -38,6 +38,7 @@ PATCH = np.pad(np.ones((2, 2)), 1)
         FORMAT_2 / "tuning",
         FORMAT_3 / "pair",
         FORMAT_3 / "comparison",
+        *(FORMAT_4 / name for name in ("pair", "stack", "coding")),
         SHEETS_1 / "worst_case",
         SHEETS_1 / "uncertainty",
     ],

@@ -80,7 +80,8 @@ def _read_rows(path: Path, most_rows: int) -> tuple[np.ndarray, str]:
         if not row:
             continue
         begins_film = not rows or (most_rows > MAX_PIXELS and len(rows) % len(rows[0]) == 0)
-        if begins_film and sum(map(str.isalpha, row)) >= len(row) / 3:
+        is_data = sum(map(bool, map(_NUMBERS.fullmatch, cells))) > len(cells) / 2
+        if begins_film and not is_data and sum(map(str.isalpha, row)) >= len(row) / 3:
             title = f"; line {number} was taken for a title"
             continue
         if stray:

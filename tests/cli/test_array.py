@@ -99,6 +99,12 @@ def test_films_may_have_titles_in_a_pattern_file(tmp_path):
         assert np.array_equal(read_pattern(name, 2), [A, B])
 
 
+def test_a_spoilt_first_row_of_a_coding_matrix_is_no_title(tmp_path):
+    (tmp_path / "code.txt").write_text("nan,0,1\n1,0,0\n")
+    with pytest.raises(InputError, match="line 1: a pattern holds only 0 and 1"):
+        run("array rcs a.txt b.txt --coding code.txt")
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [

@@ -5,7 +5,7 @@ It lives here, not in a library, because the iteration calls it from inside a ke
 
 import numpy as np
 
-from meta_opt.solvers.lanes import FREQUENCIES, inlined, load, store, times, times_j, zero
+from meta_opt.solvers.lanes import FREQUENCIES, inlined, inner, load, store, times, times_j, zero
 
 _F = np.float32
 _SIN_3 = _F(np.sin(2 * np.pi / 3))
@@ -84,32 +84,16 @@ def _butterfly(
             store(work, to + out * step, times(load(roots, out * turn), total))
 
 
-@inlined
-def _pass(
-    work: np.ndarray, roots: np.ndarray, radix: int, source: int, target: int, step: int
-) -> None:
-    gap = len(roots) // radix
-    for turn in range(0, gap, step):
-        for k in range(step):
-            at, to = source + turn + k, target + radix * turn + k
-            _butterfly(work, roots, radix, at, gap, to, step, turn)
-
-
-@inlined
+@inner
 def fft(work: np.ndarray, roots: np.ndarray, factors: np.ndarray) -> int:
     """Transform the first half of `work`. Returns where the result begins: there, or halfway."""
-    source, target, step = 0, len(roots), 1
+    length = len(roots)
+    source, target, step = 0, length, 1
     for radix in factors:
-        # With its radix as a constant, each pass compiles to a loop with no branch.
-        if radix == 4:
-            _pass(work, roots, 4, source, target, step)
-        elif radix == 2:
-            _pass(work, roots, 2, source, target, step)
-        elif radix == 3:
-            _pass(work, roots, 3, source, target, step)
-        elif radix == 5:
-            _pass(work, roots, 5, source, target, step)
-        else:
-            _pass(work, roots, radix, source, target, step)
+        gap = length // radix
+        for turn in range(0, gap, step):
+            for k in range(step):
+                at, to = source + turn + k, target + radix * turn + k
+                _butterfly(work, roots, radix, at, gap, to, step, turn)
         source, target, step = target, source, step * radix
     return source

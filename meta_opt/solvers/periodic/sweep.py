@@ -19,7 +19,7 @@ Observer = Callable[[tuple[int, ...], np.ndarray], None]
 """Is given four frequencies' indices, and their currents."""
 
 _RESTARTS = (60, 120, 240, 500, 1000, 2000)
-_MAX_BASIS_BLOCKS = 8
+_MOST_BLOCKS, _MOST_COSTLY_BLOCKS = 4, 8  # in a model; more pay where an iteration costs more
 _SHARP_MARGIN = 10  # near a sharp resonance, the error estimate runs low
 _LOW_LOSS_OHMS, _DAMPED_OHMS = 10.0, 20.0
 _FIRST_SNAPSHOTS = (0.25, 0.55, 0.8, 1.0)  # of the band; higher frequencies hold more detail
@@ -71,7 +71,8 @@ def sweep(
     is_sharp = damping < _LOW_LOSS_OHMS or tables.guides_waves
     is_trusted = not is_sharp or (is_smooth and damping >= _DAMPED_OHMS)
     may_answer = is_trusted and not observe and tables.grid.is_quarter
-    passes = 0
+    is_costly, passes = tables.guides_waves or not tables.grid.is_quarter, 0
+    most_blocks = _MOST_COSTLY_BLOCKS if is_costly else _MOST_BLOCKS
     allowed = tolerance / (_SHARP_MARGIN if is_sharp else 1)
     wanted = np.ones(len(reaction), bool) if wanted is None else wanted
     has_rooftops = len(network.factor.pixel) > 0
@@ -91,7 +92,7 @@ def sweep(
         if observe:
             observe(indices, start)
         is_of_use = number < len(schedule) - 1 or may_answer or not number
-        if is_of_use and (number == 0 or (taken and model.blocks < _MAX_BASIS_BLOCKS)):
+        if is_of_use and (number == 0 or (taken and model.blocks < most_blocks)):
             model.add(indices, start)
         # The model passes if it needed no iteration, and holds all that did.
         passes += not taken
