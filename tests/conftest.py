@@ -17,6 +17,11 @@ hypothesis.settings.load_profile("seeded")
 optuna.logging.set_verbosity(optuna.logging.WARNING)
 
 
+def pytest_collection_modifyitems(items):
+    """The slow folders go first, so that both workers end together."""
+    items.sort(key=lambda item: item.path.parent.name not in ("networks", "study", "workers"))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def cache(tmp_path_factory):
     """Keeps the tests out of the user's own cache."""

@@ -12,7 +12,7 @@ from support import ROOT, check_links
 from meta_opt.errors import InputError
 from meta_opt.formats.patterns import read_coding, read_pattern
 from meta_opt.geometry.catalogue import name_of
-from meta_opt.geometry.panel import Panel, alternating
+from meta_opt.geometry.panel import Panel
 from meta_opt.geometry.stack import DEFAULT_STACK, Stack
 from meta_opt.solvers import panel as far
 from meta_opt.solvers.periodic.board import solve_board
@@ -109,8 +109,8 @@ def test_a_coding_study_finds_the_best_of_all_arrangements(tmp_path):
     found = read_coding(tmp_path / "out" / best["path"] / "coding.txt")
     assert best["lobe_reduction_db"] == pytest.approx(lobe_db(found, 1), abs=1e-3)
     halves = (each for each in itertools.product((0, 1), repeat=8) if 3 <= sum(each) <= 5)
-    assert lobe_db(found, 20) > max(lobe_db(np.reshape(each, (2, 4)), 20) for each in halves) - 0.1
-    assert best["lobe_reduction_db"] > lobe_db(alternating(2, 4), 1)
+    every = [lobe_db(np.reshape(each, (2, 4)), 20) for each in halves]
+    assert lobe_db(found, 20) > max(every) - 0.1 > np.median(every) + 0.5
     check_links(tmp_path / "out")
     (pair / "cell1.txt").write_text("1")
     with pytest.raises(InputError, match="a pair, target, recipe or code file has changed"):

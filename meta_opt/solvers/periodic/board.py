@@ -24,6 +24,7 @@ MAX_BOARD_FREQUENCIES = 2001
 _LEAST_PIXELS = 32  # along a cell's side
 _NEAR_VALUES = 2_000_000  # near modes times frequencies in one set of tables, which bounds memory
 _LOOSER = 20  # on a board, the iteration overestimates its error in Γ about so many times
+_LONG_SWEEP = 24  # is halved, since one model of a whole band can miss a guided wave's ripple
 _LEAST_PART = 12  # frequencies that are worth a thread of their own
 
 
@@ -94,6 +95,8 @@ def solve_board(
     threads = min(threads or cpu_count(), max(1, len(freq_hz) // _LEAST_PART))
     near = near_modes(large, freq_hz) ** 2 * 2 ** whole.mirrors.count(False) * len(cells[0]) ** 2
     count = threads * math.ceil(len(freq_hz) * near / _NEAR_VALUES / threads)
+    if len(freq_hz) >= _LONG_SWEEP:
+        count = max(count, 2)
     parts, solved = np.array_split(freq_hz, min(count, math.ceil(len(freq_hz) / 4))), []
     with ThreadPoolExecutor(threads) as pool:
         progress("Full-wave chessboard", 0, len(parts))
