@@ -15,7 +15,8 @@ from commands import run
 
 from meta_opt.datasets.kinds import fresh_samples
 from meta_opt.datasets.samples import TEST
-from meta_opt.formats.spectra import Spectrum, spectrum_csv
+from meta_opt.formats.spectra import spectrum_csv
+from meta_opt.formats.traces import Spectrum
 from meta_opt.networks.model import load_model
 from meta_opt.networks.recipe import Recipe
 from meta_opt.optimisers.base import Brief

@@ -1,10 +1,10 @@
 """Reading users' files within a size limit, replacing ours safely, and finding bundled ones."""
 
+import os
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-
-from filelock import FileLock, Timeout
 
 from meta_opt.errors import InputError
 
@@ -60,13 +60,39 @@ def write_bytes(path: Path, data: bytes) -> None:
 @contextmanager
 def sole_writer(folder: Path, wait: bool = False) -> Iterator[None]:
     """Create `folder` and hold it against a second run. The lock ends with the process."""
-    folder.mkdir(parents=True, exist_ok=True)
+    from filelock import FileLock, Timeout
+
     try:
+        folder.mkdir(parents=True, exist_ok=True)
         lock = FileLock(folder / ".lock").acquire(blocking=wait)
     except Timeout:
         raise InputError(f"{folder}: another meta-opt run is writing here") from None
+    except OSError as error:
+        cause = "it is a file" if isinstance(error, FileExistsError) else error.strerror
+        raise InputError(f"{folder}: the folder cannot be written ({cause})") from None
     with lock:
         yield
+
+
+def is_file(word: Path | str) -> bool:
+    """Unlike `Path.is_file`, for any text, even one too long to be a name."""
+    return os.path.isfile(word)  # noqa: PTH113
+
+
+def check_writable(path: Path) -> None:
+    """Refuse, before the work that would fill it, a file that cannot be written."""
+    if path.is_dir():
+        raise InputError(f"{path}: is a folder; name a file")
+    try:
+        tempfile.TemporaryFile(dir=path.parent).close()
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written ({error.strerror})") from None
+
+
+def cache_folder() -> Path:
+    from platformdirs import user_cache_path
+
+    return Path(os.environ.get("META_OPT_CACHE") or user_cache_path("meta-opt")).resolve()
 
 
 def bundled(folder: str) -> Path:

@@ -1,10 +1,10 @@
 """Validated settings, and the one reader of YAML files (stacks, recipes and studies)."""
 
 import copy
-import difflib
 import io
 import re
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -18,16 +18,21 @@ from pydantic import (
     ValidationError,
     model_validator,
 )
-from pydantic_core import ErrorDetails, PydanticCustomError
+from pydantic_core import ErrorDetails, PydanticCustomError, core_schema
 from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.scalarbool import ScalarBoolean
 
-from meta_opt.errors import InputError
+from meta_opt.errors import InputError, did_you_mean
 from meta_opt.files import read_text
 
 MAX_YAML_BYTES, MAX_YAML_DEPTH = 100_000, 20
+_SLIPS = {
+    "GHz": {"MHz": 1e-3, "Hz": 1e-9},
+    "MHz": {"Hz": 1e-6},
+    "mm": {"metres": 1e3, "microns": 1e-3},
+}
 
 
 def _not_boolean(value: Any) -> Any:
@@ -40,7 +45,36 @@ Number = Annotated[float, BeforeValidator(_not_boolean)]
 Whole = Annotated[int, BeforeValidator(_not_boolean)]
 Count = Annotated[Whole, Field(ge=1)]
 AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
-OneOrMore = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
+
+
+class _OneOrMore:
+    def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> Any:
+        return core_schema.no_info_before_validator_function(
+            lambda value: value if isinstance(value, list | tuple) else [value], handler(source)
+        )
+
+    def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> Any:
+        listed = handler(schema)
+        return {"anyOf": [listed, listed["items"]]}
+
+
+class _Or:
+    """Tells editors of a shorthand that a validator spells out."""
+
+    def __init__(self, *kinds: str) -> None:
+        self._kinds = kinds
+
+    def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> Any:
+        return {"anyOf": [handler(schema), {"type": list(self._kinds)}]}
+
+
+OneOrMore, OrText, OrNumber, OrList = (
+    _OneOrMore(),
+    _Or("string"),
+    _Or("number"),
+    _Or("string", "array"),
+)
+Text = Annotated[str, Field(min_length=1, max_length=4000)]
 Seed = Annotated[Whole, Field(ge=0, lt=2**32)]
 
 
@@ -118,10 +152,7 @@ class Settings(BaseModel):
             if name in known:
                 raise cls.fault(str(key), "the key is given twice")
             if name not in cls.model_fields:
-                close = difflib.get_close_matches(name, cls.model_fields, n=1, cutoff=0.5)
-                hint = (
-                    f"did you mean {close[0]}?" if close else f"use {', '.join(cls.model_fields)}"
-                )
+                hint = did_you_mean(name, cls.model_fields)
                 if name.isdecimal():
                     hint = "write decimals with a point, not a comma"
                 raise cls.fault(str(key), f"unknown key; {hint}")
@@ -150,7 +181,7 @@ class Settings(BaseModel):
 
     @classmethod
     def overridden(
-        cls, overrides: Sequence[str], document: CommentedMap | None = None, path: Path | str = ""
+        cls, overrides: Sequence[str], document: dict[str, Any] | None = None, path: Path | str = ""
     ) -> Self:
         """A file's keys, or else the defaults, with overrides."""
         document = CommentedMap() if document is None else document
@@ -177,15 +208,32 @@ def validated(kind: Any, data: Mapping[str, Any], source: str = "") -> Any:
         raise InputError(_explain(error.errors()[0], data, source, [])) from None
 
 
-def within(low: float, high: float, unit: str) -> AfterValidator:
+@dataclass(frozen=True)
+class _Within:
+    low: float
+    high: float
+    unit: str
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> Any:
+        return core_schema.no_info_after_validator_function(self._check, handler(source))
+
+    def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> Any:
+        return {**handler(schema), "minimum": self.low, "maximum": self.high}
+
+    def _check(self, value: float) -> float:
+        if self.low <= value <= self.high:
+            return float(value)
+        slips = _SLIPS.get(self.unit, {}).items()
+        guess = next(
+            (name for name, scale in slips if value and self.low <= value * scale <= self.high), ""
+        )
+        hint = f" (is it in {guess}?)" * bool(guess)
+        raise ValueError(f"must be from {self.low:g} to {self.high:g} {self.unit}".rstrip() + hint)
+
+
+def within(low: float, high: float, unit: str) -> _Within:
     """A validator for a range, whose message names the unit: the usual cause of a miss."""
-
-    def check(value: float) -> float:
-        if not low <= value <= high:
-            raise ValueError(f"must be from {low:g} to {high:g} {unit}".rstrip())
-        return float(value)
-
-    return AfterValidator(check)
+    return _Within(low, high, unit)
 
 
 def ascending(pair: tuple[float, float]) -> tuple[float, float]:
@@ -251,7 +299,7 @@ def _child(node: Any, step: Any) -> Any:
     return None
 
 
-def _override(document: CommentedMap, text: str) -> str:
+def _override(document: dict[str, Any], text: str) -> str:
     key, equals, value = text.partition("=")
     if not equals or not key.strip():
         raise InputError(f"--set {text}: expected KEY=VALUE, such as seed=2")

@@ -1,14 +1,16 @@
-"""Users' own problems and optimisers, named in a study file."""
+"""Users' own problems, optimisers, simulators and objectives, named in a study file."""
 
 import hashlib
 import inspect
 import pkgutil
 import runpy
 import sys
+import traceback
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from meta_opt.errors import InputError
+from meta_opt.errors import InputError, reason_for
 
 
 def is_code(name: str) -> bool:
@@ -29,11 +31,37 @@ def load_code(name: str) -> Any:
         try:
             return pkgutil.resolve_name(name)
         except (ImportError, AttributeError, ValueError) as error:
-            raise InputError(f"{name}: {error}") from None
-    defined, wanted = runpy.run_path(file), name.rpartition(":")[2]
+            hint = f"; write {name}:NAME" * name.endswith(".py")
+            raise InputError(f"{name}: {error}{hint}") from None
+    Path(file).stat()  # a missing file gets the plain message
+    if (folder := str(Path(file).resolve().parent)) not in sys.path:
+        sys.path.append(folder)  # for the modules beside it
+    try:
+        defined, wanted = runpy.run_path(file), name.rpartition(":")[2]
+    except (Exception, SystemExit) as error:
+        lines = [
+            each.lineno
+            for each in traceback.extract_tb(error.__traceback__)
+            if each.filename == file
+        ]
+        raise InputError(
+            f"{file}{f', line {lines[-1]}' if lines else ''}: {reason_for(error)}"
+        ) from None
     if wanted not in defined:
         raise InputError(f"{file} defines no {wanted}")
     return defined[wanted]
+
+
+def load_callable(name: str) -> Any:
+    if not callable(found := load_code(name)):
+        raise InputError(f"{name} is no function or class")
+    return found
+
+
+def code_beside(beside: Callable[[str, str], str], key: str, name: str) -> str:
+    """`name`, with any file in it where `beside` finds that."""
+    file = code_file(name) or (name if name.endswith(".safetensors") else None)
+    return beside(key, file) + name.removeprefix(file) if file else name
 
 
 def code_hash(name: str) -> str:

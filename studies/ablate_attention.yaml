@@ -1,4 +1,5 @@
 # Ablation: the published model with and without CBAM
+# yaml-language-server: $schema=study.schema.json
 problem: tune
 sampler: grid
 recipe: published

@@ -1,4 +1,5 @@
 # Ablation: the published model's VAE against a plain autoencoder
+# yaml-language-server: $schema=study.schema.json
 problem: tune
 sampler: grid
 recipe: published

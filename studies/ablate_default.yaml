@@ -1,4 +1,5 @@
 # Ablation: the default model's head, latent size, connectivity features and ensemble
+# yaml-language-server: $schema=study.schema.json
 problem: tune
 sampler: grid
 recipe: default

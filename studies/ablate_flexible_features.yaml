@@ -1,4 +1,5 @@
 # Ablation: the features of the angle in a flexible sheet's CNN-LSTM-Transformer
+# yaml-language-server: $schema=study.schema.json
 problem: tune
 sampler: grid
 recipe: flexible-crosses-published

@@ -1,4 +1,5 @@
 # Ablation: the physical terms that a flexible sheet's far-field network is shown
+# yaml-language-server: $schema=study.schema.json
 problem: tune
 sampler: grid
 recipe: flexible-crosses

@@ -1,4 +1,5 @@
 # Ablation: the first convolution's kernel in a flexible sheet's CNN-LSTM-Transformer
+# yaml-language-server: $schema=study.schema.json
 problem: tune
 sampler: grid
 recipe: flexible-crosses-published

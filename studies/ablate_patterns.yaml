@@ -1,4 +1,5 @@
 # Ablation: the published model on correlated fields against per-pixel noise
+# yaml-language-server: $schema=study.schema.json
 problem: tune
 sampler: grid
 recipe: published

@@ -1,4 +1,5 @@
 # Ablation: the published Transformer against CNN predictors
+# yaml-language-server: $schema=study.schema.json
 problem: tune
 sampler: grid
 recipe: published

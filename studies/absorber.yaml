@@ -1,4 +1,5 @@
 # A single absorbing cell and its stack, 8-18 GHz in 5 mm, that holds up 30 degrees off normal
+# yaml-language-server: $schema=study.schema.json
 problem: stack
 seed: 0
 

@@ -1,4 +1,5 @@
 # Arrange a given pair so that the panel's largest bistatic lobe is lowest
+# yaml-language-server: $schema=study.schema.json
 problem: coding
 seed: 0
 

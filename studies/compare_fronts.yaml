@@ -1,4 +1,5 @@
 # Multi-objective optimisers on the pair's front and on ZDT1, by hypervolume and IGD+
+# yaml-language-server: $schema=study.schema.json
 problem: compare
 seed: 0
 seeds: 10

@@ -1,4 +1,5 @@
 # Eight optimisers on inverse design and on the pair, on one budget, ranked by the solver
+# yaml-language-server: $schema=study.schema.json
 problem: compare
 seed: 0
 seeds: 15                    # runs of each optimiser on each problem

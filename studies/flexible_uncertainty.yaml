@@ -1,4 +1,5 @@
 # A flexible sheet's RCS over random shapes: mean, deviation and bands, beside the solver's
+# yaml-language-server: $schema=study.schema.json
 problem: uncertainty
 seed: 1
 model: flexible-crosses      # or flexible-loops, or a model's folder; it holds the sheet and the wave

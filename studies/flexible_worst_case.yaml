@@ -1,4 +1,5 @@
 # A flexible sheet's shapes with the highest and lowest RCS over a sector, verified by the solver
+# yaml-language-server: $schema=study.schema.json
 problem: worst_case
 seed: 0
 model: flexible-crosses      # or flexible-loops, or a model's folder; it holds the sheet and the wave

@@ -1,4 +1,5 @@
 # One cell that matches a spectrum, or keeps limits on it, verified by the solver
+# yaml-language-server: $schema=study.schema.json
 problem: inverse
 seed: 0
 model: default               # or published, a model's folder, or auto for another stack

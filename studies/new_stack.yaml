@@ -1,4 +1,5 @@
 # From nothing to a verified pair on your own stack: solve a dataset, train a model, search
+# yaml-language-server: $schema=study.schema.json
 problem: pair
 seed: 0
 model: auto                  # trained for the stack, films and band below, and cached

@@ -1,4 +1,5 @@
 # The best full-wave chessboard on the published stack and its 100 ohm film
+# yaml-language-server: $schema=study.schema.json
 problem: pair
 seed: 0
 

@@ -1,4 +1,5 @@
 # A 0/1 cell pair for a 6-18 GHz chessboard, verified by the solver
+# yaml-language-server: $schema=study.schema.json
 problem: pair
 seed: 0
 model: default               # a shipped model, a model's folder, or auto for another stack

@@ -1,4 +1,5 @@
 # The most reduction over 6-18 GHz in 7 mm: the stack is searched too, from real materials
+# yaml-language-server: $schema=study.schema.json
 problem: stack
 seed: 0
 

@@ -1,4 +1,5 @@
 # Tune the CNN-LSTM-Transformer of a flexible sheet with Optuna's TPE and median pruning
+# yaml-language-server: $schema=study.schema.json
 problem: tune
 seed: 0
 recipe: flexible-crosses-published

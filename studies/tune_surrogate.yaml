@@ -1,4 +1,5 @@
 # Tune a surrogate's hyperparameters with Optuna's TPE and median pruning
+# yaml-language-server: $schema=study.schema.json
 problem: tune
 seed: 0
 recipe: default              # a shipped model's name, a model's folder or a recipe file

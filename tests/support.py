@@ -1,6 +1,7 @@
 """What several test modules share."""
 
 import contextlib
+import io
 import json
 import re
 import sqlite3
@@ -8,6 +9,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
@@ -191,3 +193,33 @@ def rasterised(gds_path, pixels, period_mm):
         (np.array(each.contain(*points), int) for each in cell.polygons), np.zeros(pixels**2, int)
     )
     return covered.reshape(pixels, pixels), cell.polygons
+
+
+def in_process(*words):
+    """The command's status, output and messages, without the time that its imports take."""
+    from meta_opt.cli.main import main
+
+    out, messages, status = io.StringIO(), io.StringIO(), 0
+    with (
+        mock.patch.object(sys, "argv", ["meta-opt", *map(str, words)]),
+        contextlib.redirect_stdout(out),
+        contextlib.redirect_stderr(messages),
+    ):
+        try:
+            main()
+        except SystemExit as ending:
+            status = ending.code
+    return subprocess.CompletedProcess(words, status, out.getvalue(), messages.getvalue())
+
+
+def cst_export(freq_hz, gamma):
+    rows = (
+        f"{f / 1e9:.8f}\t{g.real:.12f}\t{g.imag:.12f}\n"
+        for f, g in zip(freq_hz, gamma, strict=True)
+    )
+    labels = '#"Frequency / GHz"\t"SZmax(1),Zmax(1) [Re]"\t"SZmax(1),Zmax(1) [Im]"\n'
+    return "#Parameters = {p=8}\n" + labels + "#" + "-" * 40 + "\n" + "".join(rows)
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.S)

@@ -2,7 +2,7 @@ import re
 
 import numpy as np
 import pytest
-from support import ROOT
+from support import ROOT, blocks
 
 from meta_opt.geometry.materials import MaterialsFile
 from meta_opt.geometry.stack import DEFAULT_STACK, Stack
@@ -11,10 +11,6 @@ from meta_opt.problems.tuning import TuningProblem
 from meta_opt.solvers.periodic.cell import solve_cells
 from meta_opt.study.run import run_study
 from meta_opt.study.settings import Study
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.S)
 
 
 def test_the_python_examples_run(tmp_path, monkeypatch):

@@ -12,12 +12,14 @@ from meta_opt.cli.console import (
     Gigahertz,
     Overrides,
     Phi,
+    Plot,
     Polarisation,
     SheetOhms,
     StackFile,
     Theta,
     group,
     notice,
+    plot_kind,
     progress_bars,
 )
 from meta_opt.errors import InputError
@@ -45,7 +47,6 @@ Coding = Annotated[
 FullWave = Annotated[
     bool, typer.Option("--full-wave", help="Solve the endless chessboard, with its coupling.")
 ]
-Plot = Annotated[Path | None, typer.Option(metavar="FILE", help="Draw it too: .png, .svg or .pdf.")]
 
 
 def _read(
@@ -56,12 +57,12 @@ def _read(
     size: str | None,
     coding: Path | None,
 ) -> "tuple[list[np.ndarray], Stack, Panel]":
-    from meta_opt.formats.patterns import read_coding, read_pattern
+    from meta_opt.formats.patterns import read_cell, read_coding
     from meta_opt.geometry.panel import MAX_SIDE, Panel, alternating
     from meta_opt.geometry.stack import read_stack
 
     layers = read_stack(stack, sheet_ohms)
-    cells = [read_pattern(each, len(layers.films_ohms)) for each in files]
+    cells = [read_cell(each, layers) for each in files]
     if size and coding:
         raise InputError("give --panel or --coding, not both: the matrix has its own size")
     sides = re.fullmatch(r"\s*([0-9]{1,3})\s*(?:[x×*,]\s*([0-9]{1,3})\s*)?", (size or "8").lower())
@@ -73,19 +74,11 @@ def _read(
     return cells, layers, Panel.of(matrix, supercell, layers.period_mm)
 
 
-def _plot_kind(plot: Path | None) -> str:
-    kind = plot.suffix.lower()[1:] if plot else ""
-    if plot and kind not in ("png", "svg", "pdf"):
-        raise InputError(f"--plot {plot}: the name must end in .png, .svg or .pdf")
-    return kind
-
-
 def _draw(plot: Path, *args: "Panel | np.ndarray | None") -> None:
-    from meta_opt.files import write_bytes
     from meta_opt.report.panel_plots import panel_figure
-    from meta_opt.report.plots import rendered
+    from meta_opt.report.plots import save_figure
 
-    write_bytes(plot, rendered(panel_figure(*args), _plot_kind(plot)))  # type: ignore[arg-type]
+    save_figure(panel_figure(*args), plot, plot_kind(plot))  # type: ignore[arg-type]
 
 
 @app.command()
@@ -112,7 +105,7 @@ def rcs(
     plot: Plot = None,
 ) -> None:
     """Print the panel's RCS and its reduction against a metal plate as CSV; positive is better."""
-    from meta_opt.files import write_text
+    from meta_opt.files import check_writable, write_text
     from meta_opt.formats.tables import columns_csv
     from meta_opt.problems.bandwidth import bandwidths, in_words
     from meta_opt.report.panel_tables import order_columns, rcs_columns
@@ -121,8 +114,10 @@ def rcs(
 
     cells, layers, panel = _read((cell0, cell1), stack, sheet_ohms, supercell, size, coding)
     freq_hz, wave = Sweep.parse(ghz).freq_hz, Wave(theta, phi, polarisation == "te")
-    if _plot_kind(plot) and theta:
+    if plot_kind(plot) and theta:
         raise InputError("--plot draws normal incidence only")
+    if orders:
+        check_writable(orders)
     if (full_wave or orders) and not panel.is_chessboard:
         raise InputError("--full-wave solves a chessboard, and this panel is none")
     import numpy as np
@@ -188,7 +183,7 @@ def pattern(
 
     cells, layers, panel = _read((cell0, cell1), stack, sheet_ohms, supercell, size, coding)
     directions = on_cuts(parse_angles("--phi", phi), parse_angles("--theta", theta))
-    freq_hz, _ = Sweep.parse(ghz).freq_hz, _plot_kind(plot)
+    freq_hz, _ = Sweep.parse(ghz).freq_hz, plot_kind(plot)
     if abs(directions[..., 0]).max() > 90:
         raise InputError("--theta must be from -90 to 90 degrees: the lit side")
     if len(freq_hz) * directions[..., 0].size > 10 * MAX_DIRECTIONS:

@@ -42,7 +42,8 @@ def solve(
     ] = None,
 ) -> None:
     """Print a cell's reflection as CSV, from the full-wave solver."""
-    from meta_opt.formats.patterns import read_pattern
+    from meta_opt.files import check_writable
+    from meta_opt.formats.patterns import read_cell
     from meta_opt.formats.spectra import spectrum_csv
     from meta_opt.formats.touchstone import ports_of, write_touchstone
     from meta_opt.geometry.stack import read_stack
@@ -50,7 +51,9 @@ def solve(
     from meta_opt.solvers.periodic.settings import Sweep
 
     layers, freq_hz = read_stack(stack, sheet_ohms), Sweep.parse(ghz).freq_hz
-    cell, ports = read_pattern(pattern, len(layers.films_ohms)), touchstone and ports_of(touchstone)
+    cell, ports = read_cell(pattern, layers), touchstone and ports_of(touchstone)
+    if touchstone:
+        check_writable(touchstone)
     wave, more = Wave(theta, phi, polarisation == "te"), dict[str, Any]()
     from meta_opt.solvers.periodic.cell import solve_cells
     from meta_opt.solvers.periodic.scattering import scatter_wave, two_port
@@ -91,13 +94,13 @@ def export(
     from meta_opt.files import write_text
     from meta_opt.formats.layout import Layout
     from meta_opt.formats.openems import openems_script
-    from meta_opt.formats.patterns import read_pattern
+    from meta_opt.formats.patterns import read_cell
     from meta_opt.geometry.stack import read_stack
     from meta_opt.report.fabrication import write_layout
     from meta_opt.solvers.periodic.settings import Sweep
 
     layers, written = read_stack(stack, sheet_ohms), [out]
-    cell = read_pattern(pattern, len(layers.films_ohms))
+    cell = read_cell(pattern, layers)
     if out.suffix.lower() == ".py":
         write_text(out, openems_script(cell, layers, Sweep.parse(ghz).freq_hz))
     else:

@@ -11,7 +11,16 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from meta_opt.errors import InputError
+from meta_opt.files import check_writable
 from meta_opt.progress import Progress
+
+
+def _finite(value: float | None) -> float | None:
+    if value != value:
+        raise typer.BadParameter("must be a number")
+    return value
+
 
 Overrides = Annotated[
     list[str] | None,
@@ -22,7 +31,7 @@ Overrides = Annotated[
 PatternFile = Annotated[
     Path,
     typer.Argument(
-        metavar="PATTERN", help="The whole cell as .txt, .npy or .png; 1 or white is film."
+        metavar="PATTERN", help="The whole cell as .txt, .npy, .png or .gds; 1 or white is film."
     ),
 ]
 StackFile = Annotated[
@@ -47,6 +56,25 @@ Scheduler = Annotated[
     str | None,
     typer.Option(metavar="ADDRESS", help="A Dask scheduler, whose workers take the solver's work."),
 ]
+TraceName = Annotated[
+    str | None,
+    typer.Option(
+        "--trace", metavar="N|WORDS", help="Of several: its number, or words of its name."
+    ),
+]
+GapMm = Annotated[
+    float | None,
+    typer.Option(
+        min=-1e5,
+        max=1e5,
+        callback=_finite,
+        help="The air between the reference plane and the stack's top.",
+    ),
+]
+Columns = Annotated[
+    str | None, typer.Option(metavar="NAMES", help="Such as f_ghz,db,deg, in place of the header.")
+]
+Plot = Annotated[Path | None, typer.Option(metavar="FILE", help="Draw it too: .png, .svg or .pdf.")]
 DEFAULT_GHZ = "6:18:49"
 
 
@@ -58,6 +86,16 @@ def group(summary: str) -> typer.Typer:
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
     )
+
+
+def plot_kind(plot: Path | None) -> str:
+    """Refuses a plot that could not be saved."""
+    kind = plot.suffix.lower()[1:] if plot else ""
+    if plot:
+        if kind not in ("png", "svg", "pdf"):
+            raise InputError(f"--plot {plot}: the name must end in .png, .svg or .pdf")
+        check_writable(plot)
+    return kind
 
 
 def notice(text: str) -> None:

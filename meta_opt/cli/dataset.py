@@ -5,9 +5,19 @@ from typing import Annotated
 
 import typer
 
-from meta_opt.cli.console import Overrides, Scheduler, group, notice, progress_bars
+from meta_opt.cli.console import (
+    Columns,
+    GapMm,
+    Overrides,
+    Scheduler,
+    StackFile,
+    TraceName,
+    group,
+    notice,
+    progress_bars,
+)
 
-app = group("Make training data.")
+app = group("Make training data, or bring your own.")
 
 
 @app.command()
@@ -38,3 +48,71 @@ def generate(
     if change := largest_grid_change(out):
         remark += f"; the largest change in reflection on the last grid was {change:.2g}"
     notice(f"{out} holds {count:,} {data_kind(settings).noun}{remark}")
+
+
+@app.command("import")
+def import_own(
+    source: Annotated[
+        Path,
+        typer.Argument(
+            metavar="DIR|MANIFEST",
+            help="Patterns and spectra of the same names, or a CSV that pairs them.",
+        ),
+    ],
+    out: Annotated[Path, typer.Option(metavar="FILE.h5", help="The dataset to write.")],
+    stack: StackFile = None,
+    ghz: Annotated[
+        str | None,
+        typer.Option("--ghz", metavar="START:STOP:COUNT", help="In place of the files' own."),
+    ] = None,
+    trace: TraceName = None,
+    gap_mm: GapMm = None,
+    columns: Columns = None,
+) -> None:
+    """Make a dataset of your own cells. Prints each row that it cannot use, as CSV."""
+    from meta_opt.datasets.importing import NothingUsableError, import_dataset
+    from meta_opt.formats.tables import table_csv
+    from meta_opt.geometry.stack import read_stack
+    from meta_opt.solvers.periodic.settings import Sweep
+
+    def show(skipped: list[tuple[str, str]]) -> None:
+        if skipped:
+            print(
+                table_csv([{"row": row, "left_out_because": why} for row, why in skipped]), end=""
+            )
+
+    given = read_stack(stack) if stack else None, Sweep.parse(ghz) if ghz else None
+    try:
+        with progress_bars() as progress:
+            recipe, count, skipped, difference = import_dataset(
+                source, out, *given, trace, gap_mm, columns, progress
+            )
+    except NothingUsableError as error:
+        show(error.skipped)
+        raise
+    show(skipped)
+    sweep = "{count:,} frequencies from {start_ghz:g} to {stop_ghz:g} GHz".format(
+        **recipe.sweep.model_dump()
+    )
+    notice(f"{out} holds {count:,} cells, at {sweep}; rows left out: {len(skipped):,}")
+    if difference is not None:
+        notice(f"Their reflections differ from the built-in solver's by about {difference:.2g} RMS")
+
+
+@app.command()
+def export(
+    recipe: Annotated[
+        str, typer.Argument(metavar="RECIPE", help="A recipe file, or a model's name or folder.")
+    ],
+    count: Annotated[int, typer.Option(help="How many cells to draw.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder.")],
+    overrides: Overrides = None,
+) -> None:
+    """Write random cells as GDS files with a manifest, to simulate elsewhere and import."""
+    from meta_opt.datasets.exporting import export_batch
+    from meta_opt.networks.recipe import Recipe
+
+    settings = Recipe.find(recipe, overrides or ()).dataset
+    with progress_bars() as progress:
+        manifest = export_batch(settings, count, out, progress)
+    notice(f"Wrote {manifest}. Save each spectrum beside its layout, under the same name")

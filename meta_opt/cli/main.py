@@ -7,9 +7,9 @@ from typing import Annotated
 import typer
 
 from meta_opt import __version__
-from meta_opt.cli import array, cell, dataset, study, surrogate, target
+from meta_opt.cli import array, cell, dataset, spectrum, study, surrogate, target
 from meta_opt.cli.console import group, notice
-from meta_opt.errors import MetaOptError
+from meta_opt.errors import MetaOptError, plainly
 
 app = group("Design metasurfaces that reduce radar cross-section, and verify them by a solver.")
 for name, room in {
@@ -17,6 +17,7 @@ for name, room in {
     "cell": cell,
     "array": array,
     "target": target,
+    "spectrum": spectrum,
     "dataset": dataset,
     "surrogate": surrogate,
 }.items():
@@ -41,11 +42,6 @@ def _options(
 def main() -> None:
     try:
         app()
-    except MetaOptError as error:
-        notice(f"error: {error}")
-        sys.exit(1)
-    except OSError as error:
-        notice(
-            f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}"
-        )
+    except (MetaOptError, OSError) as error:
+        notice(f"error: {plainly(error)}")
         sys.exit(1)

@@ -6,11 +6,21 @@ from typing import Annotated
 
 import typer
 
-from meta_opt.cli.console import Overrides, Scheduler, group, notice, progress_bars
-from meta_opt.cli.summaries import show_summary
+from meta_opt.cli.console import (
+    GapMm,
+    Overrides,
+    Scheduler,
+    TraceName,
+    group,
+    notice,
+    progress_bars,
+)
 
 app = group("Run studies and open their results.")
 
+File = Annotated[
+    str, typer.Argument(metavar="FILE", help="A study file, or a bundled study's name.")
+]
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A study's output folder.")]
 Storage = Annotated[
     str | None, typer.Option(metavar="URL", help="A SQLAlchemy URL, in place of DIR/study.db.")
@@ -19,9 +29,7 @@ Storage = Annotated[
 
 @app.command()
 def run(
-    file: Annotated[
-        str, typer.Argument(metavar="FILE", help="A study file, or a bundled study's name.")
-    ],
+    file: File,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="The output folder; runs/NAME by default.")
     ] = None,
@@ -33,12 +41,33 @@ def run(
     from meta_opt.study.settings import Study
 
     study = Study.find(file, overrides or ())
+    from meta_opt.cli.summaries import show_summary
     from meta_opt.study.run import run_study
     from meta_opt.workers.cluster import on_cluster
 
     with on_cluster(scheduler), progress_bars() as progress:
         summary = run_study(study, out, storage, progress)
     show_summary(summary, out or study.default_folder, storage)
+
+
+@app.command()
+def check(file: File, overrides: Overrides = None) -> None:
+    """Validate a study and all that it names, and estimate its time."""
+    from meta_opt.study.settings import Study
+
+    study = Study.find(file, overrides or ())
+    from meta_opt.cli.summaries import show_estimate
+    from meta_opt.study.check import check_study
+
+    show_estimate(study.name, check_study(study))
+
+
+@app.command()
+def schema() -> None:
+    """Print the JSON Schema of study files, for an editor."""
+    from meta_opt.study.settings import study_schema
+
+    print(study_schema(), end="")
 
 
 @app.command("list")
@@ -64,11 +93,25 @@ def init(
 
 
 @app.command()
-def report(folder: Folder, storage: Storage = None) -> None:
+def report(
+    folder: Folder,
+    storage: Storage = None,
+    overlay: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FILE", help="A spectrum to draw over the best design's. Repeatable."),
+    ] = None,
+    trace: TraceName = None,
+    gap_mm: GapMm = None,
+) -> None:
     """Write the report, summary and designs again from the database."""
+    from meta_opt.cli.summaries import show_summary
+    from meta_opt.formats.spectrum_settings import Overlay
+    from meta_opt.settings import validated
     from meta_opt.study.results import report_study
 
-    show_summary(report_study(folder, storage), folder, storage)
+    given = {"trace": trace, "gap_mm": gap_mm or 0}
+    overlays = [validated(Overlay, {"file": each, **given}, "--overlay") for each in overlay or ()]
+    show_summary(report_study(folder, storage, overlays), folder, storage)
 
 
 @app.command()

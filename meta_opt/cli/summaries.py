@@ -4,6 +4,7 @@ import itertools
 import shlex
 import shutil
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,8 @@ def show_summary(summary: Summary, folder: Path, storage: str | None) -> None:
     show = {"pair": _pairs, "inverse": _cells, "tune": _trials, "compare": _ranking}
     show |= {"uncertainty": _spread, "worst_case": _extremes, "stack": _pairs, "coding": _codings}
     show[summary["problem"]](summary)
+    if "verifier" in summary:
+        _opinions(summary)
     for reason, count in summary.get("failed_predictions", {}).items():
         print(f"{count:,} of the search's evaluations failed: {reason}")
     for number, each in enumerate(summary.get("learning", ()), start=1):
@@ -36,6 +39,21 @@ def show_summary(summary: Summary, folder: Path, storage: str | None) -> None:
         print(f"Layouts  {folder / 'designs'}")
     options = " --storage URL" if storage else ""
     print(f"Trials   {program} study dashboard {shlex.quote(str(folder))}{options}")
+
+
+def show_estimate(name: str, stages: Sequence[Any]) -> None:
+    total = _duration(sum(each.seconds for each in stages if not each.is_limit))
+    beside = ", beside your own simulator's time" * any(each.is_limit for each in stages)
+    print(f"{name} is valid. It should take about {total} on this machine{beside}.\n")
+    rows = [[each.name, "at most " * each.is_limit + _duration(each.seconds)] for each in stages]
+    _table(["stage", "time"], rows)
+
+
+def _duration(seconds: float) -> str:
+    for unit, size in (("days", 86_400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:,.0f} {unit}"
+    return f"{max(seconds, 1):.0f} s"
 
 
 def _table(header: list[str], rows: list[list[str]]) -> None:
@@ -78,6 +96,27 @@ def _pairs(summary: Summary) -> None:
         print("A phase in brackets does not count: |gamma| falls below the floor.")
     if "stack" in designs[0]:
         print(f"The best stack, from the lit side: {designs[0]['stack']} / metal")
+
+
+def _opinions(summary: Summary) -> None:
+    print(f"\nBy {summary['verifier']}\n")
+    columns = {
+        "rcs_reduction_db": ("reduction dB", "{:.2f}"),
+        "phase_error_deg": ("from 180 deg", "{:.1f}"),
+        "mse": ("MSE", "{:.1e}"),
+        "difference": ("largest difference in gamma", "{:.4f}"),
+    }
+    designs = {Path(each["path"]).name: each for each in summary["designs"]}
+    if sound := {name: each for name, each in designs.items() if "verifier_difference" in each}:
+        shown = [key for key in columns if f"verifier_{key}" in next(iter(sound.values()))]
+        rows = [
+            [name, *(columns[key][1].format(each[f"verifier_{key}"]) for key in shown)]
+            for name, each in sound.items()
+        ]
+        _table(["design", *(columns[key][0] for key in shown)], rows)
+    for name, each in designs.items():
+        if "verifier_failure" in each:
+            print(f"{name} failed: {each['verifier_failure']}")
 
 
 def _codings(summary: Summary) -> None:

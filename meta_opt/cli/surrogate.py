@@ -21,6 +21,10 @@ from meta_opt.errors import InputError
 
 app = group("Train, score and query the networks.")
 
+ModelName = Annotated[
+    str, typer.Argument(metavar="NAME", help="A shipped model's name, or a model's folder.")
+]
+
 
 @app.command()
 def train(
@@ -38,10 +42,33 @@ def train(
     overrides: Overrides = None,
 ) -> None:
     """Build a model from its recipe: dataset, weights and card."""
-    from meta_opt.networks.recipe import CARD_FILE
+    from meta_opt.networks.own_data import is_imported, recipe_for
     from meta_opt.networks.sheets.recipe import AnyRecipe
 
-    settings: Any = AnyRecipe.find(recipe, overrides or ())
+    if dataset and is_imported(dataset):
+        settings: Any = recipe_for(recipe, dataset, overrides or ())
+    else:
+        settings = AnyRecipe.find(recipe, overrides or ())
+    _train(settings, out, dataset, scheduler)
+
+
+@app.command("fine-tune")
+def fine_tune(
+    name: ModelName,
+    dataset: Annotated[Path, typer.Option(metavar="FILE.h5", help="The cells to learn.")],
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="The new model's folder. A run there is resumed.")
+    ],
+    overrides: Overrides = None,
+) -> None:
+    """Teach a copy of a model another dataset, even of another stack. Tens of cells will do."""
+    from meta_opt.networks.own_data import recipe_for
+
+    _train(recipe_for(name, dataset, overrides or (), is_tuning=True), out, dataset, None)
+
+
+def _train(settings: Any, out: Path, dataset: Path | None, scheduler: str | None) -> None:
+    from meta_opt.networks.recipe import CARD_FILE
     from meta_opt.networks.training import train_model
     from meta_opt.workers.cluster import on_cluster
 
@@ -52,17 +79,23 @@ def train(
 
 @app.command()
 def evaluate(
-    name: Annotated[
-        str, typer.Argument(metavar="NAME", help="A shipped model's name, or a model's folder.")
-    ],
+    name: ModelName,
     count: Annotated[
         int | None, typer.Option(help="How many fresh ones to solve: 2000 cells, or 300 shapes.")
     ] = None,
     seed: int = 0,
+    dataset: Annotated[
+        Path | None, typer.Option(metavar="FILE.h5", help="Score it on these cells instead.")
+    ] = None,
 ) -> None:
     """Print a model's error against the solver, as JSON."""
     from meta_opt.networks.kinds import load_any, model_kind
 
+    if dataset:
+        from meta_opt.networks.evaluation import evaluate_dataset
+        from meta_opt.networks.model import load_model
+
+        return print(json.dumps(evaluate_dataset(load_model(name), dataset), indent=2))
     model, options = load_any(name), {} if count is None else {"count": count}
     with progress_bars() as progress:
         scores = model_kind(model.recipe).evaluate(model, seed=seed, progress=progress, **options)
@@ -83,7 +116,7 @@ def predict(
     ghz: Gigahertz = DEFAULT_GHZ,
 ) -> None:
     """Print a predicted reflection or RCS, as the CSV of `cell solve` or `target solve`."""
-    from meta_opt.formats.patterns import read_pattern
+    from meta_opt.formats.patterns import read_cell
     from meta_opt.formats.spectra import spectrum_csv
     from meta_opt.formats.targets import angles_csv, by_polarisation, read_shape
     from meta_opt.geometry.stack import read_stack
@@ -100,8 +133,8 @@ def predict(
         table = angles_csv(data.cut_directions_deg, by_polarisation("total_dbsm", rcs))
         case = f"{data.mhz:g} MHz"
     else:
-        cell, freq_hz = read_pattern(design), Sweep.parse(ghz).freq_hz
         layers = read_stack(stack, sheet_ohms, data.stack)
+        cell, freq_hz = read_cell(design, layers), Sweep.parse(ghz).freq_hz
         table = spectrum_csv(freq_hz, surrogate.predict(cell, freq_hz, layers))
         case = f"{layers.sheet_ohms:g} ohm per square"
     print(table, end="")

@@ -29,6 +29,8 @@ def generate_stream(recipe: Data, stream: int, count: int, out: Path, progress: 
     """`generate_dataset` for any stream. Its caller keeps the streams in different files."""
     if not 1 <= count <= MAX_SAMPLES:
         raise InputError(f"the count must be from 1 to {MAX_SAMPLES:,}, got {count}")
+    if getattr(recipe, "imported", None):
+        raise InputError("this recipe's samples were imported; give their file with --dataset")
     kind = data_kind(recipe)
     stage = f"Solving {STREAMS[stream]}{kind.noun}"
     parts = out.with_name(f"{out.name}.parts")

@@ -7,12 +7,11 @@ from typing import Any
 
 import h5py
 import numpy as np
+from pydantic import ValidationError
 
 from meta_opt.datasets.kinds import KINDS, Data, DataKind, data_kind
 from meta_opt.errors import InputError
 from meta_opt.files import check_format, replacing
-
-FORMAT_VERSION = 1
 
 
 def write_dataset(path: Path, recipe: Data, count: int, chunks: Iterable[Any]) -> None:
@@ -20,7 +19,7 @@ def write_dataset(path: Path, recipe: Data, count: int, chunks: Iterable[Any]) -
     kind = data_kind(recipe)
     with replacing(path) as scratch, h5py.File(scratch, "w") as file:
         file.attrs.update(
-            format=kind.format, format_version=FORMAT_VERSION, recipe=recipe.model_dump_json()
+            format=kind.format, format_version=kind.version, recipe=recipe.model_dump_json()
         )
         file.update(kind.axes(recipe))
         start = unconverged = 0
@@ -49,9 +48,9 @@ def _opened(path: Path | str) -> Iterator[tuple[h5py.File, DataKind]]:
             kind = {each.format: each for each in KINDS}.get(str(file.attrs.get("format")))
             if not kind:
                 raise InputError(f"{path}: an HDF5 file, but not a meta-opt dataset")
-            check_format(Path(path), file.attrs["format_version"], FORMAT_VERSION)
+            check_format(Path(path), file.attrs["format_version"], kind.version)
             yield file, kind
-    except (OSError, KeyError):
+    except (OSError, KeyError, RuntimeError, ValidationError, UnicodeError):
         raise InputError(f"{path}: not an HDF5 dataset, or a damaged one") from None
 
 

@@ -18,6 +18,7 @@ Data = DatasetRecipe | SheetData
 
 class DataKind(NamedTuple):
     format: str
+    version: int
     noun: str
     recipe: type[Data]
     rows: Any
@@ -34,6 +35,7 @@ class DataKind(NamedTuple):
 KINDS = (
     DataKind(
         "meta-opt cell dataset",
+        2,
         "cells",
         DatasetRecipe,
         samples.Samples,
@@ -44,6 +46,7 @@ KINDS = (
     ),
     DataKind(
         "meta-opt sheet dataset",
+        1,
         "shapes",
         SheetData,
         shapes.Shapes,

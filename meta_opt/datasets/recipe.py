@@ -2,7 +2,7 @@
 
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from meta_opt.geometry.generators import PatternSettings
 from meta_opt.geometry.stack import DEFAULT_STACK, OneFilmStack, SheetOhms
@@ -21,11 +21,13 @@ class DatasetRecipe(Settings):
     sweep: Sweep = Sweep()
     accuracy: Annotated[Accuracy, AnyCase] = "standard"
     patterns: PatternSettings = PatternSettings()
+    imported: Annotated[str | None, Field(exclude_if=lambda digest: digest is None)] = None
+    """The SHA-256 of a user's own samples. Set by `dataset import`; nothing can generate those."""
 
     @model_validator(mode="after")
     def _drawable(self) -> Self:
         low, high = self.sheet_range_ohms
-        if low == 0 < high:
+        if low == 0 < high and not self.imported:
             raise self.fault("sheet_ohms", "is drawn log-uniformly, so it cannot start at 0")
         checked_frequencies(self.sweep.freq_hz, self.stack)
         return self

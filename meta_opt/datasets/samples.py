@@ -38,11 +38,17 @@ class Samples(NamedTuple):
         return self.rows(self.is_converged())
 
 
-def solve_chunk(recipe: DatasetRecipe, stream: int, number: int, count: int) -> Samples:
-    """Chunk `number` of a set of `count` samples. A larger set starts with the same samples."""
+def draw_chunk(recipe: DatasetRecipe, stream: int, number: int) -> tuple[np.ndarray, ...]:
+    """The first four columns of `Samples`."""
     rng = np.random.default_rng([stream, recipe.seed, number])
     codes, family, sigma_pixels = random_codes(recipe.patterns, recipe.stack.period_mm, CHUNK, rng)
     sheet_ohms = np.array([log_uniform(rng, *recipe.sheet_range_ohms) for _ in range(CHUNK)])
+    return codes, sheet_ohms, family, sigma_pixels
+
+
+def solve_chunk(recipe: DatasetRecipe, stream: int, number: int, count: int) -> Samples:
+    """Chunk `number` of a set of `count` samples. A larger set starts with the same samples."""
+    codes, sheet_ohms, family, sigma_pixels = draw_chunk(recipe, stream, number)
     rows = slice(count - number * CHUNK)
     solved = solve_samples(recipe, codes[rows], sheet_ohms[rows])
     return solved._replace(family=family[rows], sigma_pixels=sigma_pixels[rows])

@@ -9,14 +9,14 @@ import numpy as np
 from meta_opt.errors import InputError
 from meta_opt.files import replacing
 from meta_opt.formats.layout import Layout, boxes
+from meta_opt.formats.patterns import GDS_SUFFIXES
 
-SUFFIXES = (".gds", ".gds2", ".gdsii")
 _TIMESTAMP = datetime(2000, 1, 1)  # fixed, so that equal layouts are equal files
 
 
 def write_gds(path: Path | str, pattern: np.ndarray, period_mm: float) -> None:
     """One cell as plain rectangles, so that no polygon has a hole or a cut line."""
-    if Path(path).suffix.lower() not in SUFFIXES:
+    if Path(path).suffix.lower() not in GDS_SUFFIXES:
         raise InputError(f"{path}: the layout is GDSII, so its name must end in .gds")
     write_layout(Path(path), Layout.of_cell(pattern, period_mm))
 

@@ -1,4 +1,4 @@
-"""Pattern files: text, NumPy and PNG. 1, or white, is film, and rows are y."""
+"""Pattern files: text, NumPy, PNG and GDSII. 1, or white, is film, and rows are y."""
 
 import re
 import warnings
@@ -11,8 +11,10 @@ from meta_opt.errors import InputError
 from meta_opt.files import check_size, read_text, write_text
 from meta_opt.geometry.panel import Panel
 from meta_opt.geometry.patterns import MAX_PIXELS, as_cells
+from meta_opt.geometry.stack import Stack
 
 MAX_PATTERN_BYTES = 8_000_000  # the largest pattern as numpy.savetxt writes it
+GDS_SUFFIXES = (".gds", ".gds2", ".gdsii")
 _SEPARATORS = re.compile(r"[\s,;|\"'\[\]]+")
 _NUMBERS = re.compile(r"[01](\.0*)?([eE][+-]?0+)?")
 _WORDS = {"true": "1", "false": "0"}
@@ -39,6 +41,41 @@ def read_pattern(path: Path | str, films: int = 1) -> np.ndarray:
         raise InputError(f"{rows} rows of {columns} pixels, not {wanted}{title}")
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+
+
+def read_cell(path: Path | str, stack: Stack) -> np.ndarray:
+    """`read_pattern` for the films of `stack`, whose period also lets a layout be read."""
+    path, films = Path(path), len(stack.films_ohms)
+    if path.suffix.lower() not in GDS_SUFFIXES:
+        return read_pattern(path, films)
+    from meta_opt.formats.gds_cell import read_gds_cell
+
+    check_size(path, MAX_PATTERN_BYTES)
+    try:
+        cell = read_gds_cell(path, stack.period_mm, films)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    return cell if films > 1 else cell[0]
+
+
+def is_pattern_name(path: Path) -> bool:
+    """Whether the name is of a pattern and of nothing else."""
+    return path.suffix.lower() in (".npy", ".png", *GDS_SUFFIXES)
+
+
+def looks_like_pattern(path: Path) -> bool:
+    """A text file does if most of its lines have no other digits than 0 and 1."""
+    if is_pattern_name(path):
+        return True
+    if not path.is_file() or path.suffix.lower() not in (".txt", ".csv", ".tsv", ".dat"):
+        return False
+    with path.open("rb") as file:
+        lines = [
+            each
+            for each in file.read(20_000).splitlines()
+            if re.search(rb"(?i)[01]|true|false", each)
+        ]
+    return sum(not re.search(rb"[2-9]", each) for each in lines) > len(lines) / 2
 
 
 def read_coding(path: Path | str) -> np.ndarray:

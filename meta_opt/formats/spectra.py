@@ -1,155 +1,132 @@
-"""Spectra as CSV."""
+"""Spectra: read from CST, HFSS, Touchstone and CSV files, and written as CSV."""
 
-import csv
 import re
-from collections.abc import Mapping
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
-from meta_opt.errors import InputError
+from meta_opt.errors import InputError, InputWarning
 from meta_opt.files import read_text
-from meta_opt.formats.numbers import as_number
-from meta_opt.solvers.periodic.settings import MAX_FREQUENCIES
+from meta_opt.formats.blocks import Part, table_parts
+from meta_opt.formats.spectrum_settings import SpectrumFile
+from meta_opt.formats.touchstone import is_touchstone, touchstone_parts
+from meta_opt.formats.traces import SAME_FREQUENCY, Spectrum, Traces, assembled
+from meta_opt.solvers.vacuum import C0_M_PER_S
 
-MAX_SPECTRUM_BYTES = 8_000_000
-
-_MOST_TITLE_LINES = 1000
-_COMMENT = re.compile(r"\s*(?!#(N/A|DIV/0|[A-Z]+[!?]))[#%!]")  # not a spreadsheet's error value
-_HERTZ = {"hz": 1.0, "khz": 1e3, "mhz": 1e6, "ghz": 1e9, "thz": 1e12}
-_COLUMNS = {
-    "re": {"re", "real"},
-    "im": {"im", "imag", "imaginary"},
-    "db": {"db"},
-    "deg": {"deg", "degree", "degrees"},
-    "rad": {"rad", "radian", "radians"},
-    "phase": {"phase", "angle", "arg", "ang"},
-    "mag": {"mag", "magnitude", "abs", "amplitude"},
-}
-"""The words that name each column. The first to match decides: "magnitude (dB)" is in dB."""
-
-
-class Spectrum(NamedTuple):
-    freq_hz: np.ndarray
-    """Ascending."""
-    gamma: np.ndarray
-    has_phase: bool
-    """If not, `gamma` is the magnitude alone."""
+MAX_SPECTRUM_BYTES, MAX_SPECTRUM_LINES = 40_000_000, 600_000
+_ACTIVE = 1.001  # a reflection above this is no rounding of 1
+_SUFFIX = re.compile(r"\.(csv|txt|tsv|dat|tab|ts|s\d+p)", re.IGNORECASE)
 
 
 def spectrum_csv(
-    freq_hz: np.ndarray, gamma: np.ndarray, more: Mapping[str, np.ndarray] | None = None
+    freq_hz: np.ndarray,
+    gamma: np.ndarray,
+    more: Mapping[str, np.ndarray] | None = None,
+    has_phase: bool = True,
 ) -> str:
-    """The columns ``f_ghz,re,im,db,deg``, and any `more`."""
+    """The columns ``f_ghz,re,im,db,deg``, and any `more`. With no phase, three stay empty."""
     decibels = 20 * np.log10(np.maximum(abs(gamma), 1e-20))
     columns, more = (freq_hz / 1e9, gamma.real, gamma.imag, decibels), more or {}
-    rows = zip(*columns, np.angle(gamma, deg=True), *more.values(), strict=True)
-    line = "{:.10g},{:.8f},{:.8f},{:.4f},{:.3f}" + ",{:z.8f}" * len(more) + "\n"
+    rows = np.column_stack([*columns, np.angle(gamma, deg=True), *more.values()]).tolist()
+    line = "{0:.10g},{1:.8f},{2:.8f},{3:.6f},{4:.5f}" if has_phase else "{0:.10g},,,{3:.6f},"
+    line += "".join(f",{{{k + 5}:z.8f}}" for k in range(len(more))) + "\n"
     header = ",".join(["f_ghz,re,im,db,deg", *more]) + "\n"
     return header + "".join(line.format(*row) for row in rows)
 
 
-def read_spectrum(path: Path | str) -> Spectrum:
-    """A table whose header names the frequency's unit, and re and im, or a magnitude and phase."""
-    path = Path(path)
-    lines = read_text(path, MAX_SPECTRUM_BYTES).splitlines()
-    number, separator, kinds = _header(path, lines)
-    known = ["frequency" if kind in _HERTZ else kind for kind in kinds if kind]
-    if twice := next((kind for kind in known if known.count(kind) > 1), None):
-        raise InputError(f"{path}, line {number}: more than one '{twice}' column; keep one trace")
-    return _spectrum(path, _columns(path, lines, number, separator, kinds))
+def is_spectrum_name(path: Path) -> bool:
+    return bool(_SUFFIX.fullmatch(path.suffix))
 
 
-def _header(path: Path, lines: list[str]) -> tuple[int, str, list[str | None]]:
-    """The number of the line that names the columns, its separator, and what each column is.
-
-    A title or a remark can also name a unit and a quantity. So the header is the last line before
-    the numbers that has a name for each of them, and a plain line goes before a comment.
-    """
-    found: list[tuple[int, str, list[str | None]]] = []
-    for number, line in enumerate(lines[:_MOST_TITLE_LINES], start=1):
-        ranked = []
-        for place, separator, kinds in found[-4:] if not _is_skipped(line) else ():
-            cells = _cells(line.rstrip(separator), separator)
-            if sum(as_number(cell) is not None for cell in cells) >= 2:
-                fit = (len(cells) == len(kinds), not _is_skipped(lines[place - 1]))
-                ranked.append((fit, (place, separator, kinds)))
-        if ranked:
-            return max(ranked)[1]
-        separator = next((mark for mark in ";\t," if mark in line), " ")
-        kinds = [_kind(name) for name in _cells(line.lstrip("#%! ").rstrip(separator), separator)]
-        if set(kinds) & set(_HERTZ) and set(kinds) & set(_COLUMNS):
-            found.append((number, separator, kinds))
-    raise InputError(
-        f"{path}: found no header over rows of numbers; name the columns, with the frequency's "
-        "unit, as in f_ghz,re,im or f_ghz,db,deg"
-    )
-
-
-def _cells(line: str, separator: str) -> list[str]:
-    if separator == " ":  # a unit in brackets belongs to the name before it
-        return re.split(r"\s+(?![(\[])", line.strip())
+@contextmanager
+def _naming(path: Path | str) -> Iterator[None]:
     try:
-        return [cell.strip() for cell in next(csv.reader([line], delimiter=separator), [])]
-    except csv.Error:
-        return [line]
+        yield
+    except InputError as error:
+        parting = "," if str(error).startswith("line ") else ":"
+        raise InputError(f"{path}{parting} {error}") from None
 
 
-def _is_skipped(line: str) -> bool:
-    return not line.strip(' \t,;"') or bool(_COMMENT.match(line))
-
-
-def _kind(name: str) -> str | None:
-    words = set(re.findall("[a-z]+", name.lower().replace("°", " deg")))
-    if words & {"theta", "phi"} and "phase" not in words:  # a direction, which solvers also list
-        return None
-    if units := words & set(_HERTZ):
-        return min(units)
-    return next((kind for kind, names in _COLUMNS.items() if words & names), None)
-
-
-def _columns(
-    path: Path, lines: list[str], header: int, separator: str, kinds: list[str | None]
-) -> dict[str, np.ndarray]:
-    rows = []
-    for number, line in enumerate(lines[header:], start=header + 1):
-        if _is_skipped(line):
-            continue
-        cells = _cells(line, separator)
-        if any(cells[len(kinds) :]):
-            raise InputError(
-                f"{path}, line {number}: {len(cells)} values under {len(kinds)} names; with "
-                "decimal commas, part the columns by semicolons"
-            )
-        wanted = [
-            cell for cell, kind in zip(cells + [""] * len(kinds), kinds, strict=False) if kind
+def _parts(path: Path, columns: str | None) -> list[Part]:
+    text = read_text(path, MAX_SPECTRUM_BYTES)
+    with _naming(path):
+        if text.count("\n") > MAX_SPECTRUM_LINES:
+            raise InputError(f"more than the limit of {MAX_SPECTRUM_LINES:,} lines")
+        lines = text.replace("\N{NO-BREAK SPACE}", " ").split("\n")
+        if is_touchstone(path, lines):
+            parts = touchstone_parts(path, lines)
+        else:
+            parts = table_parts(lines, columns)
+    # A time-domain solver extrapolates to 0 Hz. Our own files, which begin so, are solved there.
+    if not text.startswith("f_ghz") and any(not part.freq_hz.all() for part in parts):
+        warnings.warn(f"{path}: the row at 0 Hz is left out", InputWarning, stacklevel=1)
+        parts = [
+            Part(label, hz[hz != 0], values[hz != 0]) for label, hz, values in parts if hz.any()
         ]
-        rows.append([as_number(cell) for cell in wanted])
-        if None in rows[-1]:
-            found = wanted[rows[-1].index(None)][:40]
-            raise InputError(f"{path}, line {number}: expected a number, found {found!r}")
-        if len(rows) > MAX_FREQUENCIES:
-            raise InputError(f"{path}: more than the limit of {MAX_FREQUENCIES:,} frequencies")
-    return dict(zip(filter(None, kinds), np.array(rows).T, strict=True))
+    return parts
 
 
-def _spectrum(path: Path, columns: dict[str, np.ndarray]) -> Spectrum:
-    (freq_hz,) = (columns[unit] * scale for unit, scale in _HERTZ.items() if unit in columns)
-    if freq_hz.min() < 0:
-        raise InputError(f"{path}: a frequency is negative")
-    order = np.argsort(freq_hz, kind="stable")
-    if len(repeats := freq_hz[order][1:][np.diff(freq_hz[order]) == 0]):
-        raise InputError(f"{path}: {repeats[0] / 1e9:g} GHz appears twice; keep one trace")
-    if "re" in columns and "im" in columns:
-        return Spectrum(freq_hz[order], (columns["re"] + 1j * columns["im"])[order], True)
-    if "mag" not in columns and "db" not in columns:
-        raise InputError(f"{path}: needs the columns re and im, or mag, or db")
-    if "phase" in columns:
-        raise InputError(f"{path}: the phase has no unit; name its column deg or rad")
-    size = columns["mag"] if "mag" in columns else 10 ** (columns["db"].clip(max=400) / 20)
-    if size.min() < 0:
-        raise InputError(f"{path}: a magnitude is negative; if it is in dB, name the column db")
-    phase = np.deg2rad(columns["deg"]) if "deg" in columns else columns.get("rad")
-    gamma = size * np.exp(1j * (0 if phase is None else phase))
-    return Spectrum(freq_hz[order], gamma[order], phase is not None)
+def read_traces(
+    path: Path | str, columns: str | None = None, phase_file: Path | str | None = None
+) -> Traces:
+    """Every trace of a file. `columns`, such as ``f_ghz,db,deg``, stands in for its header."""
+    parts = _parts(Path(path), columns) + (_parts(Path(phase_file), None) if phase_file else [])
+    with _naming(path):
+        return Traces(assembled(parts))
+
+
+def reflection_in(
+    traces: Traces, path: Path | str, trace: int | str | None, gap_mm: float, is_any: bool = False
+) -> Spectrum:
+    """One of the `traces` of `path`, with its reference plane moved `gap_mm` toward the stack."""
+    with _naming(path):
+        freq_hz, gamma, has_phase = traces.chosen(trace, not is_any).spectrum
+    if (largest := abs(gamma).max()) > _ACTIVE:
+        message = f"{path}: the magnitude reaches {largest:.3g}, which no passive surface reflects"
+        warnings.warn(message, InputWarning, stacklevel=1)
+    return Spectrum(freq_hz, gamma * across_gap(freq_hz, gap_mm * has_phase), has_phase)
+
+
+def across_gap(freq_hz: np.ndarray, gap_mm: float | np.ndarray) -> np.ndarray:
+    """exp(+2j k0 d): what undoes the way through the air and back, at normal incidence."""
+    return np.exp(4j * np.pi * freq_hz / C0_M_PER_S * gap_mm * 1e-3)
+
+
+def read_spectrum(
+    path: Path | str,
+    trace: int | str | None = None,
+    gap_mm: float = 0.0,
+    columns: str | None = None,
+    phase_file: Path | str | None = None,
+) -> Spectrum:
+    """A file's one reflection, or the `trace` of that number or with those words in its name."""
+    return reflection_in(read_traces(path, columns, phase_file), path, trace, gap_mm)
+
+
+def read_entry(entry: SpectrumFile) -> Spectrum:
+    return read_spectrum(entry.file, entry.trace, entry.gap_mm, entry.columns, entry.phase_file)
+
+
+def covered(known_hz: np.ndarray, freq_hz: np.ndarray) -> np.ndarray:
+    """Which of `freq_hz` lie within the ascending `known_hz`, give or take their rounding."""
+    slack = SAME_FREQUENCY * known_hz[-1]
+    return (freq_hz >= known_hz[0] - slack) & (freq_hz <= known_hz[-1] + slack)
+
+
+def resampled(spectrum: Spectrum, freq_hz: np.ndarray) -> np.ndarray:
+    """Γ at frequencies within its own: those values themselves, or a cubic spline through them."""
+    known_hz, gamma, _ = spectrum
+    if not covered(known_hz, freq_hz).all():
+        raise InputError(
+            f"the spectrum covers {known_hz[0] / 1e9:g} to {known_hz[-1] / 1e9:g} GHz, not "
+            f"{freq_hz.min() / 1e9:g} to {freq_hz.max() / 1e9:g}"
+        )
+    nearest = np.interp(freq_hz, known_hz, np.arange(len(known_hz))).round().astype(int)
+    if np.allclose(known_hz[nearest], freq_hz, SAME_FREQUENCY, 0) or len(known_hz) == 1:
+        return gamma[nearest]
+    from scipy.interpolate import CubicSpline
+
+    return CubicSpline(known_hz, gamma)(freq_hz)

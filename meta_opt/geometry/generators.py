@@ -43,7 +43,8 @@ class PatternSettings(Settings):
 
 
 def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
-    return low if low == high else float(low * (high / low) ** rng.random())
+    """A range of imported films may start at 0, which is then drawn as the least of real metals."""
+    return low if low == high else float((low or 0.01) * (high / (low or 0.01)) ** rng.random())
 
 
 def field_code(rng: np.random.Generator, n: int, fill: float, sigma_pixels: float) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
 
-from meta_opt.settings import Number, Settings, validated, within
+from meta_opt.settings import Number, OrNumber, Settings, validated, within
 
 MAX_OHMS = 1e9
 
@@ -31,6 +31,7 @@ Ohms = Annotated[
     complex,
     BeforeValidator(lambda value: as_ohms(value)),
     PlainSerializer(_written, when_used="json"),
+    OrNumber,
 ]
 """Per square. With e^{+jwt}, an inductive sheet has a positive imaginary part."""
 EpsR = Annotated[Number, within(1, 200, "")]

@@ -1,14 +1,12 @@
 """Datasets and models that studies make, kept for later ones under their recipes' hash."""
 
 import hashlib
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
-from platformdirs import user_cache_path
 
 from meta_opt import __version__
 from meta_opt.datasets.generate import generate_stream
@@ -16,14 +14,18 @@ from meta_opt.datasets.hdf5 import describe_dataset, read_dataset
 from meta_opt.datasets.kinds import Data, fresh_samples
 from meta_opt.datasets.samples import STREAMS, TRAINING
 from meta_opt.datasets.sheet_recipe import SheetData
+from meta_opt.files import cache_folder
 from meta_opt.progress import Progress
 from meta_opt.settings import Settings
 
 
 def cache_entry(kind: str, recipe: Settings, tag: str = "") -> Path:
     """The folder for what `recipe` makes. `tag` is whatever else shaped it."""
-    root = Path(os.environ.get("META_OPT_CACHE") or user_cache_path("meta-opt")).resolve()
-    return root / kind / hashlib.sha256((recipe.model_dump_json() + tag).encode()).hexdigest()[:16]
+    return (
+        cache_folder()
+        / kind
+        / hashlib.sha256((recipe.model_dump_json() + tag).encode()).hexdigest()[:16]
+    )
 
 
 @contextmanager

@@ -1,10 +1,13 @@
 """How close a surrogate is to the solver, on samples that it has never seen."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
+from meta_opt.datasets.hdf5 import describe_dataset, read_dataset
+from meta_opt.datasets.recipe import DatasetRecipe
 from meta_opt.datasets.samples import TEST, Samples
 from meta_opt.errors import InputError
 from meta_opt.geometry.generators import Family, PatternSettings, random_codes
@@ -27,7 +30,26 @@ def evaluate_model(
             f"the count must be from 1 to {MAX_TEST_SAMPLES:,}, and the seed 0 or more"
         )
     recipe = model.recipe.dataset.model_copy(update={"seed": seed})
-    samples = held_out_samples(recipe, TEST, count, progress)
+    return evaluate_on(model, held_out_samples(recipe, TEST, count, progress), seed)
+
+
+def evaluate_dataset(model: Surrogate, dataset: Path | str) -> dict[str, Any]:
+    """On every cell of a file."""
+    data = describe_dataset(dataset)[0]
+    if not isinstance(data, DatasetRecipe):
+        raise InputError(f"{dataset} holds shapes, and this needs cells")
+    if data.imported and data == model.recipe.dataset:
+        raise InputError(f"'{model.name}' learnt from {dataset}; its card scores the held-out rows")
+    band_ghz = (data.sweep.start_ghz, data.sweep.stop_ghz)
+    model.recipe.check_covers(model.name, data.stack, data.sheet_range_ohms, band_ghz)
+    if data.patterns.code_pixels != model.pixels:
+        raise InputError(f"{dataset} is drawn on other pixels than the model's {2 * model.pixels}")
+    samples = read_dataset(dataset).converged()
+    return {"count": len(samples.code), **scores(model, samples, data.sweep.freq_hz)}
+
+
+def evaluate_on(model: Surrogate, samples: Samples, seed: int = 0) -> dict[str, Any]:
+    recipe = model.recipe.dataset
     by_family = [
         {"family": str(family), "count": len(some.code), **scores(model, some)}
         if len((some := samples.rows(samples.family == k)).code)
@@ -44,9 +66,9 @@ def evaluate_model(
     }
 
 
-def scores(model: Surrogate, samples: Samples) -> dict[str, Any]:
-    """How well the model does on cells that were solved at its own frequencies."""
-    freq_hz = model.recipe.dataset.sweep.freq_hz
+def scores(model: Surrogate, samples: Samples, freq_hz: np.ndarray | None = None) -> dict[str, Any]:
+    """How well the model does on cells that were solved at these frequencies, or at its own."""
+    freq_hz = model.recipe.dataset.sweep.freq_hz if freq_hz is None else freq_hz
     predicted, uncertainty = model.estimate_codes(samples.code, samples.sheet_ohms, freq_hz)
     errors = published_mse(torch.tensor(predicted), torch.tensor(samples.gamma)).numpy()
     baseline = float(published_outputs(torch.tensor(samples.gamma)).numpy().var(axis=0).mean())

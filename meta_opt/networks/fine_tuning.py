@@ -6,10 +6,11 @@ import numpy as np
 import torch
 
 from meta_opt.datasets.samples import Samples
+from meta_opt.errors import InputError
 from meta_opt.networks.evaluation import sample_errors
 from meta_opt.networks.lessons import guide_loss, half_turned, rms_errors
 from meta_opt.networks.loop import Lesson, Schedule, optimise
-from meta_opt.networks.model import Surrogate
+from meta_opt.networks.model import Surrogate, load_model
 
 _HELD_OUT = 16  # one sample in so many
 
@@ -18,11 +19,40 @@ def fine_tuned(
     model: Surrogate, samples: Samples, latents: np.ndarray, schedule: Schedule
 ) -> Surrogate:
     """A copy that has learnt `samples`, which `latents` decode to. Its autoencoder is unchanged."""
-    model, freq_hz = copy.deepcopy(model), model.recipe.dataset.sweep.freq_hz
+    model = copy.deepcopy(model)
+    list(optimise(model, tuning_lesson(model, samples, latents), schedule))
+    return model
+
+
+def started_from(model: Surrogate, name: str) -> None:
+    """Give `model` the weights of a trained one, whose stack, films and band may be others."""
+    first = load_model(name)
+    if first.pixels != model.pixels:
+        raise InputError(
+            f"'{name}' takes cells of {2 * first.pixels} pixels a side, which cannot draw the "
+            f"dataset's {2 * model.pixels}; train a new model"
+        )
+    if (
+        not first.recipe.network.gives_circuit
+        and first.recipe.dataset.sweep != model.recipe.dataset.sweep
+    ):
+        sweep = "{start_ghz:g}:{stop_ghz:g}:{count}".format(
+            **first.recipe.dataset.sweep.model_dump()
+        )
+        raise InputError(f"'{name}' has its own frequencies; import the data with --ghz {sweep}")
+    if first.recipe.network != model.recipe.network:
+        raise InputError(f"fine-tuning keeps the network of '{name}'; change only training's keys")
+    model.load_state_dict(first.state_dict())
+
+
+def tuning_lesson(model: Surrogate, samples: Samples, latents: np.ndarray) -> Lesson:
+    freq_hz, device = model.recipe.dataset.sweep.freq_hz, model.device
     is_taught = np.arange(len(latents)) % _HELD_OUT != _HELD_OUT - 1
     taught, held_out = samples.rows(is_taught), samples.rows(~is_taught)
-    codes, gamma = torch.tensor(taught.code), torch.tensor(taught.gamma)
-    ohms, latent = (torch.tensor(x).float() for x in (taught.sheet_ohms, latents[is_taught]))
+    codes, gamma = (torch.tensor(x, device=device) for x in (taught.code, taught.gamma))
+    ohms, latent = (
+        torch.tensor(x, device=device).float() for x in (taught.sheet_ohms, latents[is_taught])
+    )
     readout, reflect = model.readout(freq_hz), model.latent_map(freq_hz)
 
     def loss(rows: torch.Tensor, _: float) -> torch.Tensor:
@@ -38,7 +68,7 @@ def fine_tuned(
             terms.append(guide_loss(*reflect(latent[rows], ohms[rows]), gamma[rows]))
         return torch.stack(terms).sum()
 
-    lesson = Lesson(
+    return Lesson(
         "Fine-tuning",
         [*model.predictors, *([model.guide] if model.guide else [])],
         len(codes),
@@ -46,5 +76,3 @@ def fine_tuned(
         lambda: float(sample_errors(model, held_out if len(held_out.code) else taught).mean()),
         keeps_statistics=True,
     )
-    list(optimise(model, lesson, schedule))
-    return model

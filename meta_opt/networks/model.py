@@ -32,6 +32,8 @@ class Estimate(NamedTuple):
 class Surrogate(Model):
     recipe_kind = Recipe
     recipe: Recipe
+    is_costly = False
+    """Whether each answer is a simulation, so that a study asks no more than its search does."""
 
     def __init__(self, recipe: Recipe, name: str = "") -> None:
         super().__init__(recipe, name)
@@ -67,11 +69,14 @@ class Surrogate(Model):
         def direct(latent: torch.Tensor, ohms: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
             if self.recipe.network.reads_latent:
                 return self._consensus(readout, [latent], ohms)
-            # The predictor sees the binary code; the gradient is that of the grey one.
-            grey = self.vae.decode(latent).sigmoid()
-            return self._consensus(readout, [grey + (grey.round() - grey).detach()], ohms)
+            return self._consensus(readout, [self.binary_codes(latent)], ohms)
 
         return direct
+
+    def binary_codes(self, latent: torch.Tensor) -> torch.Tensor:
+        """Decoded, with the gradient of the grey codes."""
+        grey = self.vae.decode(latent).sigmoid()
+        return grey + (grey.round() - grey).detach()
 
     def code_map(self, freq_hz: np.ndarray) -> LatentMap:
         """As `latent_map`, but from codes, and with the model's full accuracy."""

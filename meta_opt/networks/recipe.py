@@ -10,7 +10,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from meta_opt.datasets.recipe import MAX_SAMPLES, DatasetRecipe
-from meta_opt.errors import InputError
+from meta_opt.errors import InputError, did_you_mean
 from meta_opt.files import bundled
 from meta_opt.geometry.stack import Stack
 from meta_opt.settings import AnyCase, Count, Number, Seed, Settings, dotted, lowered
@@ -113,7 +113,9 @@ class TrainingSettings(LoopSettings):
     frequency_stride: Annotated[Count, Field(le=100)] = 1
     """A Transformer trains on every n-th frequency, from a random first, until the last tenth."""
     test_samples: Annotated[Count, Field(le=MAX_SAMPLES)] = 2000
-    """Fresh samples for the card."""
+    """Fresh samples for the card; of imported data, rows that are held out for it."""
+    start_from: Annotated[str | None, Field(exclude_if=lambda name: name is None)] = None
+    """A model to fine-tune. Its autoencoder stays as it is."""
 
 
 def is_of_sheets(data: Mapping[str, Any]) -> bool:
@@ -245,7 +247,5 @@ def model_folder(name: Path | str) -> Path:
     for folder in (Path(name), shipped / name):
         if (folder / RECIPE_FILE).is_file():
             return folder
-    names = ", ".join(sorted(path.parent.name for path in shipped.glob(f"*/{RECIPE_FILE}")))
-    raise InputError(
-        f"{name}: no such recipe file or model folder; the shipped models are: {names}"
-    )
+    names = sorted(path.parent.name for path in shipped.glob(f"*/{RECIPE_FILE}"))
+    raise InputError(f"{name}: no such recipe file or model; {did_you_mean(str(name), names)}")

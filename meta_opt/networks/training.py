@@ -14,10 +14,13 @@ from meta_opt.errors import ConvergenceError, InputError
 from meta_opt.files import sole_writer, write_text
 from meta_opt.formats.tables import table_csv
 from meta_opt.networks.card import model_card
+from meta_opt.networks.evaluation import evaluate_on
+from meta_opt.networks.fine_tuning import started_from, tuning_lesson
 from meta_opt.networks.kinds import model_kind
 from meta_opt.networks.lessons import guide_lesson
 from meta_opt.networks.loop import Epoch, Schedule, optimise
 from meta_opt.networks.model import Surrogate
+from meta_opt.networks.own_data import split_imported
 from meta_opt.networks.recipe import CARD_FILE, CURVE_FILE, RECIPE_FILE, WEIGHTS_FILE, Recipe
 from meta_opt.networks.sheets.recipe import AnyRecipe, SheetRecipe
 from meta_opt.networks.weights import stored_recipe, write_tensors
@@ -26,6 +29,7 @@ from meta_opt.settings import refuse_changes
 
 _CHECKPOINT, _GUIDE_CHECKPOINT = "checkpoint.safetensors", "guide-checkpoint.safetensors"
 _GUIDE_BATCH, _GUIDE_STEPS = (128, 2048), 50  # the least and most batch, for so many steps an epoch
+_LEAST_LATENTS = 8192  # for imported data, which is often scarce
 _GUIDE_LEARNING_RATE, _GUIDE_WEIGHT_DECAY = 6e-3, 0.05
 
 
@@ -44,9 +48,12 @@ def train_model(
     with sole_writer(out):
         model = build_model(recipe, out, dataset, progress)
         if not (out / CARD_FILE).exists():
-            scores = model_kind(recipe).evaluate(
-                model, recipe.training.test_samples, progress=progress
-            )
+            if isinstance(recipe, Recipe) and recipe.dataset.imported:
+                scores = evaluate_on(model, split_imported(recipe, _matching(recipe, dataset))[1])
+            else:
+                scores = model_kind(recipe).evaluate(
+                    model, recipe.training.test_samples, progress=progress
+                )
             write_text(out / CARD_FILE, model_card(model, scores))
     return model
 
@@ -76,13 +83,18 @@ def build_model(
         torch.manual_seed(settings.seed)
         model = kind.model(recipe).to("cuda" if torch.cuda.is_available() else "cpu")
         schedule = Schedule(*(getattr(settings, name) for name in Schedule._fields))
-        lesson = kind.lesson(model, samples)
+        if first := getattr(settings, "start_from", None):
+            assert isinstance(model, Surrogate)
+            started_from(model.eval().requires_grad_(False), first)
+            lesson = tuning_lesson(model, samples, model.encode(samples.code))
+        else:
+            lesson = kind.lesson(model, samples)
         if judge:
             lesson = lesson._replace(error=partial(judge, model))
         for epoch in optimise(model, lesson, schedule, checkpoints[0], progress):
             curve.append(epoch)
             watch(epoch)
-        if isinstance(model, Surrogate):
+        if isinstance(model, Surrogate) and not first:
             fit_guide(model, checkpoints[1], progress)
         rows = [{"epoch": k, **each._asdict()} for k, each in enumerate(curve, start=1)]
         write_text(out / CURVE_FILE, table_csv(rows))
@@ -102,12 +114,21 @@ def fit_guide(model: Surrogate, checkpoint: Path | None, progress: Progress = qu
     settings, training = model.recipe.network.guide, model.recipe.training
     if settings and model.guide:
         count = settings.latents_a_sample * training.samples
+        count = max(count, _LEAST_LATENTS * bool(model.recipe.dataset.imported))
         lesson = guide_lesson(model.eval(), model.guide, count, progress)
         batch = int(np.clip(count // _GUIDE_STEPS, *_GUIDE_BATCH))
         schedule = Schedule(
             training.seed, settings.epochs, batch, _GUIDE_LEARNING_RATE, _GUIDE_WEIGHT_DECAY
         )
         list(optimise(model, lesson, schedule, checkpoint, progress))
+
+
+def _matching(recipe: Recipe | SheetRecipe, dataset: Path | str | None) -> Path | str:
+    if dataset is None:
+        raise InputError("this recipe's samples were imported; give their file with --dataset")
+    made_from = describe_dataset(dataset)[0]
+    refuse_changes(made_from, recipe.dataset, f"{dataset} does not match the recipe's dataset")
+    return dataset
 
 
 def _samples(
@@ -117,9 +138,9 @@ def _samples(
     if dataset is None:
         dataset = out / "dataset.h5"
         generate_dataset(recipe.dataset, count, dataset, progress)
-    made_from, stored, _ = describe_dataset(dataset)
-    refuse_changes(made_from, recipe.dataset, f"{dataset} does not match the recipe's dataset")
-    if stored < count:
+    if isinstance(recipe, Recipe) and recipe.dataset.imported:
+        return split_imported(recipe, _matching(recipe, dataset))[0]
+    if (stored := describe_dataset(_matching(recipe, dataset))[1]) < count:
         raise InputError(f"{dataset} holds {stored:,} samples; add --set training.samples={stored}")
     samples = read_dataset(dataset, slice(count)).converged()
     if len(samples[0]) < count / 2:

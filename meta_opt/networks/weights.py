@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from pydantic import ValidationError
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 
@@ -16,7 +17,7 @@ from meta_opt.files import check_format, replacing
 from meta_opt.networks.recipe import WEIGHTS_FILE, BaseRecipe, Recipe, model_folder
 from meta_opt.networks.sheets.recipe import SheetRecipe
 
-FORMAT_VERSION, SHEET_FORMAT_VERSION = 2, 1
+FORMAT_VERSION, SHEET_FORMAT_VERSION = 3, 1
 _SHEET_FORMAT = "meta-opt sheet model"
 
 Tensors = dict[str, torch.Tensor]
@@ -43,7 +44,7 @@ def _opened(path: Path) -> Iterator[tuple[Any, Any, int]]:
             version = check_format(path, metadata["format_version"], latest)
             recipe = (SheetRecipe if is_sheet else Recipe).model_validate_json(metadata["recipe"])
             yield file, recipe, version
-    except (SafetensorError, KeyError):
+    except (SafetensorError, KeyError, ValidationError):
         raise InputError(f"{path}: not a meta-opt model, or a damaged one") from None
 
 

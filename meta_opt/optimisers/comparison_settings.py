@@ -7,20 +7,23 @@ import numpy as np
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from meta_opt.optimisers.catalogue import METHODS, Method, spelt
-from meta_opt.optimisers.settings import Budget, Choice
+from meta_opt.optimisers.settings import Budget, Choice, Population
 from meta_opt.problems.contest_settings import Approach, Contest
 from meta_opt.problems.tuning_settings import Dimension
-from meta_opt.settings import Count, Label, Number, Settings, Whole, label_for, lowered
+from meta_opt.settings import Count, Label, Number, OrText, Settings, Whole, label_for, lowered
 
 MAX_RUNS = 100_000
 _PIXELS = (5, 8, 10, 20)
 
 
 class _Named(Settings):
-    name: Label
+    name: Label = "optimiser"
+    """For tables and legends. Without it, the optimiser's own."""
 
 
 class Entrant(Approach, Choice, _Named):
+    population: Population = Method.population
+    """Without it, the optimiser's usual one."""
     tune: Annotated[tuple[Dimension, ...], Field(max_length=20)] | None = None
     """What tuning varies: the population, the pixels or options. Without it, the usual ones."""
 
@@ -81,7 +84,9 @@ class TuningEffort(Settings):
 
 
 _Entry = Annotated[
-    Entrant, BeforeValidator(lambda each: {"optimiser": each} if isinstance(each, str) else each)
+    Entrant,
+    BeforeValidator(lambda each: {"optimiser": each} if isinstance(each, str) else each),
+    OrText,
 ]
 
 

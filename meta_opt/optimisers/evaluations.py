@@ -1,15 +1,12 @@
 """Evaluated points, and evaluating a batch so that a failure costs one point alone."""
 
-import errno
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from meta_opt.errors import InputError
+from meta_opt.errors import InputError, reason_for
 from meta_opt.problems.searchable import SearchProblem
-
-_LONGEST_REASON = 200
 
 
 class Evaluations(NamedTuple):
@@ -71,10 +68,3 @@ def evaluate_safely(
         failure = np.select(kinds, ["the objective is NaN", "the objective is infinite"], "")
         values[failure != ""] = np.nan
     return values, slopes if with_slopes else np.zeros((count, 0)), failure
-
-
-def reason_for(error: Exception) -> str:
-    """Raises again what is the machine's fault, so that a resumed run tries the point again."""
-    if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOSPC:
-        raise error
-    return " ".join(f"{type(error).__name__}: {error}".split())[:_LONGEST_REASON]

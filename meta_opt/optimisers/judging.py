@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from meta_opt.optimisers.evaluations import reason_for
+from meta_opt.errors import reason_for
 from meta_opt.optimisers.trace import Check
 from meta_opt.problems.searchable import SearchProblem, Verification
 

@@ -15,7 +15,13 @@ from meta_opt.optimisers.loop import Loop
 from meta_opt.optimisers.result import Result
 from meta_opt.optimisers.settings import Budget
 from meta_opt.optimisers.trace import Check, Trace
-from meta_opt.problems.contest_settings import Approach, Contest, FunctionContest, SectorContest
+from meta_opt.problems.contest_settings import (
+    Approach,
+    Contest,
+    FunctionContest,
+    ParametricContest,
+    SectorContest,
+)
 from meta_opt.problems.functions import FunctionInstances, known_front
 from meta_opt.problems.searchable import SearchProblem
 from meta_opt.user_code import is_code, load_code
@@ -47,6 +53,10 @@ class Run(NamedTuple):
 def _instances(contest: Contest, seed: int) -> Instances:
     if isinstance(contest, FunctionContest):
         return FunctionInstances(contest.function, contest.options)
+    if isinstance(contest, ParametricContest):
+        from meta_opt.problems.parametric import ParametricProblem
+
+        return ParametricProblem(contest)
     if isinstance(contest, SectorContest):
         from meta_opt.problems.sector import SectorInstances
 

@@ -1,14 +1,19 @@
 """What a search of cells aims at, as torch functions of Γ ``(batch, cells, n_freq)``."""
 
 from abc import ABC, abstractmethod
+from functools import partial
 
 import numpy as np
 import torch
 
+from meta_opt.errors import InputError, reason_for
 from meta_opt.problems import chessboard
 from meta_opt.problems.base import Objective
+from meta_opt.problems.contest_settings import ObjectiveContest
 from meta_opt.problems.targets import Target, expected_error, mean_squared_error
 from meta_opt.problems.verified import band_hz
+from meta_opt.settings import label_for
+from meta_opt.user_code import load_callable
 
 PAIR_CELLS = ("cell0_", "cell1_")
 PAIR_FREQUENCIES = 25
@@ -71,3 +76,28 @@ class TargetAim(Aim):
 
     def verified(self, gamma: torch.Tensor) -> torch.Tensor:
         return mean_squared_error(gamma, self._limits)
+
+
+class OwnAim(Aim):
+    """A user's function of Γ and the frequencies. It is given no doubt."""
+
+    def __init__(self, contest: ObjectiveContest) -> None:
+        self.cells = tuple(f"cell{k}_" * (contest.cells > 1) for k in range(contest.cells))
+        self.objectives = (Objective(label_for(contest.objective), contest.maximise),)
+        self.search_hz = self.verify_hz = band_hz(contest.band_ghz, contest.frequencies)
+        self._function = partial(load_callable(contest.objective), **contest.options)
+        try:
+            self.verified(torch.full((2, contest.cells, contest.frequencies), 0.3 + 0.4j))
+        except Exception as error:
+            raise InputError(f"{contest.objective}: {reason_for(error)}") from None
+
+    def searched(self, gamma: torch.Tensor, doubt: torch.Tensor) -> torch.Tensor:
+        return self.verified(gamma)
+
+    def verified(self, gamma: torch.Tensor) -> torch.Tensor:
+        values = torch.as_tensor(self._function(gamma, torch.tensor(self.search_hz)))
+        if values.numel() != len(gamma) or values.is_complex():
+            raise InputError(
+                f"must give one real number for each design, not {tuple(values.shape)}"
+            )
+        return values.reshape(-1, 1) * 1.0

@@ -1,13 +1,14 @@
 """One cell or a pair as a problem for any optimiser, by latents or pixels, on any evaluator."""
 
 import contextlib
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 
 from meta_opt.errors import ConvergenceError, InputError
-from meta_opt.geometry.patterns import subdivide
+from meta_opt.geometry.patterns import subdivide, whole_cell
+from meta_opt.geometry.stack import Stack
 from meta_opt.networks.model import Surrogate
 from meta_opt.problems.aims import Aim
 from meta_opt.problems.cell_settings import ModelSettings
@@ -16,14 +17,22 @@ from meta_opt.problems.searchable import SearchProblem, Verification
 from meta_opt.problems.variables import Latents, Pixels
 from meta_opt.problems.verified import verify_codes
 
+if TYPE_CHECKING:
+    from meta_opt.problems.simulator import Simulator
+
 _ROWS = 128  # of one pass through the model, which bounds its memory
 
 
 class CellSearch(SearchProblem):
     def __init__(
-        self, aim: Aim, settings: ModelSettings, model: Surrogate, approach: Approach
+        self,
+        aim: Aim,
+        settings: ModelSettings,
+        model: Surrogate,
+        approach: Approach,
+        verifier: "Simulator | None" = None,
     ) -> None:
-        self.aim, self._settings, self._model = aim, settings, model
+        self.aim, self._settings, self._model, self._verifier = aim, settings, model, verifier
         self._evaluator = approach.evaluated_by
         self._variables: Latents | Pixels = Latents(settings, model, aim.cells, {})
         if approach.space == "pixels":
@@ -33,6 +42,7 @@ class CellSearch(SearchProblem):
         self.space, self.objectives = self._variables.space, aim.objectives
         self.cells = len(aim.cells)
         self.source = "solver" if self._evaluator == "solver" else "surrogate"
+        self.source = "function" if model.is_costly else self.source
         guided = self._evaluator == "guide"
         self._map = (model.latent_map if guided else model.code_map)(aim.search_hz)
 
@@ -44,10 +54,13 @@ class CellSearch(SearchProblem):
         return self._variables.sample(count, rng)
 
     def warm_up(self) -> None:
+        if self._model.is_costly:
+            return
         x = self.sample(1, np.random.default_rng(0))
         with contextlib.suppress(ConvergenceError):
             self.evaluate(x)
-            self.verify(x)
+            if not self._verifier:
+                self.verify(x)
         if self.has("gradient"):
             self.gradient(x)
 
@@ -59,7 +72,7 @@ class CellSearch(SearchProblem):
         return self._estimate(x, self._settings.caution)
 
     def predicted(self, x: np.ndarray, values: np.ndarray) -> np.ndarray:
-        return values if self.source == "solver" else self._estimate(x, 0.0)
+        return values if self.source != "surrogate" else self._estimate(x, 0.0)
 
     @torch.inference_mode()
     def _estimate(self, x: np.ndarray, caution: float) -> np.ndarray:
@@ -117,15 +130,16 @@ class CellSearch(SearchProblem):
         return torch.cat(values).double().numpy(), slope
 
     def verify(self, x: np.ndarray) -> Verification:
-        """The solver at standard accuracy, on the patterns that would be exported."""
+        """The solver at standard accuracy, or the user's verifier, on the binary patterns."""
         codes, films = self.decode(x)
         freq_hz, stack = self.aim.verify_hz, self._settings.stack
-        gamma = np.array(
-            [
-                verify_codes(cells, freq_hz, stack.with_film(film))[0]
-                for cells, film in zip(codes, films, strict=True)
-            ]
-        )
+
+        def solve(cells: np.ndarray, stack: Stack) -> np.ndarray:
+            if self._verifier:
+                return self._verifier.solve([(each, stack) for each in whole_cell(cells)], freq_hz)
+            return verify_codes(cells, freq_hz, stack)[0]
+
+        gamma = np.array(list(map(solve, codes, map(stack.with_film, films))))
         values = self.aim.verified(torch.tensor(gamma)).numpy()
         values[np.isnan(gamma).any(axis=(1, 2))] = np.nan
         designs: dict[str, Any] = {"codes": codes, "sheet_ohms": films, "gamma": gamma}

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field, model_validator
 from meta_opt.geometry.generators import FeatureMm
 from meta_opt.geometry.stack import DEFAULT_STACK, Gigahertz, OneFilmStack, SheetOhms
 from meta_opt.networks.recipe import AUTO
+from meta_opt.problems.outside_settings import Evaluator
 from meta_opt.settings import AnyCase, Changes, Count, Number, Settings, Whole, within
 
 
@@ -50,6 +51,12 @@ class ModelSettings(Settings):
     min_feature_mm: FeatureMm = 0.2
     caution: Annotated[Number, within(0, 100, "")] = 1.0
     """The search takes the model to be wrong by this many times its uncertainty."""
+    evaluator: Evaluator | None = None
+    """Your own simulator or torch module, which answers the search in the model's place."""
+
+    @property
+    def is_simulated(self) -> bool:
+        return bool(self.evaluator and not self.evaluator.module)
 
     @property
     def films(self) -> tuple[float, ...]:
@@ -74,4 +81,8 @@ class CellSettings(ModelSettings):
     def _changeable(self) -> Self:
         if self.changes and self.model != AUTO:
             raise self.fault("changes", f"applies to 'model: {AUTO}' alone")
+        if self.evaluator and self.learning.rounds:
+            raise self.fault("learning", "teaches the model, which an evaluator replaces")
+        if self.evaluator and self.model == AUTO:
+            raise self.fault("model", "an evaluator needs no model for its stack; leave this out")
         return self

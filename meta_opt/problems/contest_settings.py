@@ -3,14 +3,26 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, model_validator
 
 from meta_opt.networks.recipe import AUTO
 from meta_opt.problems.cell_settings import BandGhz, ModelSettings
 from meta_opt.problems.design_settings import GammaFloor, PhaseLimit
 from meta_opt.problems.inverse_settings import Targets
+from meta_opt.problems.outside_settings import Outside
 from meta_opt.problems.sheet_settings import Sector, SheetModelSettings
-from meta_opt.settings import AnyCase, Count, Label, Number, Options, Settings, label_for, lowered
+from meta_opt.settings import (
+    AnyCase,
+    Count,
+    Label,
+    Number,
+    Options,
+    OrText,
+    Settings,
+    Text,
+    label_for,
+    lowered,
+)
 
 
 class Approach(Settings):
@@ -26,6 +38,11 @@ class Approach(Settings):
     def evaluated_by(self) -> str:
         return self.evaluator or ("solver" if self.space == "pixels" else "surrogate")
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether it says nothing that only a problem of cells could follow."""
+        return (self.space, self.evaluator) == ("latent", None)
+
     @model_validator(mode="after")
     def _answerable(self) -> Self:
         if (self.space, self.evaluator) == ("pixels", "guide"):
@@ -34,7 +51,8 @@ class Approach(Settings):
 
 
 class _Contest(Settings):
-    name: Label
+    name: Label = "problem"
+    """For tables and legends. Without it, its function's name or its kind."""
     success: Number | None = None
     """The value that counts as solving it. Without it, the median over all runs."""
 
@@ -43,7 +61,9 @@ class _Contest(Settings):
     def _named(cls, data: Any) -> Any:
         if not isinstance(data, Mapping) or "name" in (given := lowered(data)):
             return data
-        named = str(given.get("function") or cls.model_fields["problem"].default)
+        named = str(
+            given.get("function") or given.get("objective") or cls.model_fields["problem"].default
+        )
         return {**data, "name": label_for(named)}
 
 
@@ -54,7 +74,34 @@ class FunctionContest(_Contest):
     options: Options = Field(default_factory=dict)
 
 
+def _is_range(pair: tuple[float, float]) -> tuple[float, float]:
+    if pair[0] >= pair[1]:
+        raise ValueError(f"must be [low, high], got {list(pair)}")
+    return pair
+
+
+_Variable = Annotated[str, Field(pattern=r"^[A-Za-z_]\w{0,59}$")]
+_Aim = Annotated[Literal["minimise", "maximise", "minimize", "maximize"], AnyCase]
+
+
+class ParametricContest(_Contest):
+    problem: Annotated[Literal["parametric"], AnyCase] = "parametric"
+    variables: Annotated[
+        dict[_Variable, Annotated[tuple[Number, Number], AfterValidator(_is_range)]],
+        Field(min_length=1, max_length=1000),
+    ]
+    """Each one's range."""
+    objectives: Annotated[dict[Label, _Aim], Field(min_length=1, max_length=4)] = Field(
+        {"cost": "minimise"}
+    )
+    """In the order in which the evaluator gives them."""
+    evaluator: Outside
+
+
 class CellContest(ModelSettings, _Contest):
+    verifier: Outside | None = None
+    """Your own simulator, which judges each run's design in the solver's place."""
+
     @model_validator(mode="after")
     def _has_a_model(self) -> Self:
         if self.model == AUTO:
@@ -83,6 +130,17 @@ class InverseContest(CellContest):
     """Seeds take these in turn. Without it, each seed gets the spectrum of a fresh random cell."""
 
 
+class ObjectiveContest(CellContest):
+    problem: Annotated[Literal["objective"], AnyCase] = "objective"
+    objective: Text
+    """FILE.py:NAME, a torch function of the cells' reflections and their frequencies."""
+    options: Options = Field(default_factory=dict)
+    maximise: bool = False
+    cells: Annotated[Count, Field(le=8)] = 1
+    band_ghz: BandGhz = (6.0, 18.0)
+    frequencies: Annotated[Count, Field(ge=2, le=1001)] = 49
+
+
 class SectorContest(SheetModelSettings, _Contest):
     problem: Annotated[Literal["sector"], AnyCase] = "sector"
     sector: Sector
@@ -98,6 +156,7 @@ def _spelt_out(entry: Any) -> Any:
 def _kind(entry: Any) -> str:
     given = lowered(entry)
     kinds = {"function": "function", "target": "inverse", "sector": "sector"}
+    kinds |= {"objective": "objective", "variables": "parametric"}
     implied = next((kind for key, kind in kinds.items() if key in given), None)
     return f"<{str(given.get('problem', implied))[:20].lower()}>"
 
@@ -106,11 +165,14 @@ Contest = Annotated[
     Annotated[FunctionContest, Tag("<function>")]
     | Annotated[PairContest, Tag("<pair>")]
     | Annotated[InverseContest, Tag("<inverse>")]
+    | Annotated[ObjectiveContest, Tag("<objective>")]
+    | Annotated[ParametricContest, Tag("<parametric>")]
     | Annotated[SectorContest, Tag("<sector>")],
     Discriminator(
         _kind,
         custom_error_type="kind",
-        custom_error_message="needs 'problem: pair', 'problem: inverse', a sector or a function",
+        custom_error_message="needs problem, target, sector, function, objective or variables",
     ),
     BeforeValidator(_spelt_out),
+    OrText,
 ]

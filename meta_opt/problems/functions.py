@@ -53,8 +53,8 @@ class FunctionInstances:
         return self._hashes
 
     def problem(self, approach: Approach, number: int, is_tuning: bool) -> SearchProblem:
-        if (approach.space, approach.evaluator) != ("latent", None):
-            raise InputError("space and evaluator are for a pair or an inverse design")
+        if not approach.is_plain:
+            raise InputError("space and evaluator are for a problem of cells")
         try:
             made = self._found(**self._options) if callable(self._found) else self._found
         except Exception as error:  # pymoo raises no narrower kind

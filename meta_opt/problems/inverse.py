@@ -49,6 +49,10 @@ class InverseProblem(LatentProblem):
 
     def starts(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """For each target, the `count` points that are nearest to it among many from the prior."""
+        if self.model.is_costly:
+            x = np.tile(self.sample(count, rng), (len(self.targets), 1))
+            x[:, -1] = np.arange(len(x)) // count
+            return x
         pool = self.sample(max(count, _POOL), rng)
         x = np.empty((len(self.targets), count, pool.shape[1]))
         for grid, reflect in enumerate(self._reflect):
@@ -137,10 +141,14 @@ class InverseProblem(LatentProblem):
         codes, films = self.decode(x)
         first = np.sort(np.unique(np.c_[codes.reshape(len(x), -1), films], True, axis=0)[1])
         chosen = first[: self.settings.polish.candidates]
-        predicted = self.model.latent_map(self.targets[number].freq_hz)(*self._inputs(x[chosen]))[0]
+        freq_hz = self.targets[number].freq_hz
+        if self.model.is_costly:  # it has been asked about the repaired patterns alone
+            predicted = self.model.predict_codes(codes[chosen, 0], films[chosen], freq_hz)
+        else:
+            predicted = self.model.latent_map(freq_hz)(*self._inputs(x[chosen]))[0].numpy()
         return [
             VerifiedCell(codes[k, 0], films[k], number, "decoded", "", gamma, *[gamma * np.nan] * 2)
-            for k, gamma in zip(chosen, predicted.numpy(), strict=True)
+            for k, gamma in zip(chosen, predicted, strict=True)
         ]
 
     def pack(self, designs: Sequence[VerifiedCell]) -> dict[str, np.ndarray]:

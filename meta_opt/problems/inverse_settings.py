@@ -1,12 +1,23 @@
 """The target of an inverse design, and the effort to spend on it. This loads no solver."""
 
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
 
+from meta_opt.formats.spectrum_settings import SpectrumFile
 from meta_opt.problems.cell_settings import BandGhz, CellSettings
-from meta_opt.settings import Count, Number, OneOrMore, Settings, Whole, within
+from meta_opt.settings import (
+    AnyCase,
+    Count,
+    Number,
+    OneOrMore,
+    Settings,
+    Text,
+    Whole,
+    lowered,
+    within,
+)
 
 MAX_TARGETS, MAX_BANDS = 1000, 8
 
@@ -33,17 +44,31 @@ class Band(Settings):
         return self
 
 
+class TargetFile(SpectrumFile):
+    match: Annotated[Literal["amplitude", "phase", "both"], AnyCase] | None = None
+    """Without it, all that the file holds."""
+
+
+def _kind(entry: Any) -> str:
+    if not isinstance(entry, Mapping | Settings):
+        return "<name>"
+    return "<file>" if lowered(entry).keys() & TargetFile.model_fields.keys() else "<band>"
+
+
+Entry = str | TargetFile | Band
 _Entry = Annotated[
-    Annotated[str, Field(min_length=1), Tag("<file>")] | Annotated[Band, Tag("<band>")],
-    Discriminator(lambda entry: "<band>" if isinstance(entry, Mapping | Band) else "<file>"),
+    Annotated[Text, Tag("<name>")]
+    | Annotated[TargetFile, Tag("<file>")]
+    | Annotated[Band, Tag("<band>")],
+    Discriminator(_kind),
 ]
 
 
-def bands_of(entries: Sequence[str | Band]) -> list[Band]:
+def bands_of(entries: Sequence[Entry]) -> list[Band]:
     return [entry for entry in entries if isinstance(entry, Band)]
 
 
-def _one_kind(entries: tuple[str | Band, ...]) -> tuple[str | Band, ...]:
+def _one_kind(entries: tuple[Entry, ...]) -> tuple[Entry, ...]:
     if 0 < len(bands_of(entries)) < len(entries):
         raise ValueError("lists spectrum files or bands, not both")
     if len(bands_of(entries)) > MAX_BANDS:

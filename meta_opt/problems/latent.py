@@ -11,7 +11,9 @@ from meta_opt.problems.variables import Latents
 
 
 class LatentProblem(Latents, SearchProblem):
-    source = "surrogate"
+    @property
+    def source(self) -> str:  # type: ignore[override]
+        return "evaluator" if self.model.is_costly else "surrogate"
 
     def use(self, model: Surrogate) -> None:
         """Change to another model with the same decoder, as active learning does."""

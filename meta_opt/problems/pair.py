@@ -68,7 +68,7 @@ class PairProblem(LatentProblem, Refinement):
 
     def predicted_gamma(self, design: VerifiedDesign) -> np.ndarray:
         codes = [self.model.as_code(code) for (code,) in design.codes]
-        if any(code is None for code in codes):
+        if self.model.is_costly or any(code is None for code in codes):
             return design.gamma * np.nan
         return self.model.predict_codes(
             np.array(codes), np.full(2, design.stack.sheet_ohms), band_hz(self.settings.band_ghz)
@@ -83,6 +83,22 @@ class PairProblem(LatentProblem, Refinement):
         loss = chessboard.shortfall_db(gamma, goal.phase_error_deg, self.settings.gamma_floor)
         return loss.argsort(stable=True).tolist()
 
+    def _leading(self, search: Search, goal: Goal) -> list[Start]:
+        """The search's own best pairs, for an evaluator that is too costly to ask again."""
+        x = search.x[self.cost(search.values, goal).argsort(kind="stable")]
+        x = x[np.isin(self.films(x), self.settings.films_for(goal))][
+            : _POOL * self.settings.polish.starts
+        ]
+        pairs = zip(*self.decode(x), strict=True) if len(x) else ()
+        unlike = {(codes.tobytes(), film): (codes, film) for codes, film in pairs}
+        return [
+            (
+                rules.repair_together(codes[:, None], self._width),
+                self.settings.stack.with_film(film),
+            )
+            for codes, film in list(unlike.values())[: self.settings.polish.starts]
+        ]
+
     def candidates(self, search: Search) -> list[list[Start]]:
         """For each goal, the best unlike pairs that the search saw, shared among the films.
 
@@ -90,6 +106,8 @@ class PairProblem(LatentProblem, Refinement):
         """
         settings, wanted = self.settings, self.settings.polish.starts
         (x, values), size = search, _POOL * wanted
+        if self.model.is_costly:
+            return [self._leading(search, goal) for goal in settings.polish.goals]
         best = [
             self.cost(values, goal).argsort(kind="stable")[:size] for goal in settings.polish.goals
         ]

@@ -1,14 +1,14 @@
 """The goal of a study whose stack is searched too. Importing this loads no solver."""
 
-import difflib
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from meta_opt.errors import did_you_mean
 from meta_opt.geometry.catalogue import CATALOGUE, FOILS_OHMS, Stock, name_of
 from meta_opt.geometry.stack import MAX_FILMS, Film, PeriodMm, Stack, ThicknessMm
 from meta_opt.problems.design_settings import DesignSettings, FullWaveSettings
-from meta_opt.settings import Count, Label, Number, OneOrMore, within
+from meta_opt.settings import Count, Label, Number, OneOrMore, OrList, within
 
 
 def _from_catalogue(given: Any) -> Any:
@@ -18,8 +18,7 @@ def _from_catalogue(given: Any) -> Any:
     for key in given if isinstance(given, dict | list | tuple) else ():
         own = given[key] if isinstance(given, dict) else None
         if own is None and (name := str(key).strip().lower()) not in known:
-            close = difflib.get_close_matches(name, known, n=1)
-            hint = f"did you mean {known[close[0]]}?" if close else f"use {', '.join(CATALOGUE)}"
+            hint = did_you_mean(name, CATALOGUE)
             raise ValueError(f"{str(key)[:60]} is not in the catalogue; {hint}")
         found |= {known[name]: CATALOGUE[known[name]]} if own is None else {str(key): own}
     return found
@@ -48,7 +47,10 @@ class StackSettings(DesignSettings):
         Field(min_length=1, max_length=20),
     ] = FOILS_OHMS
     materials: Annotated[
-        dict[Label, Stock], BeforeValidator(_from_catalogue), Field(min_length=1, max_length=50)
+        dict[Label, Stock],
+        BeforeValidator(_from_catalogue),
+        Field(min_length=1, max_length=50),
+        OrList,
     ] = CATALOGUE
     full_wave: _CautiousFullWave = _CautiousFullWave()
 

@@ -5,6 +5,7 @@ A spectrum is limits of no width. The error is the published MSE between a cell'
 """
 
 import math
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -12,11 +13,12 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from meta_opt.errors import InputError
+from meta_opt.errors import InputError, InputWarning
 from meta_opt.files import bundled
-from meta_opt.formats.spectra import Spectrum, read_spectrum
+from meta_opt.formats.spectra import is_spectrum_name, read_entry
+from meta_opt.formats.traces import Spectrum
 from meta_opt.geometry.stack import Stack
-from meta_opt.problems.inverse_settings import MAX_TARGETS, Band, bands_of
+from meta_opt.problems.inverse_settings import MAX_TARGETS, Band, Entry, TargetFile, bands_of
 from meta_opt.solvers.periodic.layers import checked_frequencies
 
 _POINTS_A_BAND = 121
@@ -54,11 +56,14 @@ class Target(NamedTuple):
     """``(4, n_freq)``: the least and the most |Γ|, and the phase's centre and half-width."""
 
     @classmethod
-    def of_spectrum(cls, name: str, spectrum: Spectrum) -> "Target":
+    def of_spectrum(cls, name: str, spectrum: Spectrum, match: str | None = None) -> "Target":
         size = abs(spectrum.gamma)
         # Where nothing is reflected, there is no phase to match.
-        half_width = np.where(spectrum.has_phase & (size > 0), 0, math.pi)
-        limits = np.stack([size, size, np.angle(spectrum.gamma), half_width])
+        half_width = np.where(
+            (spectrum.has_phase and match != "amplitude") & (size > 0), 0, math.pi
+        )
+        low, high = (0 * size, size + math.inf) if match == "phase" else (size, size)
+        limits = np.stack([low, high, np.angle(spectrum.gamma), half_width])
         return cls(name, spectrum.freq_hz, limits)
 
     @classmethod
@@ -74,7 +79,7 @@ class Target(NamedTuple):
 
     @property
     def is_spectrum(self) -> bool:
-        return bool((self.limits[0] == self.limits[1]).all())
+        return bool((self.limits[0] == self.limits[1]).all() or not self.limits[3].all())
 
     @property
     def has_phase(self) -> bool:
@@ -121,7 +126,7 @@ class Target(NamedTuple):
         return self.aim(self.sample(max(_SEARCH_POINTS, _SEARCH_POINTS_A_BAND * len(self.bands()))))
 
 
-def read_targets(entries: Sequence[str | Band], stack: Stack) -> list[Target]:
+def read_targets(entries: Sequence[Entry], stack: Stack) -> list[Target]:
     targets = _targets(entries)
     for target in targets:
         try:
@@ -131,28 +136,41 @@ def read_targets(entries: Sequence[str | Band], stack: Stack) -> list[Target]:
     return targets
 
 
-def _targets(entries: Sequence[str | Band]) -> list[Target]:
+def _targets(entries: Sequence[Entry]) -> list[Target]:
     if bands := bands_of(entries):
         return [Target.of_bands(bands)]
-    paths = [path for entry in entries for path in _files(str(entry))]
-    if len(paths) > MAX_TARGETS:
-        raise InputError(f"target: {len(paths):,} files; a study takes up to {MAX_TARGETS:,}")
-    names = [path.name for path in paths]
-    return [
-        Target.of_spectrum(
-            path.name if names.count(path.name) == 1 else path.as_posix(), read_spectrum(path)
-        )
-        for path in paths
+    given = [
+        each if isinstance(each, TargetFile) else TargetFile(file=str(each)) for each in entries
     ]
+    files = [(path, entry) for entry in given for path in _files(entry.file)]
+    if len(files) > MAX_TARGETS:
+        raise InputError(f"target: {len(files):,} files; a study takes up to {MAX_TARGETS:,}")
+    names, targets = [(path.name, entry.trace) for path, entry in files], []
+    for path, entry in files:
+        spectrum = read_entry(entry.model_copy(update={"file": str(path)}))
+        if entry.match in ("phase", "both") and not spectrum.has_phase:
+            raise InputError(f"target: {path} has no phase, so it can match the amplitude alone")
+        name = path.name if names.count((path.name, entry.trace)) == 1 else path.as_posix()
+        name += "" if entry.trace is None else f" ({entry.trace})"
+        targets.append(Target.of_spectrum(name, spectrum, entry.match))
+    return targets
 
 
 def _files(entry: str) -> list[Path]:
+    """A folder stands for its CSV files, or if it has none, for its other spectrum files."""
     path, example = Path(entry), bundled("studies") / entry
     if not path.is_dir():
         return [example if not path.exists() and path.name == entry and example.exists() else path]
-    if files := sorted(each for each in path.iterdir() if each.suffix.lower() == ".csv"):
-        return files
-    raise InputError(f"{path}: the folder holds no .csv file")
+    files = sorted(filter(is_spectrum_name, path.iterdir()))
+    if not files:
+        raise InputError(f"{path}: the folder holds no .csv, .txt or Touchstone file")
+    tables = [each for each in files if each.suffix.lower() == ".csv"]
+    if 0 < len(tables) < len(files):
+        message = (
+            f"{path}: its .csv files are the targets, and {len(files) - len(tables)} others are not"
+        )
+        warnings.warn(message, InputWarning, stacklevel=1)
+    return tables or files
 
 
 def pack_targets(targets: Sequence[Target]) -> dict[str, np.ndarray]:

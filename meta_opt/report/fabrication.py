@@ -6,13 +6,13 @@ from pathlib import Path
 
 from meta_opt.errors import InputError
 from meta_opt.files import write_bytes, write_text
-from meta_opt.formats import gds
 from meta_opt.formats.layout import Layout
+from meta_opt.formats.patterns import GDS_SUFFIXES
 from meta_opt.formats.rule_report import rule_report
 from meta_opt.geometry.catalogue import CATALOGUE, Stock
 from meta_opt.geometry.stack import Stack
 
-_WRITERS = {**dict.fromkeys(gds.SUFFIXES, "gds"), ".dxf": "dxf", ".gbr": "gerber"}
+_WRITERS = {**dict.fromkeys(GDS_SUFFIXES, "gds"), ".dxf": "dxf", ".gbr": "gerber"}
 """By name, so that each library loads only when it is needed."""
 LAYOUT_FOLDER, RULES_FILE, DRAWING_FILE = "layout", "rules.txt", "stack.svg"
 

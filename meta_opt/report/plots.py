@@ -1,6 +1,7 @@
 """What all figures share."""
 
 import io
+from pathlib import Path
 
 import numpy as np
 from matplotlib import rc_context
@@ -8,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
+from meta_opt.files import write_bytes
 from meta_opt.geometry.patterns import whole_cell
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#1c2330", "#999933")
@@ -21,6 +23,10 @@ def rendered(figure: Figure, kind: str) -> bytes:
         figure.savefig(file, format=kind, dpi=110 if kind == "png" else 220)
     figure.set_layout_engine("none")  # so that a second format is quicker, and laid out alike
     return file.getvalue()
+
+
+def save_figure(figure: Figure, path: Path, kind: str) -> None:
+    write_bytes(path, rendered(figure, kind))
 
 
 def tidy(axes: Axes, x_label: str, y_label: str) -> None:

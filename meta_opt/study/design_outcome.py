@@ -1,5 +1,6 @@
 """The results of a study of whole designs: a pair on a given stack, or a stack and its cells."""
 
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from meta_opt.errors import MetaOptError
 from meta_opt.files import write_text
 from meta_opt.formats.layout import Layout
 from meta_opt.formats.tables import columns_csv
+from meta_opt.formats.traces import Spectrum
 from meta_opt.geometry.catalogue import CATALOGUE
 from meta_opt.geometry.patterns import whole_cell
 from meta_opt.problems import chessboard
@@ -29,13 +31,14 @@ from meta_opt.report.fabrication import write_fabrication
 from meta_opt.report.page import report_page
 from meta_opt.report.panel_plots import panel_figure
 from meta_opt.report.panel_tables import rcs_columns
-from meta_opt.study.outcome import CellOutcome, Row, write_cell
+from meta_opt.study.outcome import CellOutcome, Row, Solved, write_cell
 from meta_opt.study.settings import VERIFIED, PairStudy, StackStudy
 from meta_opt.study.store import Store
 
 
 class DesignOutcome(CellOutcome):
     def __init__(self, study: PairStudy | StackStudy, store: Store) -> None:
+        super().__init__(store)
         self._study, self._freq_hz = study, band_hz(study.band_ghz)
         self._stocks = study.materials if isinstance(study, StackStudy) else CATALOGUE
         stack = study.stack if isinstance(study, PairStudy) else None
@@ -69,7 +72,7 @@ class DesignOutcome(CellOutcome):
             row["sheet_ohms"] = stack.sheet_ohms
         if study.has_conditions:
             row["objective_db"] = ranked.objective_db
-        row |= ranked.design.figures
+        row |= ranked.design.figures | self.verifier_figures(ranked.trial)
         if study.cell_count > 1:
             row["phase_counts"] = ranked.phase_counts
         row |= {"on_front": ranked.on_front, "round": ranked.design.origin}
@@ -86,6 +89,23 @@ class DesignOutcome(CellOutcome):
                 )
                 row |= {f"{name}_{theta:g}_deg_db": min(curve) for theta, curve in angles}
         return row
+
+    def solved(self, trial: int) -> Solved:
+        design = self._designs[trial]
+        return Solved(whole_cell(design.codes), design.stack, self._freq_hz, design.gamma)
+
+    def _judged(self, trial: int, gamma: np.ndarray) -> Row:
+        figures = replace(self._designs[trial], gamma=gamma).figures
+        return {
+            key: figures[key] for key in ("rcs_reduction_db", "phase_error_deg") if key in figures
+        }
+
+    def _curves(self, trial: int) -> dict[str, Spectrum]:
+        design = self._designs[trial]
+        panel = Spectrum(self._freq_hz[::BOARD_STEP], design.specular, True)
+        return ({"solver, chessboard": panel} if len(design.gamma) > 1 else {}) | super()._curves(
+            trial
+        )
 
     def reported(self) -> list[int]:
         return [each.trial for each in self._reported]
@@ -126,6 +146,7 @@ class DesignOutcome(CellOutcome):
             picture=self.picture,
             predicted_db=_predicted_db,
             bandwidths=in_words,
+            beside=self.beside_the_solver(),
         )
 
     def _layout(self, design: VerifiedDesign) -> Layout:
@@ -145,6 +166,7 @@ class DesignOutcome(CellOutcome):
         layout, is_pair = self._layout(design), len(design.codes) > 1
         for k, (cell, gamma) in enumerate(zip(layout.cells, design.gamma, strict=True)):
             write_cell(path / f"cell{str(k) * is_pair}", cell, design.stack, self._freq_hz, gamma)
+        self.write_opinion(path, trial)
         if is_pair:
             write_text(path / "pair.csv", self.table(trial))
         write_text(path / "stack.yaml", design.stack.to_yaml())

@@ -14,7 +14,7 @@ from meta_opt.problems.inverse import unpack_cells
 from meta_opt.problems.targets import Target, unpack_targets
 from meta_opt.report.inverse_plots import cell_figure, errors_figure
 from meta_opt.report.page import report_page
-from meta_opt.study.outcome import CellOutcome, Row, cell_csv, write_cell
+from meta_opt.study.outcome import CellOutcome, Row, Solved, cell_csv, write_cell
 from meta_opt.study.settings import VERIFIED, InverseStudy
 from meta_opt.study.store import Store
 
@@ -23,6 +23,7 @@ _PICTURES = 8
 
 class InverseOutcome(CellOutcome):
     def __init__(self, study: InverseStudy, store: Store) -> None:
+        super().__init__(store)
         self._study, self._targets = study, unpack_targets(store.inputs())
         self._cells = [cell for batch in store.batches(VERIFIED) for cell in unpack_cells(batch)]
 
@@ -35,6 +36,7 @@ class InverseOutcome(CellOutcome):
                 figures = cell.figures(target, self._study.tolerance_mse)
                 named = {"trial": trial, "target": target.name, "sheet_ohms": cell.sheet_ohms}
                 statement = self._statement(target, figures)
+                figures |= self.verifier_figures(trial)
                 rows.append({**named, **figures, "round": cell.origin, "statement": statement})
         if not rows:
             reason = (
@@ -43,10 +45,27 @@ class InverseOutcome(CellOutcome):
             raise MetaOptError(f"no cell has been verified; {reason}")
         return {row["trial"]: row for row in sorted(rows, key=lambda row: row["mse"])}
 
-    def _statement(self, target: Target, figures: Row) -> str:
-        mse = (
-            f"the solver's MSE{'' if target.has_phase else ' on |Γ| alone'} is {figures['mse']:.1e}"
+    def solved(self, trial: int) -> Solved:
+        cell = self._cells[trial]
+        stack, freq_hz = (
+            self._study.stack.with_film(cell.sheet_ohms),
+            self._targets[cell.target].freq_hz,
         )
+        return Solved(whole_cell(cell.code[None]), stack, freq_hz, cell.gamma[None])
+
+    def _judged(self, trial: int, gamma: np.ndarray) -> Row:
+        target = self._targets[self._cells[trial].target]
+        reached = target.is_reached(gamma[0], self._study.tolerance_mse)
+        return {"mse": float(target.mse(gamma[0])), "reached": reached}
+
+    def _statement(self, target: Target, figures: Row) -> str:
+        alone = " on |Γ| alone" if not target.has_phase else ""
+        alone = (
+            " on the phase alone"
+            if target.is_spectrum and np.isinf(target.limits[1]).all()
+            else alone
+        )
+        mse = f"the solver's MSE{alone} is {figures['mse']:.1e}"
         if figures["reached"]:
             return f"Reached: {mse if target.is_spectrum else 'every limit holds, by the solver'}."
         misses = [
@@ -97,12 +116,13 @@ class InverseOutcome(CellOutcome):
             errors=partial(errors_figure, designs, self._study.tolerance_mse),
             pictured=[designs[k] for k in shown],
             picture=self.picture,
+            beside=self.beside_the_solver(),
         )
 
     def write_design(self, path: Path, trial: int) -> None:
-        cell = self._cells[trial]
-        stack = self._study.stack.with_film(cell.sheet_ohms)
-        write_cell(path / "cell", whole_cell(cell.code), stack, *self._spectrum(trial))
+        (cell,), stack, freq_hz, (gamma,) = self.solved(trial)
+        write_cell(path / "cell", cell, stack, freq_hz, gamma)
+        self.write_opinion(path, trial)
         write_text(path / "stack.yaml", stack.to_yaml())
 
     def picture(self, trial: int) -> Figure:
@@ -110,8 +130,5 @@ class InverseOutcome(CellOutcome):
         return cell_figure(cell, self._targets[cell.target], self._study.stack.period_mm)
 
     def table(self, trial: int) -> str:
-        return cell_csv(*self._spectrum(trial))
-
-    def _spectrum(self, trial: int) -> tuple[np.ndarray, np.ndarray]:
-        cell = self._cells[trial]
-        return self._targets[cell.target].freq_hz, cell.gamma
+        solved = self.solved(trial)
+        return cell_csv(solved.freq_hz, solved.gamma[0])

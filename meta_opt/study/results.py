@@ -8,10 +8,13 @@ from typing import Any
 
 from meta_opt.errors import InputError
 from meta_opt.files import write_bytes, write_text
+from meta_opt.formats.spectrum_settings import Overlay
 from meta_opt.formats.tables import table_csv
 from meta_opt.progress import Progress, quietly
 from meta_opt.study.folder import DESIGNS_FOLDER, REPORT_FILE, SUMMARY_FILE, open_folder
-from meta_opt.study.outcome import Outcome
+from meta_opt.study.outcome import CellOutcome, Outcome
+from meta_opt.study.overlays import keep_overlays, kept_overlays, read_overlays
+from meta_opt.study.settings import DesignStudy
 from meta_opt.study.store import Store
 
 SUMMARY_VERSION = 1
@@ -35,9 +38,17 @@ def outcome_of(store: Store) -> Outcome:
     return resolve_name(f"meta_opt.study.{_OUTCOMES[study.problem]}")(study, store)
 
 
-def report_study(folder: Path | str, storage: str | None = None) -> dict[str, Any]:
-    """Write a study's summary, report and designs again, from what its database holds."""
+def report_study(
+    folder: Path | str, storage: str | None = None, overlays: Sequence[Overlay] = ()
+) -> dict[str, Any]:
+    """Write a study's summary, report and designs again, from what its database holds.
+
+    `overlays` join those that its folder keeps.
+    """
     with open_folder(Path(folder), storage) as store:
+        if overlays and not isinstance(store.study(), DesignStudy):
+            raise InputError("overlays are for a pair, a stack or an inverse design")
+        keep_overlays(Path(folder), read_overlays(overlays))
         return write_results(store, Path(folder))
 
 
@@ -63,6 +74,8 @@ def export_study(
 def write_results(store: Store, folder: Path, progress: Progress = quietly) -> dict[str, Any]:
     progress("Writing the report", 0, 1)
     study, outcome = store.study(), outcome_of(store)
+    if isinstance(outcome, CellOutcome):
+        outcome.overlays = kept_overlays(folder)
     summary = {
         "format_version": SUMMARY_VERSION,
         "name": study.name,

@@ -9,6 +9,7 @@ from meta_opt.files import sole_writer
 from meta_opt.progress import Progress, quietly
 from meta_opt.study.database import being_written, storage_url
 from meta_opt.study.folder import check_folder, mark_folder
+from meta_opt.study.overlays import keep_overlays, read_overlays
 from meta_opt.study.settings import (
     CodingStudy,
     ComparisonStudy,
@@ -22,7 +23,7 @@ from meta_opt.study.store import Setup, open_store
 _WHOLE_STUDY = 0  # the lock's key
 
 
-def _prepare(study: Study, out: Path, progress: Progress) -> Callable[[], Setup]:
+def prepare_study(study: Study, out: Path, progress: Progress) -> Callable[[], Setup]:
     """Imports what this kind of study needs, and no more."""
     if isinstance(study, ComparisonStudy):
         from meta_opt.study.comparison import prepare_comparison
@@ -64,7 +65,8 @@ def run_study(
             return sole_writer(out, wait=True) if is_shared else nullcontext()
 
         check_folder(out, study)
-        build = _prepare(study, out, progress)
+        overlays = read_overlays(getattr(study, "overlays", ()))
+        build = prepare_study(study, out, progress)
         with nullcontext() if is_shared else sole_writer(out):
             if not is_shared and not store.locks.claim(_WHOLE_STUDY):
                 raise being_written(study.name)
@@ -73,6 +75,7 @@ def run_study(
             store.begin(study, setup)
             with in_turn():
                 mark_folder(out, study)
+                keep_overlays(out, overlays)
             setup.work(store)
             from meta_opt.study.results import write_results
 

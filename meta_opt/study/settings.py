@@ -5,10 +5,11 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, Field, model_validator
 
-from meta_opt.errors import InputError
-from meta_opt.files import bundled
+from meta_opt.errors import InputError, did_you_mean
+from meta_opt.files import bundled, is_file, write_text
+from meta_opt.formats.spectrum_settings import Overlays
 from meta_opt.optimisers.comparison_settings import ComparisonSettings
 from meta_opt.optimisers.settings import (
     GradientSettings,
@@ -20,15 +21,18 @@ from meta_opt.optimisers.settings import (
 )
 from meta_opt.problems.coding_settings import CodingSettings
 from meta_opt.problems.inverse_settings import InverseSettings
+from meta_opt.problems.outside_settings import Outside, Verifier
 from meta_opt.problems.pair_settings import PairSettings
 from meta_opt.problems.sheet_settings import AIMS, UncertaintySettings, WorstCaseSettings
 from meta_opt.problems.stack_settings import StackSettings
 from meta_opt.problems.tuning_settings import TuningSettings
-from meta_opt.settings import AnyCase, Seed, Settings, lowered, refuse_changes
-from meta_opt.user_code import code_file
+from meta_opt.settings import AnyCase, OneOrMore, Seed, Settings, lowered, refuse_changes
+from meta_opt.user_code import code_beside
 
 PREDICTED, VERIFIED, TRAINED = "predicted", "verified", "trained"
 """The kinds of trial. Each has its own Optuna study, so that no plot mixes them."""
+
+SCHEMA_FILE = "study.schema.json"
 
 Beside = Callable[[str, str], str]
 
@@ -59,9 +63,9 @@ class Study(Settings):
     @classmethod
     def of(cls, data: Mapping[str, Any]) -> "Study":
         given = lowered(data)
-        implied = next((kind for key, kind in _IMPLIED.items() if key in given), "pair")
+        implied = next((kind for key, kind in IMPLIED.items() if key in given), "pair")
         problem = Study.model_validate({"problem": given.get("problem", implied)}).problem
-        return _KINDS[problem].model_validate(data)
+        return KINDS[problem].model_validate(data)
 
     @classmethod
     def find(cls, file: Path | str, overrides: Sequence[str] = ()) -> "Study":
@@ -78,7 +82,9 @@ class Study(Settings):
                 f"{key}.".startswith(f"{each}.") or each.startswith(key) for each in typed
             )
             near = path.parent / name
-            return near.as_posix() if not (is_bundled or is_typed) and near.exists() else name
+            is_word = key.endswith("command")  # which is a path only if it names a file
+            is_near = is_file(near) or (not is_word and near.exists())
+            return near.as_posix() if not (is_bundled or is_typed) and is_near else name
 
         update = study._paths(beside)
         if "name" not in study.model_fields_set:
@@ -106,29 +112,70 @@ class Study(Settings):
         return 0
 
 
-def _code_beside(beside: Beside, key: str, name: str) -> str:
-    file = code_file(name)
-    return beside(key, file) + name.removeprefix(file) if file else name
-
-
 def _search_beside(beside: Beside, search: Any) -> dict[str, Any]:
-    optimiser = _code_beside(beside, "search.optimiser", search.optimiser)
+    optimiser = code_beside(beside, "search.optimiser", search.optimiser)
     return {"search": search.model_copy(update={"optimiser": optimiser})}
 
 
-def _targets_beside(beside: Beside, key: str, entries: Sequence[Any]) -> tuple[Any, ...]:
-    return tuple(beside(key, each) if isinstance(each, str) else each for each in entries)
+def _files_beside(beside: Beside, key: str, entries: Sequence[Any]) -> tuple[Any, ...]:
+    def located(entry: Any) -> Any:
+        if isinstance(entry, str):
+            return beside(key, entry)
+        files = {name: getattr(entry, name, None) for name in ("file", "phase_file")}
+        return entry.model_copy(update={k: beside(key, each) for k, each in files.items() if each})
+
+    return tuple(map(located, entries))
 
 
-class _CellStudy(Study):
+def _own_beside(beside: Beside, prefix: str, settings: Any) -> dict[str, Any]:
+    """The keys that name a user's spectra, simulators and code."""
+    update: dict[str, Any] = {}
+    for key in (
+        "target",
+        "overlays",
+        "evaluator",
+        "verifier",
+        "function",
+        "objective",
+        "optimiser",
+    ):
+        if isinstance(value := getattr(settings, key, None), tuple):
+            update[key] = _files_beside(beside, prefix + key, value)
+        elif isinstance(value, Outside):
+            update[key] = value.beside(beside, prefix + key)
+        elif isinstance(value, str):
+            update[key] = code_beside(beside, prefix + key, value)
+    return update
+
+
+class DesignStudy(Study):
+    """Of cells that the solver verifies. These two keys are not stored, so they may change."""
+
+    verifier: Annotated[Verifier | None, Field(exclude=True)] = None
+    """Your own simulator, for a second opinion on each reported design."""
+    overlays: Annotated[Overlays, OneOrMore, Field(exclude=True)] = ()
+    """Spectra that the report draws over the best design's."""
+
+    def _paths(self: Any, beside: Beside) -> dict[str, Any]:
+        return _search_beside(beside, self.search) | _own_beside(beside, "", self)
+
+
+class _CellStudy(DesignStudy):
     budgets: ClassVar[tuple[str, ...]] = (
         "search.generations",
         "search.iterations",
         "learning.rounds",
     )
 
-    def _paths(self: Any, beside: Beside) -> dict[str, Any]:
-        return _search_beside(beside, self.search)
+    @model_validator(mode="after")
+    def _has_slopes(self: Any) -> Any:
+        if self.is_simulated and self.search.optimiser == "adam":
+            raise self.fault(
+                "search",
+                "a simulator gives adam no gradient; choose another, as in "
+                "{optimiser: ga, population: 20, generations: 10}",
+            )
+        return self
 
     def rounds_kept(self: Any, outgrown: Any) -> int:
         return int((self.search, self.learning) == (outgrown.search, outgrown.learning))
@@ -151,14 +198,11 @@ class PairStudy(PairSettings, _CellStudy):
         return super().rounds_kept(outgrown) * _design_rounds_kept(self, outgrown)
 
 
-class StackStudy(StackSettings, Study):
+class StackStudy(StackSettings, DesignStudy):
     budgets = ("search.evaluations", "polish.rounds", "full_wave.rounds")
 
     problem: Annotated[Literal["stack"], AnyCase] = "stack"
     search: PlainSearch = PlainSearch()
-
-    def _paths(self, beside: Beside) -> dict[str, Any]:
-        return _search_beside(beside, self.search)
 
     @property
     def trial_kinds(self) -> tuple[str, ...]:
@@ -184,9 +228,6 @@ class InverseStudy(InverseSettings, _CellStudy):
     problem: Annotated[Literal["inverse"], AnyCase] = "inverse"
     search: InverseSearch = GradientSettings()
 
-    def _paths(self, beside: Beside) -> dict[str, Any]:
-        return {**super()._paths(beside), "target": _targets_beside(beside, "target", self.target)}
-
 
 class TuningStudy(TuningSettings, Study):
     job_source, budgets = "training", ("trials",)
@@ -211,14 +252,7 @@ class ComparisonStudy(ComparisonSettings, Study):
 
     def _paths(self, beside: Beside) -> dict[str, Any]:
         def located(key: str, entry: Any) -> Any:
-            update: dict[str, Any] = {
-                name: _code_beside(beside, f"{key}.{name}", getattr(entry, name))
-                for name in ("function", "optimiser")
-                if hasattr(entry, name)
-            }
-            if getattr(entry, "target", None):
-                update["target"] = _targets_beside(beside, f"{key}.target", entry.target)
-            return entry.model_copy(update=update)
+            return entry.model_copy(update=_own_beside(beside, f"{key}.", entry))
 
         return {
             key: tuple(located(f"{key}.{k}", each) for k, each in enumerate(getattr(self, key)))
@@ -260,7 +294,7 @@ class WorstCaseStudy(WorstCaseSettings, Study):
         return (*(f"{PREDICTED}-{aim}" for aim in AIMS), VERIFIED)
 
 
-_KINDS: dict[str, type[Study]] = {
+KINDS: dict[str, type[Study]] = {
     "pair": PairStudy,
     "stack": StackStudy,
     "coding": CodingStudy,
@@ -270,7 +304,7 @@ _KINDS: dict[str, type[Study]] = {
     "uncertainty": UncertaintyStudy,
     "worst_case": WorstCaseStudy,
 }
-_IMPLIED = {
+IMPLIED = {
     "target": "inverse",
     "max_thickness_mm": "stack",
     "pair": "coding",
@@ -298,16 +332,21 @@ def _listing_order(path: Path) -> tuple[bool, bool, str]:
 def bundled_study(name: str) -> Path:
     file = name.removesuffix(".yaml") + ".yaml"
     if file not in bundled_studies():
-        raise InputError(
-            f"{name}: no such file; the bundled studies are: {', '.join(bundled_studies())}"
-        )
+        hint = did_you_mean(file, bundled_studies())
+        raise InputError(f"{name}: no such file or bundled study; {hint}")
     return bundled("studies") / file
 
 
+def study_schema() -> str:
+    """JSON Schema, with which an editor completes and checks a study file."""
+    return (bundled("studies") / SCHEMA_FILE).read_text(encoding="utf-8")
+
+
 def copy_bundled_study(name: str, out: Path | None = None) -> Path:
-    """Write an editable copy, never over an existing file."""
+    """Write an editable copy, never over an existing file, and beside it the schema it names."""
     source = bundled_study(name)
     out = out or Path(source.name)
     with out.open("xb") as file:
         file.write(source.read_bytes())
+    write_text(out.with_name(SCHEMA_FILE), study_schema())
     return out

@@ -15,17 +15,21 @@ from meta_opt.networks.recipe import AUTO, CARD_FILE, RECIPE_FILE, WEIGHTS_FILE,
 from meta_opt.networks.training import train_model
 from meta_opt.networks.weights import model_hash
 from meta_opt.problems.base import NO_SEARCH, Objective, Problem
+from meta_opt.problems.evaluators import with_evaluator
 from meta_opt.problems.inverse import InverseProblem
 from meta_opt.problems.pair import PairProblem
 from meta_opt.problems.targets import pack_targets, read_targets
 from meta_opt.problems.tuning import TuningProblem
+from meta_opt.problems.verified import band_hz
 from meta_opt.progress import Progress
+from meta_opt.solvers.periodic.layers import checked_frequencies
 from meta_opt.study.folder import AUTO_MODEL_FOLDER
 from meta_opt.study.rounds import run_rounds
 from meta_opt.study.search import CellStudy, check_search, search_and_learn
 from meta_opt.study.settings import VERIFIED, InverseStudy, PairStudy, Study, TuningStudy
 from meta_opt.study.store import Arrays, Setup, Store
 from meta_opt.study.trials import of_kind
+from meta_opt.study.verifier import with_verifier
 
 
 def prepare(study: Study, out: Path, progress: Progress) -> Callable[[], Setup]:
@@ -46,18 +50,30 @@ def prepare(study: Study, out: Path, progress: Progress) -> Callable[[], Setup]:
             search = search_and_learn(study, problem, store, out, progress)
             run_rounds(problem, search, study, store, progress)  # type: ignore[misc]
 
+        inputs = {
+            **inputs,
+            **({"evaluator": np.array(problem.model.digest)} if study.evaluator else {}),
+        }
         return Setup(model_hash(problem.model.name), inputs, _objectives(study, problem), work)
 
     if isinstance(study, InverseStudy):
         targets = read_targets(study.target, study.stack)
         freq_hz = np.concatenate([each.freq_hz for each in targets])
-        model = _model(study, (freq_hz.min() / 1e9, freq_hz.max() / 1e9), out, progress)
-        return lambda: of_cells(
-            InverseProblem(study, model(), targets, study.seed), pack_targets(targets)
+        model = _model(study, freq_hz, out, progress)
+        return with_verifier(
+            study,
+            freq_hz,
+            lambda: of_cells(
+                InverseProblem(study, model(), targets, study.seed), pack_targets(targets)
+            ),
+            progress,
         )
     assert isinstance(study, PairStudy)
-    model = _model(study, study.band_ghz, out, progress)
-    return lambda: of_cells(PairProblem(study, model(), study.seed), {})
+    freq_hz = checked_frequencies(band_hz(study.band_ghz), study.stack)
+    model = _model(study, freq_hz, out, progress)
+    return with_verifier(
+        study, freq_hz, lambda: of_cells(PairProblem(study, model(), study.seed), {}), progress
+    )
 
 
 def _objectives(study: Study, problem: Problem[Any]) -> dict[str, list[Objective]]:
@@ -68,9 +84,13 @@ def _objectives(study: Study, problem: Problem[Any]) -> dict[str, list[Objective
 
 
 def _model(
-    study: CellStudy, band_ghz: tuple[float, float], out: Path, progress: Progress
+    study: CellStudy, freq_hz: np.ndarray, out: Path, progress: Progress
 ) -> Callable[[], Surrogate]:
     kept = out / AUTO_MODEL_FOLDER
+    band_ghz = getattr(study, "band_ghz", (freq_hz.min() / 1e9, freq_hz.max() / 1e9))
+    if study.evaluator:
+        evaluated = with_evaluator(load_model(study.model), study, freq_hz)
+        return lambda: evaluated
     if study.model != AUTO or (kept / WEIGHTS_FILE).exists():
         model = load_model(kept if study.model == AUTO else study.model)
         model.recipe.check_covers(study.model, study.stack, study.films, band_ghz)

@@ -4,12 +4,14 @@ from collections.abc import Callable
 
 from meta_opt.problems.base import NO_SEARCH
 from meta_opt.problems.stacks import StackProblem
+from meta_opt.problems.verified import band_hz
 from meta_opt.progress import Progress
 from meta_opt.study.rounds import run_rounds
 from meta_opt.study.searching import best_points, check_plain_search
 from meta_opt.study.settings import PREDICTED, VERIFIED, StackStudy
 from meta_opt.study.store import Setup, Store
 from meta_opt.study.trials import of_kind
+from meta_opt.study.verifier import with_verifier
 
 
 def prepare_stack(study: StackStudy, progress: Progress) -> Callable[[], Setup]:
@@ -30,4 +32,6 @@ def prepare_stack(study: StackStudy, progress: Progress) -> Callable[[], Setup]:
         ]
         run_rounds(problem, NO_SEARCH, study, store, progress)
 
-    return lambda: Setup("", {}, objectives, work)
+    return with_verifier(
+        study, band_hz(study.band_ghz), lambda: Setup("", {}, objectives, work), progress
+    )

@@ -25,8 +25,9 @@ from meta_opt.study.database import Locks, connected
 from meta_opt.study.optuna_tables import OptunaTables, Published
 from meta_opt.study.settings import Study
 
-FORMAT_VERSION = 4
-LEARNT, INPUTS, OUTGROWN, SPREAD, SOLVED = "learnt", "inputs", "outgrown", "spread", "solved"
+FORMAT_VERSION = 5
+LEARNT, INPUTS, OUTGROWN = "learnt", "inputs", "outgrown"
+SPREAD, SOLVED, CHECKED = "spread", "solved", "checked"
 """Kinds of batch that hold no trials."""
 _ADVICE = "use another --out, or with --storage another name"
 _WORTH_COMPRESSING = 0.2  # the share of a batch's bytes that are not real numbers

@@ -44,7 +44,7 @@ def _act(token: str, actor: Any, call: Call) -> Any:
     return call(actor)
 
 
-def _start_worker(parent: int) -> None:
+def start_worker(parent: int) -> None:
     end_with(parent)
     # loky would take a growing actor for a leak, and replace its process.
     process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
@@ -77,7 +77,7 @@ class _Local:
 
     def open(self, worker: Any) -> Executor:
         return ProcessPoolExecutor(
-            1, initializer=_start_worker, initargs=(os.getpid(),), env=_ONE_THREAD
+            1, initializer=start_worker, initargs=(os.getpid(),), env=_ONE_THREAD
         )
 
     def close(self, executor: Any) -> None:

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import published_mse, random_cell
 
-from meta_opt.formats.spectra import Spectrum
+from meta_opt.formats.traces import Spectrum
 from meta_opt.geometry import rules
 from meta_opt.geometry.patterns import quarter_of, whole_cell
 from meta_opt.geometry.stack import DEFAULT_STACK

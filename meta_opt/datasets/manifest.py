@@ -1,0 +1,133 @@
+"""Which pattern goes with which spectrum: by a manifest, or by their files' names."""
+
+import contextlib
+import csv
+import io
+import itertools
+import re
+from collections import defaultdict
+from pathlib import Path
+from typing import NamedTuple
+
+from meta_opt.errors import InputError, did_you_mean
+from meta_opt.files import read_text
+from meta_opt.formats.patterns import is_pattern_name, looks_like_pattern
+from meta_opt.formats.spectra import is_spectrum_name
+
+MANIFEST_FILE = "manifest.csv"
+MAX_ROWS, MAX_MANIFEST_BYTES = 200_000, 40_000_000
+
+_COLUMNS = ("pattern", "spectrum", "phase_file", "trace", "sheet_ohms", "gap_mm")
+_MOST_TITLE_LINES = 100
+
+
+class Row(NamedTuple):
+    """Its last three are as they were typed, or empty."""
+
+    place: str
+    """How a message names it."""
+    pattern: Path | None = None
+    spectrum: Path | None = None
+    phase_file: Path | None = None
+    trace: str = ""
+    sheet_ohms: str = ""
+    gap_mm: str = ""
+    fault: str = ""
+
+
+def rows_of(source: Path) -> tuple[list[Row], Path]:
+    """Of a manifest, or of a folder; and the folder that they lie in."""
+    manifest = source / MANIFEST_FILE if source.is_dir() else source
+    if source.is_dir() and not manifest.exists():
+        return _paired(source), source
+    return _listed(manifest), manifest.parent
+
+
+def _header(path: Path, text: str) -> tuple[int, str, list[str]]:
+    """How many lines come before it, its separator and its names."""
+    lines = text.split("\n", _MOST_TITLE_LINES)[:_MOST_TITLE_LINES]
+    for (skipped, line), separator in itertools.product(enumerate(lines), ";\t,"):
+        names = [re.sub(r"\W+", "_", each.lower()).strip("_") for each in line.split(separator)]
+        if {"pattern", "spectrum"} <= set(names):
+            return skipped, separator, names
+    raise InputError(f"{path}: found no header that names the columns pattern and spectrum")
+
+
+def _listed(path: Path) -> list[Row]:
+    text = read_text(path, MAX_MANIFEST_BYTES) + "\n"
+    skipped, separator, names = _header(path, text)
+    for name in filter(None, names):
+        if name in _COLUMNS and names.count(name) > 1:
+            raise InputError(f"{path}, line {skipped + 1}: the column {name} is given twice")
+        if name not in _COLUMNS and re.search("ohm|gap|sheet|trace|phase", name):
+            hint = did_you_mean(name, _COLUMNS)
+            raise InputError(f"{path}, line {skipped + 1}: unknown column {name}; {hint}")
+    reader = csv.reader(
+        io.StringIO(text.split("\n", skipped + 1)[-1]),
+        delimiter=separator,
+        skipinitialspace=True,
+    )
+    rows, files = list[Row](), _Finder(path.parent)
+    try:
+        for cells in reader:
+            if any(map(str.strip, cells)) and not cells[0].startswith("#"):
+                given = dict(zip(names, map(str.strip, cells), strict=False))
+                typed = [given.get(key, "") for key in _COLUMNS]
+                fault = "more values than the header has names" * any(cells[len(names) :])
+                rows.append(Row(f"line {skipped + 1 + reader.line_num}", *typed, fault))  # type: ignore[arg-type, call-arg]
+            if len(rows) > MAX_ROWS:
+                raise InputError(f"{path}: more than the limit of {MAX_ROWS:,} rows")
+    except csv.Error as error:
+        raise InputError(f"{path}, line {skipped + 1 + reader.line_num}: {error}") from None
+    return list(map(files.located, rows))
+
+
+class _Finder:
+    """Finds a manifest's files, as typed on any system, and a spectrum under any suffix."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._listings = folder, dict[Path, dict[str, list[Path]]]()
+
+    def located(self, row: Row) -> Row:
+        pattern, spectrum, phase = (
+            self._folder / str(each).replace("\\", "/").replace("\0", "") if each else None
+            for each in row[1:4]
+        )
+        if spectrum and spectrum not in (same := self._namesakes(spectrum)):
+            others = [
+                each for each in same if is_spectrum_name(each) and each not in (pattern, phase)
+            ]
+            spectrum = others[0] if len(others) == 1 else spectrum
+        return row._replace(pattern=pattern, spectrum=spectrum, phase_file=phase)
+
+    def _namesakes(self, path: Path) -> list[Path]:
+        if path.parent not in self._listings:
+            listing = self._listings[path.parent] = defaultdict(list)
+            with contextlib.suppress(OSError):
+                for each in path.parent.iterdir():
+                    listing[each.stem.casefold()].append(each)
+        return self._listings[path.parent].get(path.stem.casefold(), [])
+
+
+def _paired(folder: Path) -> list[Row]:
+    """Files of one name make a row, in whichever folders under this one they lie."""
+    named: dict[str, list[Path]] = defaultdict(list)
+    for count, path in enumerate(folder.rglob("*")):
+        if count > 4 * MAX_ROWS:
+            raise InputError(f"{folder}: more than the limit of {4 * MAX_ROWS:,} files")
+        is_hidden = any(part.startswith((".", "__")) for part in path.relative_to(folder).parts)
+        if not is_hidden and (is_pattern_name(path) or is_spectrum_name(path)):
+            named[path.stem.casefold()].append(path)
+    rows = []
+    for name in sorted(named):
+        files = sorted(named[name])
+        patterns = list(filter(looks_like_pattern, files))
+        spectra = [each for each in files if each not in patterns]
+        faults = [
+            f"{len(found)} files of this name hold a {kind}" if found else f"it has no {kind}"
+            for kind, found in (("pattern", patterns), ("spectrum", spectra))
+            if len(found) != 1
+        ]
+        row = Row(files[0].stem, *(next(iter(each), None) for each in (patterns, spectra)))  # type: ignore[arg-type]
+        rows.append(row._replace(fault=" and ".join(faults)))
+    return rows

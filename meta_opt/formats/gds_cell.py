@@ -1,0 +1,115 @@
+"""One cell's pattern from a GDSII layout that is drawn on whole pixels."""
+
+import struct
+import warnings
+from pathlib import Path
+
+import gdstk
+import numpy as np
+
+from meta_opt.errors import InputError
+from meta_opt.geometry.patterns import MAX_PIXELS
+
+_MOST_POLYGONS, _MOST_DEPTH = 300_000, 20
+_OFF_GRID = 0.01  # of a pixel
+_END_OF_LIBRARY = 4
+_LEAST_BYTES = {0x03: 16, 0x0D: 2, 0x0E: 2, 0x10: 8, 0x13: 4}  # units, layer, type, points, array
+
+
+def read_gds_cell(path: Path, period_mm: float, films: int) -> np.ndarray:
+    """``(films, N, N)`` on the fewest pixels that draw it. Its corner or centre is at the origin.
+
+    Layers are films from the top, in their numbers' order. Beside them, one that fills the cell is
+    taken for a substrate or an outline.
+    """
+    polygons = _polygons(path)
+    points = np.concatenate([np.zeros((0, 2)), *(each.points for each in polygons)]) / period_mm
+    shift = 0.5 * (points.min(initial=0) < -1e-6)
+    if not (abs(points + shift - 0.5) <= 0.5 + 1e-6).all():
+        low, high = (points * period_mm).min(), (points * period_mm).max()
+        raise InputError(
+            f"it spans {low:g} to {high:g} mm, which is not one {period_mm:g} mm cell with its "
+            "corner or centre at the origin; check its units and the stack's period"
+        )
+    if len(points) and np.ptp(points) < 1 / MAX_PIXELS:
+        raise InputError(f"it is {np.ptp(points) * period_mm:g} mm across; check its units")
+    size, layers = _pixels(np.unique(points + shift)), dict[int, np.ndarray]()
+    for polygon in polygons:
+        corners = np.rint((np.asarray(polygon.points) / period_mm + shift) * size).astype(int)
+        (x, y), (next_x, next_y) = corners.T, np.concatenate([corners[1:], corners[:1]]).T
+        if ((x != next_x) & (y != next_y)).any():
+            raise InputError("it has a slanted edge, so it is not drawn on pixels")
+        # Summed along both axes, these give how often the outline winds round each pixel.
+        turn = np.sign((x * next_y - next_x * y).sum())
+        steps = layers.setdefault(polygon.layer, np.zeros((size + 1, size + 1), int))
+        np.add.at(steps, (np.r_[next_y, y], np.r_[x, x]), np.repeat([turn, -turn], len(x)))
+        if len(layers) > 64:
+            raise InputError("it has more than 64 layers")
+    drawn = {k: layers[k].cumsum(0).cumsum(1)[-2::-1, :-1] > 0 for k in sorted(layers)}
+    if len(drawn) > films:
+        drawn = {k: each for k, each in drawn.items() if not each.all()} or dict([drawn.popitem()])
+    if len(drawn) < films and set(drawn) <= set(range(1, films + 1)):  # a bare film draws nothing
+        drawn = {k: drawn.get(k, np.zeros((size, size), bool)) for k in range(1, films + 1)}
+    if len(drawn) != films:
+        raise InputError(
+            f"it has patterns on the layers {list(drawn)}, but the stack has {films} films"
+        )
+    return np.array(list(drawn.values()))
+
+
+def _pixels(shares: np.ndarray) -> int:
+    for size in range(1, MAX_PIXELS + 1) if len(shares) < 8 * MAX_PIXELS else ():
+        if (abs(shares * size - np.rint(shares * size)) < _OFF_GRID * size / MAX_PIXELS).all():
+            return size
+    raise InputError(f"its corners lie on no grid of {MAX_PIXELS} or fewer pixels a side")
+
+
+def _polygons(path: Path) -> list[gdstk.Polygon]:
+    _check_records(path.read_bytes())
+    try:
+        with warnings.catch_warnings(action="ignore"):  # of records that draw nothing
+            library = gdstk.read_gds(path, unit=1e-3)
+    except (OSError, RuntimeError, ValueError):
+        raise InputError("not a GDSII layout, or a damaged one") from None
+    tops = [each for each in library.top_level() if isinstance(each, gdstk.Cell)]
+    drawn = [each for each in tops if each.polygons or each.paths or each.references] or tops
+    if len(drawn) != 1:
+        raise InputError(f"it must have one top cell, and has {len(drawn)}")
+    if _count(drawn[0], {}, 0) > _MOST_POLYGONS:
+        raise InputError(f"more than the limit of {_MOST_POLYGONS:,} polygons; is it a panel?")
+    return drawn[0].get_polygons()
+
+
+def _count(cell: gdstk.Cell, known: dict[int, int], depth: int) -> int:
+    if depth > _MOST_DEPTH:
+        raise InputError(f"its references nest more than {_MOST_DEPTH} deep")
+    if id(cell) not in known:
+        if not all(isinstance(each.cell, gdstk.Cell) for each in cell.references):
+            raise InputError("it refers to a cell that it does not hold")
+        known[id(cell)] = (
+            1
+            + len(cell.polygons)
+            + len(cell.paths)
+            + sum(
+                max(1, each.repetition.size) * _count(each.cell, known, depth + 1)
+                for each in cell.references
+            )
+        )
+    return known[id(cell)]
+
+
+def _check_records(data: bytes) -> None:
+    """gdstk trusts a file's records, and can crash on those of a damaged one."""
+    place, kind, points = 0, 0, -1
+    while kind != _END_OF_LIBRARY:
+        size, kind = struct.unpack_from(">HB", data[place : place + 3].ljust(3, b"\0"))
+        is_whole = 4 + _LEAST_BYTES.get(kind, 0) <= size <= len(data) - place
+        if kind in (0x08, 0x09, 0x0A, 0x0B, 0x0C, 0x15, 0x2D):  # an element begins
+            is_whole, points = is_whole and points < 0, 0
+        elif kind == 0x10:
+            is_whole, points = is_whole and points >= 0, points + 1
+        elif kind == 0x11:
+            is_whole, points = is_whole and points > 0, -1
+        if not is_whole or (place == 0 and kind != 0):
+            raise InputError("not a GDSII layout, or a damaged one")
+        place += size
