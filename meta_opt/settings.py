@@ -94,23 +94,15 @@ def label_for(name: str) -> str:
 
 
 def plain(value: Any) -> Any:
-    """`value` in the types of JSON. A YAML alias that would expand past the limit is refused."""
-    remaining = MAX_YAML_BYTES // 10
-
-    def convert(node: Any) -> Any:
-        nonlocal remaining
-        if (remaining := remaining - 1) < 0:
-            raise ValueError("holds too many values")
-        if isinstance(node, Mapping):
-            return {str(key): convert(each) for key, each in node.items()}
-        if isinstance(node, list | tuple):
-            return [convert(each) for each in node]
-        if isinstance(node, bool | ScalarBoolean):
-            return bool(node)
-        kind = next((kind for kind in (int, float) if isinstance(node, kind)), str)
-        return None if node is None else kind(node)
-
-    return convert(value)
+    """`value` in the types of JSON."""
+    if isinstance(value, Mapping):
+        return {str(key): plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(plain, value))
+    if isinstance(value, bool | ScalarBoolean):
+        return bool(value)
+    kind = next((kind for kind in (int, float) if isinstance(value, kind)), str)
+    return None if value is None else kind(value)
 
 
 def lowered(entry: Any) -> dict[str, Any]:
@@ -153,6 +145,9 @@ class Settings(BaseModel):
                 raise cls.fault(str(key), "the key is given twice")
             if name not in cls.model_fields:
                 hint = did_you_mean(name, cls.model_fields)
+                for outer, field in cls.model_fields.items():
+                    if name in getattr(type(field.default), "model_fields", ()):
+                        hint = f"it belongs under {outer}"
                 if name.isdecimal():
                     hint = "write decimals with a point, not a comma"
                 raise cls.fault(str(key), f"unknown key; {hint}")
@@ -275,7 +270,7 @@ def _parse(text: str, source: str) -> Any:
     yaml = YAML()
     yaml.max_depth = MAX_YAML_DEPTH
     try:
-        return yaml.load(text.replace("\N{NO-BREAK SPACE}", " "))
+        document = yaml.load(text.replace("\N{NO-BREAK SPACE}", " "))
     except MaxDepthExceededError:
         raise InputError(f"{source}: nested more than {MAX_YAML_DEPTH} levels deep") from None
     except YAMLError as error:
@@ -287,6 +282,16 @@ def _parse(text: str, source: str) -> Any:
         raise InputError(f"{where}: {problem}") from None
     except (ValueError, TypeError) as error:
         raise InputError(f"{source}: not readable as YAML ({error})") from None
+    waiting, size = [(document, 0)], 0
+    while waiting:  # as its aliases spell it out
+        node, depth = waiting.pop()
+        size += 1 + (len(node) if isinstance(node, str | bytes) else 0)
+        inner = [*node, *node.values()] if isinstance(node, Mapping) else node
+        if isinstance(inner, list | tuple):
+            waiting += [(each, depth + 1) for each in inner]
+        if depth > MAX_YAML_DEPTH or size + len(waiting) > 2 * MAX_YAML_BYTES:
+            raise InputError(f"{source}: its aliases spell out too many values or levels")
+    return document
 
 
 def _child(node: Any, step: Any) -> Any:

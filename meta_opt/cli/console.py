@@ -15,13 +15,6 @@ from meta_opt.errors import InputError
 from meta_opt.files import check_writable
 from meta_opt.progress import Progress
 
-
-def _finite(value: float | None) -> float | None:
-    if value != value:
-        raise typer.BadParameter("must be a number")
-    return value
-
-
 Overrides = Annotated[
     list[str] | None,
     typer.Option(
@@ -67,7 +60,6 @@ GapMm = Annotated[
     typer.Option(
         min=-1e5,
         max=1e5,
-        callback=_finite,
         help="The air between the reference plane and the stack's top.",
     ),
 ]

@@ -16,7 +16,7 @@ from meta_opt.errors import InputError, InputWarning
 from meta_opt.formats.labels import FREQUENCY_UNIT, HERTZ, Label, read_labels
 from meta_opt.formats.numbers import as_number
 
-MAX_TRACES = 20_000
+MAX_TRACES, MAX_TRACE_POINTS = 20_000, 100_001
 
 _TITLE_LINES, _TITLE_ROWS = 200, 20
 _COMMENT = re.compile(r"\s*\"?(?!#(N/A|DIV/0|[A-Z]+[!?]))([#%!]|---|===)")  # no spreadsheet's error

@@ -16,6 +16,7 @@ MAX_OBJ_BYTES = 50_000_000
 METRES = {"m": 1.0, "cm": 1e-2, "mm": 1e-3, "in": 0.0254}
 
 _IGNORED = {"vt", "vn", "vp", "o", "g", "s", "l", "p", "mg", "mtllib", "usemap", "maplib"}
+_LONGEST = 1_000_000
 _DIGITS = 10  # vertices that agree so far, against the mesh's size, are one
 
 
@@ -27,7 +28,7 @@ def read_obj(path: Path | str, unit: str = "m") -> Mesh:
     vertices: list[list[float]] = []
     fans: list[tuple[int, ...]] = []
     name, names = "", dict[str, int]()
-    for place, key, words in _statements(read_text(path, MAX_OBJ_BYTES)):
+    for place, key, words in _statements(path, read_text(path, MAX_OBJ_BYTES)):
         try:
             if key == "v":
                 vertices.append(_vertex(words))
@@ -48,13 +49,17 @@ def read_obj(path: Path | str, unit: str = "m") -> Mesh:
     return _mesh(path, np.array(vertices) * METRES[unit], np.array(fans), tuple(names))
 
 
-def _statements(text: str) -> Iterator[tuple[int, str, list[str]]]:
+def _statements(path: Path, text: str) -> Iterator[tuple[int, str, list[str]]]:
     """Each one's first line, keyword and other words. A backslash continues a line."""
     first, words = 0, list[str]()
     for place, line in enumerate(text.splitlines(), start=1):
         first = first if words else place
         line = line.partition("#")[0].rstrip()
-        words += re.findall(r"[^\s;]+", line.removesuffix("\\"))
+        words += re.findall(r"[^\s;]+", line.removesuffix("\\")[: _LONGEST + 1])
+        if max(len(line), len(words)) > _LONGEST:
+            raise InputError(
+                f"{path}, line {first}: longer than the limit of {_LONGEST:,} characters"
+            )
         if words and not line.endswith("\\"):
             yield first, words[0].lower(), words[1:]
             words = []

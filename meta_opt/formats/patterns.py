@@ -155,7 +155,9 @@ def _read_image(path: Path, most_rows: int) -> np.ndarray:
             if image.width > MAX_PIXELS or image.height > most_rows:
                 raise InputError(f"{path}: a pattern has at most {MAX_PIXELS} pixels a side")
             grey, alpha = np.array(image.convert("RGBA").convert("LA")).transpose(2, 0, 1)
-    except (OSError, SyntaxError, Image.DecompressionBombError):
+    except Image.DecompressionBombError:
+        raise InputError(f"{path}: a pattern has at most {MAX_PIXELS} pixels a side") from None
+    except (OSError, SyntaxError):
         raise InputError(f"{path}: not a PNG image of one cell, or a damaged one") from None
     if (alpha < 255).any() or not (grey.max() <= 1 or np.isin(grey, (0, 255)).all()):
         raise InputError(

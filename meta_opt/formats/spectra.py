@@ -17,6 +17,7 @@ from meta_opt.formats.traces import SAME_FREQUENCY, Spectrum, Traces, assembled
 from meta_opt.solvers.vacuum import C0_M_PER_S
 
 MAX_SPECTRUM_BYTES, MAX_SPECTRUM_LINES = 40_000_000, 600_000
+_LONGEST_LINE = 4_000_000
 _ACTIVE = 1.001  # a reflection above this is no rounding of 1
 _SUFFIX = re.compile(r"\.(csv|txt|tsv|dat|tab|ts|s\d+p)", re.IGNORECASE)
 
@@ -56,6 +57,8 @@ def _parts(path: Path, columns: str | None) -> list[Part]:
         if text.count("\n") > MAX_SPECTRUM_LINES:
             raise InputError(f"more than the limit of {MAX_SPECTRUM_LINES:,} lines")
         lines = text.replace("\N{NO-BREAK SPACE}", " ").split("\n")
+        if max(map(len, lines)) > _LONGEST_LINE:
+            raise InputError(f"a line is longer than the limit of {_LONGEST_LINE:,} characters")
         if is_touchstone(path, lines):
             parts = touchstone_parts(path, lines)
         else:

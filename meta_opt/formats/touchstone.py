@@ -10,7 +10,7 @@ import numpy as np
 
 from meta_opt.errors import InputError
 from meta_opt.files import write_text
-from meta_opt.formats.blocks import Part
+from meta_opt.formats.blocks import MAX_TRACE_POINTS, Part
 from meta_opt.formats.labels import Label
 from meta_opt.formats.numbers import as_number
 from meta_opt.solvers.vacuum import ETA0_OHM
@@ -77,6 +77,8 @@ def touchstone_parts(path: Path, lines: Sequence[str]) -> list[Part]:
         raise InputError(f"a Touchstone file's name must end in .s1p to .s{MAX_PORTS}p")
     is_triangle = re.search(r"(?i)\[matrix format\] (lower|upper)", "\n".join(keywords))
     records = _records(rows, ports, 1 + (ports * (ports + 1) if is_triangle else 2 * ports**2))
+    if len(records) > MAX_TRACE_POINTS:
+        raise InputError(f"more than the limit of {MAX_TRACE_POINTS:,} frequencies")
     records = records[np.argsort(records[:, 0], kind="stable")]
     file = io.StringIO(
         "\n".join(
@@ -111,6 +113,7 @@ def touchstone_parts(path: Path, lines: Sequence[str]) -> list[Part]:
 def _statements(lines: Sequence[str]) -> tuple[str, list[str], list[tuple[int, list[float]]]]:
     """The option line, the keywords of version 2, and each row of numbers with its line."""
     options, keywords, rows = None, list[str](), list[tuple[int, list[float]]]()
+    frequencies = 0
     for number, line in enumerate(lines, start=1):
         line = line.partition("!")[0].strip(' \t;,"')
         if not line:
@@ -124,6 +127,8 @@ def _statements(lines: Sequence[str]) -> tuple[str, list[str], list[tuple[int, l
                 keywords[-1] += "".join(f" {each}" for each in values)
             else:
                 rows.append((number, values))  # type: ignore[arg-type]
+            if (frequencies := frequencies + len(values) % 2) > 2 * MAX_TRACE_POINTS:  # and noise
+                raise InputError(f"more than the limit of {MAX_TRACE_POINTS:,} frequencies")
         elif re.match(r"(?i)\[(noise data|end)\]", line):
             break
         elif line.startswith("[") and (keywords or line.lower().startswith("[version]")):

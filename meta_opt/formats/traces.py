@@ -10,10 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from meta_opt.errors import InputError, InputWarning
-from meta_opt.formats.blocks import MAX_TRACES, Part
+from meta_opt.formats.blocks import MAX_TRACE_POINTS, MAX_TRACES, Part
 from meta_opt.formats.labels import PHASES, is_reflection
 
-MAX_TRACE_POINTS = 100_001
 SAME_FREQUENCY = 1e-5
 """Relative. Programs round their grids to six digits or more."""
 

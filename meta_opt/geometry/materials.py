@@ -30,7 +30,7 @@ def _written(ohms: complex) -> float | str:
 Ohms = Annotated[
     complex,
     BeforeValidator(lambda value: as_ohms(value)),
-    PlainSerializer(_written, when_used="json"),
+    PlainSerializer(_written),
     OrNumber,
 ]
 """Per square. With e^{+jwt}, an inductive sheet has a positive imaginary part."""

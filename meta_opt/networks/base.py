@@ -33,7 +33,10 @@ class Model(nn.Module):
                 f"'{name}' is a model of {recipe.subject}, not of {cls.recipe_kind.subject}"
             )
         model = cls(recipe, str(name))
-        model.load_state_dict(tensors)
+        try:
+            model.load_state_dict(tensors)
+        except RuntimeError:
+            raise InputError(f"'{name}' is damaged: its weights do not fit its recipe") from None
         return model.eval().requires_grad_(False)
 
     @property

@@ -1,13 +1,12 @@
 """The optimisers that a study file can name, with their options. Each loads its library on use."""
 
-import difflib
 import math
 import re
 from typing import Annotated, Any, ClassVar
 
 from pydantic import AfterValidator, Field
 
-from meta_opt.errors import InputError
+from meta_opt.errors import InputError, did_you_mean
 from meta_opt.optimisers.base import Brief, Optimiser
 from meta_opt.settings import Count, Number, Settings
 from meta_opt.user_code import is_code
@@ -263,8 +262,7 @@ def spelt(name: str) -> str:
 def _known(name: str) -> str:
     if is_code(name) or name in METHODS:
         return name
-    close = difflib.get_close_matches(name.lower(), METHODS, n=1, cutoff=0.7)
-    hint = f"did you mean {close[0]}?" if close else f"use {', '.join(METHODS)} or FILE.py:NAME"
+    hint = did_you_mean(name, [*METHODS, "FILE.py:NAME"])
     raise ValueError(f"unknown optimiser; {hint}")
 
 

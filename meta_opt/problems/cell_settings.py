@@ -8,7 +8,7 @@ from meta_opt.geometry.generators import FeatureMm
 from meta_opt.geometry.stack import DEFAULT_STACK, Gigahertz, OneFilmStack, SheetOhms
 from meta_opt.networks.recipe import AUTO
 from meta_opt.problems.outside_settings import Evaluator
-from meta_opt.settings import AnyCase, Changes, Count, Number, Settings, Whole, within
+from meta_opt.settings import AnyCase, Changes, Count, Number, OneOrMore, Settings, Whole, within
 
 
 def _is_band(band_ghz: tuple[float, float]) -> tuple[float, float]:
@@ -43,7 +43,10 @@ class ModelSettings(Settings):
     stack: OneFilmStack = DEFAULT_STACK
     films_ohms: (
         Annotated[
-            tuple[SheetOhms, ...], Field(min_length=1, max_length=20), AfterValidator(_distinct)
+            tuple[SheetOhms, ...],
+            Field(min_length=1, max_length=20),
+            OneOrMore,
+            AfterValidator(_distinct),
         ]
         | None
     ) = None

@@ -52,7 +52,8 @@ class TargetFile(SpectrumFile):
 def _kind(entry: Any) -> str:
     if not isinstance(entry, Mapping | Settings):
         return "<name>"
-    return "<file>" if lowered(entry).keys() & TargetFile.model_fields.keys() else "<band>"
+    is_file = any(key.startswith("fil") or key in TargetFile.model_fields for key in lowered(entry))
+    return "<file>" if is_file else "<band>"
 
 
 Entry = str | TargetFile | Band

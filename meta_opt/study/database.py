@@ -1,5 +1,6 @@
 """Reaching a database: its URL, its failures as plain messages, and locks between processes."""
 
+import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ import sqlalchemy as sql
 from meta_opt.errors import InputError, MetaOptError
 
 DATABASE_FILE = "study.db"
+_DAMAGED = "; restore a copy of it, or use another --out"
 _SCHEMA_LOCK = zlib.crc32(b"meta-opt")
 # The server frees a vanished machine's locks after about a minute, not after hours.
 _KEEPALIVES = {"idle": 30, "interval": 10, "count": 3}
@@ -58,7 +60,11 @@ def connected(url: str, name: str) -> Iterator[sql.Engine]:
         cause = getattr(error, "orig", None) or getattr(error.__cause__, "orig", error)
         text = str(cause).strip().splitlines()[0]
         advice = "; make room, and the same command resumes" * ("disk" in text or "space" in text)
+        if "malformed" in text or "not a database" in text:
+            text, advice = "the database is cut short or damaged", _DAMAGED
         raise MetaOptError(f"{engine.url.database or '--storage'}: {text}{advice}") from None
+    except (zipfile.BadZipFile, zlib.error):
+        raise MetaOptError(f"{engine.url.database}: a stored batch is damaged{_DAMAGED}") from None
     finally:
         engine.dispose()
 

@@ -332,7 +332,7 @@ def _listing_order(path: Path) -> tuple[bool, bool, str]:
 def bundled_study(name: str) -> Path:
     file = name.removesuffix(".yaml") + ".yaml"
     if file not in bundled_studies():
-        hint = did_you_mean(file, bundled_studies())
+        hint = did_you_mean(Path(file).stem, [Path(each).stem for each in bundled_studies()])
         raise InputError(f"{name}: no such file or bundled study; {hint}")
     return bundled("studies") / file
 

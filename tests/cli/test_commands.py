@@ -90,10 +90,10 @@ def test_init_copies_a_listed_study_once(tmp_path):
         (("cell", "export", LOOP, "--out", "a.step"), "must end in .gds"),
         (
             ("dataset", "generate", "nothing", "--count", 1, "--out", "a.h5"),
-            "shipped models are: default",
+            "use default, flexible",
         ),
         (("dataset", "generate", "default", "--count", 0, "--out", "a.h5"), "count must be from 1"),
-        (("study", "run", "nothing.yaml"), "bundled studies are: rcs_pair.yaml"),
+        (("study", "run", "nothing.yaml"), "use rcs_pair, absorber"),
         (("study", "run", "rcs_pair.yaml", "--out", LOOP / "out"), "Not a directory"),
         (("study", "run", "rcs_pair.yaml", "--storage", "study.db"), "SQLAlchemy URL"),
         (("study", "report", "."), "not a study's output folder"),

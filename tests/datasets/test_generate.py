@@ -24,7 +24,7 @@ def test_samples_are_the_solver_on_81_frequencies_with_the_recipe_inside(tmp_pat
     with h5py.File(tmp_path / "data.h5") as file:
         freq_hz = file["freq_hz"][:]
         np.testing.assert_allclose(freq_hz, np.arange(81) * 0.25e9)
-        assert file.attrs["format_version"] == 1
+        assert file.attrs["format_version"] == 2
         for code, ohms, gamma in zip(file["code"], file["sheet_ohms"], file["gamma"], strict=True):
             assert 25 <= ohms <= 100
             solved = solve_cells(whole_cell(code), freq_hz, recipe.stack.with_film(ohms))

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import published_mse, random_cell
+from support import DATA, published_mse, random_cell
 
 from meta_opt.formats.traces import Spectrum
 from meta_opt.geometry import rules
@@ -10,9 +10,9 @@ from meta_opt.geometry.patterns import quarter_of, whole_cell
 from meta_opt.geometry.stack import DEFAULT_STACK
 from meta_opt.networks.model import load_model
 from meta_opt.problems.inverse import InverseProblem
-from meta_opt.problems.inverse_settings import Band, InverseSettings
+from meta_opt.problems.inverse_settings import Band, InverseSettings, TargetFile
 from meta_opt.problems.nudge import nudge
-from meta_opt.problems.targets import Target
+from meta_opt.problems.targets import Target, read_targets
 from meta_opt.solvers.periodic.cell import solve_cells
 
 FREQ_HZ = np.linspace(6e9, 18e9, 5)
@@ -76,3 +76,15 @@ def test_flips_close_a_gap_and_keep_the_rule(width):
     assert published_mse(after, wanted) < published_mse(before, wanted) / 5
     assert np.array_equal(code, code.T)
     assert not rules.violations(code, width).any()
+
+
+def test_a_file_may_be_matched_in_amplitude_or_in_phase_alone():
+    file = str(DATA / "user-files" / "hfss_wide.csv")
+    entries = [TargetFile(file=file, trace=2, match=each) for each in (None, "amplitude", "phase")]
+    targets = read_targets(entries, DEFAULT_STACK)
+    gamma = targets[0].limits[0] * np.exp(1j * targets[0].limits[2])
+    reached = [
+        [each.is_reached(g, 1e-9) for g in (gamma, 1j * gamma, gamma / 2)] for each in targets
+    ]
+    assert reached == [[True, False, False], [True, True, False], [True, False, True]]
+    assert all(each.is_spectrum for each in targets)

@@ -176,7 +176,7 @@ def test_a_run_that_cannot_be_replayed_begins_again_and_its_points_are_kept(tmp_
         ("optimisers=[{optimiser: de, population: 2}]", "at least 4"),
         ("optimisers=[{optimiser: de, tune: [{key: g, low: 1, high: 2}]}]", "optimisers.0.tune.*g"),
         ("optimisers=[binary-pso]", "binary-pso on Toy: binary-pso searches bits"),
-        ("optimisers=[{optimiser: ga, space: pixels}]", "are for a pair or an inverse design"),
+        ("optimisers=[{optimiser: ga, space: pixels}]", "are for a problem of cells"),
         ("optimisers=[json.JSONDecoder]", "must be a class of pymoo algorithm"),
         (
             "optimisers=[{optimiser: optuna.samplers.TPESampler, options: {sed: 1}}]",
@@ -187,7 +187,7 @@ def test_a_run_that_cannot_be_replayed_begins_again_and_its_points_are_kept(tmp_
         ("problems=[zdt1]", "adam on zdt1: adam takes one objective, not 2"),
         ("problems=[zdt99]", "zdt99: Problem not found"),
         ("problems=[g1]", "no constraints"),
-        ("problems=[{problem: pear}]", "needs 'problem: pair'"),
+        ("problems=[{problem: pear}]", "needs problem, target"),
         ("problems=[{problem: pair, band: [6, 18]}]", "problems.0.band: unknown key; did you mean"),
         ("budget={evaluations: 151}", "cannot be spent exactly at a gradient_cost of 2"),
         ("budget={evaluations: 10, seconds: 1}", "either evaluations or seconds"),

@@ -161,5 +161,5 @@ def test_report_and_export_need_only_the_database(small_run, copied, tmp_path):
 
 def test_a_damaged_database_gets_a_plain_message(copied):
     (copied / "study.db").write_bytes(b"not a database" * 100)
-    with pytest.raises(MetaOptError, match="not a database"):
+    with pytest.raises(MetaOptError, match="cut short or damaged"):
         report_study(copied)

@@ -122,7 +122,7 @@ def test_every_bundled_space_fits_its_recipe(name):
         ("space.0.low=0", "low: must be above 0"),
         ("space.4.high=99", "space: network.branches: must be less than or equal to 64"),
         ("space.0.key=dataset.stack.layers.0.tan_delta", "could not share a validation set"),
-        ("sampler=grid", "line 10: space.0: a grid needs choices"),
+        ("sampler=grid", "line 11: space.0: a grid needs choices"),
         ("changes.training.epoch=3", "changes: training.epoch: .* mean epochs"),
     ],
 )

@@ -38,7 +38,10 @@ class Sweep(Settings):
         except ValidationError as error:
             first = error.errors()[0]
             problem = " ".join(
-                [*map(str, first["loc"]), first["msg"].removeprefix("Value error, ")]
+                [
+                    *map(str, first["loc"]),
+                    first["msg"].removeprefix("Value error, ").replace("Input should", "must"),
+                ]
             )
         except ValueError:
             problem = "expected START:STOP:COUNT in GHz, such as 6:18:49, or one frequency"

@@ -24,7 +24,7 @@ from meta_opt.solvers.lanes import (
 from meta_opt.solvers.periodic import fourier
 from meta_opt.solvers.periodic.grid import Axis
 
-JX, JY, CHARGE = 0, 1, 2
+CHARGE = 2  # the field after Jx and Jy
 _COS_PIXEL, _COS_EDGE, _SIN_PIXEL, _SIN_EDGE = range(4)
 _AXES = ((_COS_PIXEL, _COS_EDGE), (_SIN_EDGE, _SIN_PIXEL), (_COS_PIXEL, _SIN_PIXEL))  # (y, x)
 # Twelve running sums, four outputs of three lines, fill the vector registers.
