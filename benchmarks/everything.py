@@ -2,8 +2,10 @@
 
     python benchmarks/everything.py [WORD]...
 
-Words keep to the rows that have them. A command's first time is that of a new process, and its
-second that of the same command again in that process. So is a call's, after its imports.
+It needs Debian's python3-openems. Words keep to the rows that have them.
+
+A command's first time is that of a new process, and its second that of the same command
+again in one process. So is a call's, after its imports.
 """
 
 import json
@@ -12,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -41,6 +44,21 @@ MODEL = CELLS + "from meta_opt.networks.model import load_model; model = load_mo
 BARE_NETWORK = (
     MODEL + "import torch; codes = torch.tensor(many[:, :40, :40]).float(); ohms = torch.ones(128)"
 )
+STEPS = """
+network = model.predictors[0].requires_grad_()
+adam = torch.optim.AdamW(network.parameters())
+def step(): network(codes[:32], ohms[:32]).log().mean().backward(); adam.step()
+"""
+OPENEMS = (
+    CELLS
+    + """
+import pathlib, subprocess
+from meta_opt.formats.openems import openems_script
+from meta_opt.geometry.stack import DEFAULT_STACK
+pathlib.Path("cell.py").write_text(openems_script(small, DEFAULT_STACK, few))
+def openems(): subprocess.run(["/usr/bin/python3", "cell.py"], capture_output=True, check=True)
+"""
+)
 PLUGINS = """
 import numpy as np, optuna
 from pymoo.algorithms.soo.nonconvex.ga import GA
@@ -50,14 +68,19 @@ from pymoo.problems import get_problem
 from meta_opt.optimisers.samplers import PymooSampler
 optuna.logging.set_verbosity(optuna.logging.WARNING)
 def sphere(trial): return sum(trial.suggest_float(f"x{k}", -1, 1) ** 2 for k in range(32))
-def run(sampler, count, objective=sphere): optuna.create_study(sampler=sampler).optimize(objective, count)
+def run(sampler, count, objective=sphere):
+    optuna.create_study(sampler=sampler).optimize(objective, count)
 """
 PAIR = """
 from meta_opt.optimisers.plugins import OptunaObjective, PymooProblem
 from meta_opt.problems.cell_contests import cell_problem
 pair = cell_problem("pair"); x = pair.sample(100, np.random.default_rng())
 """
-SPHERE = "problems: [{function: sphere, options: {n_var: 32}}]\noptimisers: [{optimiser: de, population: 100}]\nseeds: 1"
+SPHERE = """
+problems: [{function: sphere, options: {n_var: 32}}]
+optimisers: [{optimiser: de, population: 100}]
+seeds: 1
+"""
 
 
 def imports(libraries: str) -> tuple[str, str, str]:
@@ -102,7 +125,7 @@ COMMANDS = [
     ("array export 20.txt 20b.txt --out a", imports("ezdxf, matplotlib.figure, scipy.ndimage")),
     ("array export 320.txt 320b.txt --out a", imports("ezdxf, matplotlib.figure, scipy.ndimage")),
     ("target solve small.obj --mhz 300", NUMBA),
-    ("target solve large.obj --mhz 300", lapack(7400)),
+    ("target solve large.obj --mhz 300", lapack(8008)),
     ("target mesh flexible-crosses --out a.obj", imports("scipy.interpolate")),
     ("spectrum show 5.csv", imports("numpy")),
     (
@@ -120,19 +143,26 @@ COMMANDS = [
     ("spectrum measure 1001.s1p --plate 1001.s1p --plot a.png", imports("skrf, matplotlib.figure")),
     ("dataset generate default --count 1 --out one{again}.h5", NUMBA),
     ("dataset generate default --count 10000 --out all{again}.h5", solving(10_000)),
-    ("dataset export default --count 10000 --out batch{again}", None),
+    (
+        "dataset export default --count 10000 --out batch{again}",
+        ("copying its files", "import shutil", "shutil.copytree('batch', f'copy{again}')"),
+    ),
     (
         "dataset import own --gap-mm 0 --out own{again}.h5",
         (
             "numpy.loadtxt",
             "",
-            "import glob, numpy; [numpy.loadtxt(each, delimiter=',', skiprows=1) for each in glob.glob('own/*.csv')]",
+            "import glob, numpy\n"
+            "for each in glob.glob('own/*.csv'): numpy.loadtxt(each, delimiter=',', skiprows=1)",
         ),
     ),
     ("surrogate predict 20.txt --ghz 6:18:5", TORCH),
     ("surrogate predict 80.txt --ghz 6:18:1001", TORCH),
     ("surrogate evaluate default --count 2000", solving(2000)),
-    ("surrogate fine-tune default --dataset own.h5 --out tuned{again}", TORCH),
+    (
+        "surrogate fine-tune default --dataset own.h5 --out tuned{again}",
+        ("its network's steps alone", BARE_NETWORK + STEPS, "[step() for _ in range(12 * 26)]"),
+    ),
     (
         "study run sphere.yaml --set budget.evaluations=100 --out few{again}",
         imports("optuna, pymoo.algorithms.soo.nonconvex.de, matplotlib.figure, scipy.stats"),
@@ -141,15 +171,30 @@ COMMANDS = [
         "study run sphere.yaml --set budget.evaluations=1000000 --out million{again}",
         bare_pymoo(10**6),
     ),
-    ("study run inverse_design --out inverse{again}", REPORT),
+    ("study run inverse_design --out designed{again}", REPORT),
     ("study report inverse", REPORT),
     ("study export inverse", REPORT),
 ]
 CALLS = [
-    ("solve_cells: 20 x 20, 5 frequencies", CELLS, "solve_cells(small, few)", None),
-    ("solve_cells: 320 x 320, 1,001 frequencies", CELLS, "solve_cells(large, dense)", None),
+    (
+        "solve_cells: 20 x 20, 5 frequencies",
+        CELLS,
+        "solve_cells(small, few)",
+        ("openEMS, 1/10 mm", OPENEMS, "openems()"),
+    ),
+    (
+        "solve_cells: 320 x 320, 1,001 frequencies",
+        CELLS,
+        "solve_cells(large, dense)",
+        ("as many pixels in small cells", CELLS, "solve_cells(many[:16], dense, threads=1)"),
+    ),
     ("solve_cells: 10,000 cells", CELLS, "solve_cells(many, usual)", solving(10_000)),
-    ("predict: one cell, 5 frequencies", MODEL, "model.predict(small, few)", None),
+    (
+        "predict: one cell, 5 frequencies",
+        MODEL,
+        "model.predict(small, few)",
+        ("the solver", CELLS, "solve_cells(small, few)"),
+    ),
     (
         "predict: 10,000 cells",
         MODEL,
@@ -189,7 +234,7 @@ CALLS = [
         for count in (100, 10_000)
     ),
 ]
-LONG_S = 12  # a job that takes longer is not repeated
+LONG_S = 5  # a job that takes longer is not repeated
 
 
 def make_inputs() -> None:
@@ -249,20 +294,21 @@ def repeated(setup: str, job: str, repeats: int) -> list[float]:
     return json.loads(subprocess.run(words, capture_output=True, check=True).stdout)
 
 
+@cache
+def beside(setup: str, job: str, is_repeated: bool) -> float:
+    """With no setup, it is a new process: the least of two."""
+    if setup:
+        return repeated(setup, job, 1 + is_repeated)[-1]
+    return min(as_a_process(sys.executable, "-c", job) for _ in range(2))
+
+
 def show(
-    name: str, first: float, again: float | None, other: tuple[str, str, str] | None, ours: float
+    name: str, first: float, again: float | None, other: tuple[str, str, str], ours: float
 ) -> None:
-    beside = "| | |"
-    if other:
-        label, setup, job = other
-        theirs = (
-            repeated(setup, job, 1 + (ours < LONG_S))[-1]
-            if setup
-            else as_a_process(sys.executable, "-c", job)
-        )
-        beside = f"{label} | {theirs:.3g} | {ours / theirs:.2g} |"
+    theirs, second = beside(*other[1:], ours < LONG_S), "" if again is None else f"{again:.2g}"
     print(
-        f"| {name} | {first:.3g} | {'' if again is None else f'{again:.3g}'} | {beside}", flush=True
+        f"| {name} | {first:.3g} | {second} | {other[0]} | {theirs:.3g} | {ours / theirs:.2g} |",
+        flush=True,
     )
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-CELLS, SAMPLES = 300, 8192
+CELLS, SAMPLES = 300, 12_800
 
 
 def best_s(job, repeats: int = 3) -> float:
@@ -32,7 +32,7 @@ def multiplying() -> tuple[float, float]:
 
 
 def cells(side: int, count: int) -> tuple[float, float]:
-    """Only the transforms' products are counted; the sparse solves and the rest count as nothing."""
+    """Only the transforms' products are counted, and not the sparse solves."""
     from meta_opt.geometry.generators import Family, PatternSettings, random_codes
     from meta_opt.geometry.patterns import whole_cell
     from meta_opt.solvers.periodic import krylov
@@ -77,8 +77,8 @@ JOBS = {
     "Multiplying matrices, single precision": multiplying,
     "Cells of 80 x 80 pixels": lambda: cells(80, CELLS),
     "Cells of 160 x 160 pixels": lambda: cells(160, CELLS // 5),
-    "A plate of 1,400 unknowns": lambda: sheet(46),
-    "A plate of 7,400 unknowns": lambda: sheet(20),
+    "A plate of 1,500 unknowns": lambda: sheet(48),
+    "A plate of 8,000 unknowns": lambda: sheet(20),
     f"`dataset generate`, {SAMPLES:,} cells": dataset,
 }
 

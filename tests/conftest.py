@@ -7,6 +7,9 @@ import pytest
 from filelock import FileLock
 from support import SMALL_STUDY, TINY_SHEET, toy_study
 
+from meta_opt.collector import collect_seldom
+
+collect_seldom()
 # Two tests run at once, and a thread that spins while it waits would take the other's core.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

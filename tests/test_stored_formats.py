@@ -25,7 +25,7 @@ from meta_opt.study.results import report_study
 from meta_opt.study.run import run_study
 from meta_opt.study.settings import Study
 
-FORMAT_1, FORMAT_2, FORMAT_3, FORMAT_4 = (DATA / f"format{k}" for k in (1, 2, 3, 4))
+FORMAT_1, FORMAT_2, FORMAT_3, FORMAT_4, FORMAT_5 = (DATA / f"format{k}" for k in range(1, 6))
 SHEETS_1 = DATA / "sheets1"
 PATCH = np.pad(np.ones((2, 2)), 1)
 
@@ -39,6 +39,7 @@ PATCH = np.pad(np.ones((2, 2)), 1)
         FORMAT_3 / "pair",
         FORMAT_3 / "comparison",
         *(FORMAT_4 / name for name in ("pair", "stack", "coding")),
+        FORMAT_5 / "inverse",
         SHEETS_1 / "worst_case",
         SHEETS_1 / "uncertainty",
     ],
@@ -48,7 +49,9 @@ def test_a_stored_study_gives_its_summary_again(tmp_path, sample):
     stored = json.loads((folder / "summary.json").read_text())
     summary = report_study(folder)
     assert summary["evaluations"] == stored["evaluations"]
-    assert summary["designs"] == [pytest.approx(each) for each in stored["designs"]]
+    # A sheet's RCS is in single precision, whose logarithm rounds differently on each processor.
+    rounding = {"abs": 2e-5} if sample.parent == SHEETS_1 else {}
+    assert summary["designs"] == [pytest.approx(each, **rounding) for each in stored["designs"]]
 
 
 def test_a_study_of_format_2_goes_on_with_a_raised_budget(tmp_path, monkeypatch, unreported):
@@ -67,16 +70,18 @@ def test_a_study_of_format_2_goes_on_with_a_raised_budget(tmp_path, monkeypatch,
     np.testing.assert_equal(kept, before)
 
 
-def test_a_stored_dataset_opens():
-    recipe, count, _ = describe_dataset(FORMAT_1 / "cells.h5")
-    samples = read_dataset(FORMAT_1 / "cells.h5")
-    assert len(samples.code) == count == 3
+@pytest.mark.parametrize(("sample", "cells"), [(FORMAT_1, 3), (FORMAT_5, 20)])
+def test_a_stored_dataset_opens(sample, cells):
+    recipe, count, _ = describe_dataset(sample / "cells.h5")
+    samples = read_dataset(sample / "cells.h5")
+    assert len(samples.code) == count == cells
+    assert bool(recipe.imported) == (sample == FORMAT_5)
     stack = recipe.stack.with_film(samples.sheet_ohms[0])
     solved = solve_cells(whole_cell(samples.code[0]), recipe.sweep.freq_hz, stack)
     np.testing.assert_allclose(samples.gamma[0], solved, rtol=0, atol=2e-3)
 
 
-@pytest.mark.parametrize("sample", [FORMAT_1 / "model", FORMAT_2 / "model"])
+@pytest.mark.parametrize("sample", [FORMAT_1 / "model", FORMAT_2 / "model", FORMAT_5 / "model"])
 def test_a_stored_model_predicts_what_it_did(sample):
     freq_hz, gamma = read_spectrum(sample / "prediction.csv")
     predicted = load_model(sample).predict(PATCH, freq_hz)

@@ -1,5 +1,6 @@
 """The `meta-opt` command. Heavy libraries load inside the command that needs them."""
 
+import os
 import sys
 import warnings
 from typing import Annotated
@@ -9,6 +10,7 @@ import typer
 from meta_opt import __version__
 from meta_opt.cli import array, cell, dataset, spectrum, study, surrogate, target
 from meta_opt.cli.console import group, notice
+from meta_opt.collector import collect_seldom
 from meta_opt.errors import MetaOptError, plainly
 
 app = group("Design metasurfaces that reduce radar cross-section, and verify them by a solver.")
@@ -40,6 +42,9 @@ def _options(
 
 
 def main() -> None:
+    collect_seldom()
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")  # idle threads would spin against ours
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # it would search every package
     try:
         app()
     except (MetaOptError, OSError) as error:

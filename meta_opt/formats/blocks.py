@@ -1,12 +1,13 @@
 """Spectra as CST, HFSS and spreadsheets write them: blocks of rows under headers."""
 
+import contextlib
 import csv
 import itertools
 import math
 import re
 import warnings
 from array import array
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -44,21 +45,14 @@ def table_parts(lines: Sequence[str], columns: str | None = None) -> list[Part]:
     """`columns` names them, in place of the file's headers. Errors name a line, but no file."""
     blocks, text, titles = list[_Block](), deque[Line](maxlen=_TITLE_LINES), 0
     for number, line in enumerate(lines, start=1):
-        if not _is_row(line):
+        if not (line[:1].isdigit() or _is_row(line)):
             text.extend([(number, line)] if line.strip(' \t,;"') else ())
             continue
-        if (text or not blocks) and (block := _begun(text, line, columns, not blocks)):
-            blocks.append(block)
-            _refuse_lost_rows(text, blocks[-2:])
-        elif blocks and (
-            stray := next((each for each in text if not _COMMENT.match(each[1])), None)
-        ):
-            raise InputError(f"line {stray[0]}: expected numbers, found {stray[1][:40]!r}")
-        text.clear()
-        if len(blocks) > 2 * MAX_TRACES:
-            raise InputError(f"more than the limit of {MAX_TRACES:,} traces")
+        if text or not blocks:
+            _pass_over(text, line, columns, blocks)
         if blocks:
-            blocks[-1].add(number, line)
+            blocks[-1].numbers.append(number)
+            blocks[-1].rows.append(line)
         elif (titles := titles + 1) > _TITLE_ROWS:
             break
     _refuse_lost_rows(text, blocks[-1:])
@@ -74,6 +68,18 @@ def table_parts(lines: Sequence[str], columns: str | None = None) -> list[Part]:
         key for each in known for key, value in each.parameters.items() if first.get(key) != value
     }
     return [part for block in known for part in block.parts(varied)]
+
+
+def _pass_over(text: deque[Line], row: str, columns: str | None, blocks: list["_Block"]) -> None:
+    """The `text` before a row begins a block, or is a title, or is only comments."""
+    if block := _begun(text, row, columns, not blocks):
+        blocks.append(block)
+        _refuse_lost_rows(text, blocks[-2:])
+    elif blocks and (stray := next((each for each in text if not _COMMENT.match(each[1])), None)):
+        raise InputError(f"line {stray[0]}: expected numbers, found {stray[1][:40]!r}")
+    if len(blocks) > 2 * MAX_TRACES:
+        raise InputError(f"more than the limit of {MAX_TRACES:,} traces")
+    text.clear()
 
 
 def _refuse_lost_rows(text: Iterable[Line], beside: Sequence["_Block"]) -> None:
@@ -188,54 +194,50 @@ class _Block:
         separator: str,
         given: dict[str, str],
     ) -> None:
-        self.line, self.parameters, self.separator = line, given, separator
-        self.names, self._labels = names, labels
+        self.line, self.names, self.separator, self.parameters = line, names, separator, given
+        self.numbers, self.rows, self._labels = list[int](), list[str](), labels
         self._wanted = [k for k, label in enumerate(labels) if label.kind]
-        self._others = {k: list[str]() for k, label in enumerate(labels) if not label.kind}
-        self._values, self._lines, self._marks = array("d"), array("q"), dict[str, int]()
-        quantities = [label for label in labels if label.kind and label.kind not in HERTZ]
+        quantities = Counter(label for label in labels if label.kind and label.kind not in HERTZ)
         self.has_quantities = bool(quantities)
-        if len(set(quantities)) < len(quantities):
-            seen = set[Label]()
-            twice = next(each for each in quantities if each in seen or seen.add(each))  # type: ignore[func-returns-value]
-            raise InputError(f"line {line}: more than one '{twice.kind}' column has the same name")
+        if twice := next((label.kind for label, count in quantities.items() if count > 1), None):
+            raise InputError(f"line {line}: more than one '{twice}' column has the same name")
 
-    def add(self, number: int, line: str) -> None:
-        if not self.has_quantities:
-            return
-        cells, count = _cells(line, self.separator), len(self.names)
-        if len(cells) < count or "".join(cells[count:]).strip():
-            advice = "; with decimal commas, part the columns by semicolons"
-            raise InputError(
-                f"line {number}: {len(_filled(cells))} values under {count} names"
-                + advice * (self.separator == "," and len(cells) > count)
-            )
-        wanted = [cells[k] for k in self._wanted]
-        row = list(map(as_number, wanted))
-        if None in row:
-            for cell, value in zip(wanted, row, strict=True):
+    def _table(self) -> np.ndarray:
+        """A row for each column. Text in a column that is not wanted becomes a code for it."""
+        delimiter = None if self.separator in (" ", "  ") else self.separator
+        with contextlib.suppress(ValueError):  # most files hold nothing but plain numbers
+            table = np.loadtxt(self.rows, delimiter=delimiter, comments=None, ndmin=2).T
+            if len(table) == len(self.names) and abs(table).max() < 1e30:
+                return table
+        values, marks, codes = array("d"), dict[str, int](), dict[str, int]()
+        count, is_wanted = len(self.names), [bool(label.kind) for label in self._labels]
+        for number, line in zip(self.numbers, self.rows, strict=True):
+            cells = _cells(line, self.separator)
+            if len(cells) < count or "".join(cells[count:]).strip():
+                advice = "; with decimal commas, part the columns by semicolons"
+                raise InputError(
+                    f"line {number}: {len(_filled(cells))} values under {count} names"
+                    + advice * (self.separator == "," and len(cells) > count)
+                )
+            for cell, is_number in zip(cells, is_wanted, strict=False):
+                value = as_number(cell) if is_number else codes.setdefault(cell, len(codes))
                 if value is None and cell.strip():
                     raise InputError(f"line {number}: expected a number, found {cell[:40]!r}")
-            row = [math.nan if value is None else value for value in row]
-        self._values.extend(row)  # type: ignore[arg-type]
-        self._lines.append(number)
-        for k, column in self._others.items():
-            column.append(cells[k])
-        joined = "".join(wanted)
-        for mark in ".,":
-            if mark in joined:
-                self._marks.setdefault(mark, number)
-
-    def parts(self, varied: set[str]) -> Iterator[Part]:
-        if len(self._marks) > 1:
+                values.append(math.nan if value is None else value)
+                if is_number and ("," in cell or "." in cell):
+                    marks.setdefault(",."["." in cell], number)
+        if len(marks) > 1:
             raise InputError(
-                f"line {max(self._marks.values())}: the numbers have both points and commas; "
+                f"line {max(marks.values())}: the numbers have both points and commas; "
                 "save them with no thousands separator"
             )
-        table = np.frombuffer(self._values).reshape(-1, len(self._wanted)).T
+        return np.frombuffer(values).reshape(-1, count).T
+
+    def parts(self, varied: set[str]) -> Iterator[Part]:
+        table = (whole := self._table())[self._wanted]
         labels = [self._labels[k] for k in self._wanted]
         axes = [k for k, label in enumerate(labels) if label.kind in HERTZ]
-        groups, is_blank = self._groups(table[axes[0]]), np.isnan(table)
+        groups, is_blank = self._groups(table[axes[0]], whole), np.isnan(table)
         if len(groups) * (len(labels) - len(axes)) > 4 * MAX_TRACES:
             raise InputError(f"more than the limit of {MAX_TRACES:,} traces")
         has_several = len({label[1:] for label in labels if label.kind not in HERTZ}) > 1
@@ -246,7 +248,7 @@ class _Block:
             # Beside others, a trace may lack some frequencies.
             is_lost = is_blank[axis] & ~is_blank[k] if has_several else is_blank[axis] | is_blank[k]
             if is_lost.any():
-                raise InputError(f"line {self._lines[is_lost.argmax()]}: a cell is empty")
+                raise InputError(f"line {self.numbers[is_lost.argmax()]}: a cell is empty")
             named = {each.partition("=")[0] for each in label.variation.split()}
             given = [
                 f"{key}={self.parameters[key]}" for key in self.parameters if key in varied - named
@@ -258,15 +260,13 @@ class _Block:
                 if len(rows):
                     yield Part(label._replace(variation=variation), freq_hz, table[k, rows])
 
-    def _groups(self, frequency: np.ndarray) -> dict[str, np.ndarray]:
+    def _groups(self, frequency: np.ndarray, whole: np.ndarray) -> dict[str, np.ndarray]:
         """The rows of each variation, told apart by as few of the other columns as it takes."""
         key = np.unique(frequency, return_inverse=True)[1]
         group, used, count = np.zeros(len(key), int), [], len(key)
         if key.max() + 1 < count:
-            coded = {}
-            for k, cells in self._others.items():
-                codes: dict[str, int] = {}
-                coded[k] = np.array([codes.setdefault(cell, len(codes)) for cell in cells])
+            others = (k for k, label in enumerate(self._labels) if not label.kind)
+            coded = {k: np.unique(whole[k], return_inverse=True)[1] for k in others}
             for k in sorted(coded, key=lambda k: coded[k].max()):
                 if key.max() + 1 == count or (coded[k].max() + 1 == count and np.ptp(frequency)):
                     break  # no frequency repeats, or this column only counts the rows
@@ -281,7 +281,8 @@ class _Block:
 
         def assigned(k: int, row: int) -> str:
             name, _, unit = self.names[k].partition("[")
-            return f"{name.strip()}={self._others[k][row].strip()}{unit.rstrip('] ')}"
+            value = _cells(self.rows[row], self.separator)[k].strip()
+            return f"{name.strip()}={value}{unit.rstrip('] ')}"
 
         return {
             " ".join(assigned(k, rows[0]) for k in sorted(used)): rows

@@ -5,6 +5,7 @@ The origin is the lower left corner, and a pattern's first row is at the top.
 
 import itertools
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import gdstk
@@ -61,7 +62,13 @@ def outlines(pattern: np.ndarray, period_mm: float) -> list[np.ndarray]:
 
     The film is parted along the top of each hole.
     """
-    size = len(pattern)
+    return _outlines(pattern.astype(bool).tobytes(), len(pattern), period_mm)
+
+
+@lru_cache(maxsize=8)
+def _outlines(pixels: bytes, size: int, period_mm: float) -> list[np.ndarray]:
+    """Kept, since a cell is drawn alone, in its supercell and in the panel, in each format."""
+    pattern = np.frombuffer(pixels, bool).reshape(size, size)
     holes = ndimage.find_objects(ndimage.label(np.pad(~pattern, 1, constant_values=True))[0])[1:]
     cuts = sorted({0, size, *(rows.start - 1 for rows, _ in holes)})
     return [

@@ -35,7 +35,11 @@ def check_layout(layout: Layout, min_feature_mm: float) -> list[FilmCheck]:
     blocks = sliding_window_view(np.pad(kinds, 1, constant_values=_OUTSIDE), (2, 2))
     blocks = np.unique(blocks.reshape(-1, 2, 2), axis=0)
     width = min(rules.width_in_pixels(min_feature_mm, 2 * panel.period_mm, size), _WIDEST_PIXELS)
-    middle, checks = slice(size // 2, size // 2 + size + 1), []
+    first, checks = max(0, size // 2 - 2 * width), []  # no fault reaches further than that
+    near, middle = (
+        slice(first, 2 * size - first + 1),
+        slice(size // 2 - first, size // 2 - first + size + 1),
+    )
     for film in cells.swapaxes(0, 1):
         patches = np.r_[film, np.zeros_like(film[:1])][blocks].swapaxes(2, 3)
         patches = patches.reshape(-1, 2 * size, 2 * size)
@@ -43,7 +47,8 @@ def check_layout(layout: Layout, min_feature_mm: float) -> list[FilmCheck]:
         line_mm, gap_mm = (_narrowest(each) * pixel_mm for each in both)
         lines, gaps = (
             bool(
-                rules.too_narrow(each, width)[:, middle, middle].any() or mm < min_feature_mm - 1e-9
+                rules.too_narrow(each[:, near, near], width)[:, middle, middle].any()
+                or mm < min_feature_mm - 1e-9
             )
             for each, mm in zip(both, (line_mm, gap_mm), strict=True)
         )

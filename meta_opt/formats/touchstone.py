@@ -60,7 +60,7 @@ def _options(line: str) -> list[str] | None:
 def is_touchstone(path: Path, lines: Sequence[str]) -> bool:
     """By its name, or by an option line that no table has for a header."""
     is_named = _named_ports(path) is not None or path.suffix.lower() == ".ts"
-    return is_named or any("s" in (_options(line) or ()) for line in lines[:1000])
+    return is_named or any("s" in (_options(line) or ()) for line in lines[:1000] if "#" in line)
 
 
 def touchstone_parts(path: Path, lines: Sequence[str]) -> list[Part]:

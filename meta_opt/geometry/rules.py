@@ -18,12 +18,18 @@ def width_in_pixels(width_mm: float, period_mm: float, n: int) -> int:
     return max(1, math.ceil(width_mm / (period_mm / (2 * n)) - 1e-9))
 
 
-def _shifter(pattern: np.ndarray, reach: int) -> Callable[[int, int], np.ndarray]:
+def _shifter(pattern: np.ndarray, reach: int) -> Callable[..., np.ndarray]:
+    """Gives the pattern's neighbours at (y, x), perhaps with a rim of so many more."""
     n = pattern.shape[-1]
     place = np.arange(-reach, n + reach) % (2 * n)
     place = np.minimum(place, 2 * n - 1 - place)
     padded = pattern.take(place, axis=-2).take(place, axis=-1)
-    return lambda y, x: padded[..., reach + y : reach + y + n, reach + x : reach + x + n]
+
+    def at(y: int, x: int, rim: int = 0) -> np.ndarray:
+        top, left = reach + y - rim, reach + x - rim
+        return padded[..., top : top + n + 2 * rim, left : left + n + 2 * rim]
+
+    return at
 
 
 def _short_runs(material: np.ndarray, width: int) -> np.ndarray:
@@ -44,13 +50,14 @@ def _facing_corners(material: np.ndarray, width: int) -> np.ndarray:
         (y, x): material & ~at(y, 0) & ~at(0, x) for y, x in itertools.product((1, -1), repeat=2)
     }
     # A mirror image turns its corners round, so the other corner is found from the pixels.
-    at = _shifter(material, width + 1)
+    at, n = _shifter(material, width + 1), material.shape[-1]
     close = np.zeros_like(material)
     for (y, x), corner in corners.items():
+        facing = at(y, x, width - 1) & ~at(0, x, width - 1) & ~at(y, 0, width - 1)
         for down, across in itertools.product(range(width), repeat=2):
             if math.hypot(down, across) < width:
-                row, column = (down + 1) * y, (across + 1) * x
-                close |= corner & at(row, column) & ~at(row - y, column) & ~at(row, column - x)
+                row, column = width - 1 + down * y, width - 1 + across * x
+                close |= corner & facing[..., row : row + n, column : column + n]
     return close
 
 

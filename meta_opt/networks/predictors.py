@@ -8,12 +8,12 @@ from torch.nn.functional import hardtanh
 from meta_opt.geometry.connectivity import connectivity
 from meta_opt.networks.recipe import GuideSettings, NetworkSettings
 from meta_opt.networks.vae import convolution
-from meta_opt.solvers.vacuum import ETA0_OHM
+from meta_opt.solvers.vacuum import per_eta0
 
 
 def _film(sheet_ohms: torch.Tensor) -> torch.Tensor:
     """The logarithm of Zs / eta0, as a column. The offset keeps a perfect conductor finite."""
-    return (sheet_ohms[:, None] + 0.1).div_(ETA0_OHM).log_()
+    return per_eta0(sheet_ohms[:, None] + 0.1).log_()
 
 
 def _with_film(features: torch.Tensor, film: torch.Tensor) -> torch.Tensor:

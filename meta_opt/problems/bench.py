@@ -3,6 +3,8 @@
 import itertools
 import math
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +19,7 @@ from meta_opt.solvers.periodic.network import on_grid
 from meta_opt.solvers.periodic.sweep import sweep
 from meta_opt.solvers.periodic.tables import near_modes, tables_for
 
-_GREY_TOLERANCE = 5e-5
+_GREY_TOLERANCE = 4e-4  # a descent ends no better on a tighter one
 
 
 class Condition(NamedTuple):
@@ -31,11 +33,11 @@ def conditions_of(settings: DesignSettings) -> tuple[Condition, ...]:
     for theta in settings.angles_deg:
         found += [Condition(Wave(theta, 90, True)), Condition(Wave(theta, 0, False))]
     if (limits := settings.tolerances).optimise:
-        # Thicker, denser and under-etched all lower the band, so they go together.
+        # Etching raises a line's resistance, and thicker and denser layers both lower the band.
         for sheet, size in itertools.product((0.01, -0.01), repeat=2):
             deviation = Deviation(
                 sheet * limits.sheet_percent,
-                -100 * size * limits.etch_mm,
+                100 * sheet * limits.etch_mm,
                 size * limits.thickness_percent,
                 size * limits.eps_r_percent,
             )
@@ -62,7 +64,12 @@ class Bench(NamedTuple):
             stack, factor = deviation.of(self.stack), self._factor(n)
             tables = tables_for(stack, self.freq_hz, 2 * n, factor, wave, None, deviation.etch_mm)
             patterns = on_grid(codes.reshape(len(codes), -1, n, n), tables.grid)
-            parts.append([sweep(tables, each, stack.films_ohms, 1e-3)[0] for each in patterns])
+            solve = partial(sweep, tables, films_ohms=stack.films_ohms, tolerance=1e-3)
+            if (threads := torch.get_num_threads()) == 1:  # a worker, with one core
+                parts.append([solve(each)[0] for each in patterns])
+                continue
+            with ThreadPoolExecutor(threads) as pool:
+                parts.append([gamma for gamma, _ in pool.map(solve, patterns)])
         return np.concatenate(parts, axis=-1)
 
     def grey(self, films_ohms: np.ndarray, n: int) -> Callable[[torch.Tensor], torch.Tensor]:

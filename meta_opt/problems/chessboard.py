@@ -4,6 +4,8 @@ Each cell is taken to reflect as it would in an infinite array of its own kind. 
 functions of Γ ``(..., 2, n_freq)``, so they serve the surrogate, the solver and the gradient alike.
 """
 
+from functools import reduce
+
 import torch
 
 from meta_opt.problems.base import Objective
@@ -18,9 +20,15 @@ def _power(gamma: torch.Tensor) -> torch.Tensor:
     return gamma.real**2 + gamma.imag**2 + _TINY
 
 
+def specular(gamma: torch.Tensor) -> torch.Tensor:
+    """The cells' mean Γ. torch's own mean over so short an axis is several times slower."""
+    first, *others = gamma.unbind(dim=-2)
+    return sum(others, first) * (1 / gamma.shape[-2]) if others else first
+
+
 def reduction_db(gamma: torch.Tensor) -> torch.Tensor:
     """Monostatic reduction against a metal plate: -20 log10(|Γ0 + Γ1| / 2)."""
-    return -10 * _power(gamma.mean(dim=-2)).log10()
+    return -10 * _power(specular(gamma)).log10()
 
 
 def absorption_db(gamma: torch.Tensor) -> torch.Tensor:
@@ -33,11 +41,12 @@ def absorption_db(gamma: torch.Tensor) -> torch.Tensor:
 
 def phase_offset_deg(gamma: torch.Tensor) -> torch.Tensor:
     """The phase of Γ1 less that of Γ0, less 180 degrees; from -180 to 180."""
-    return torch.rad2deg((-gamma[..., -1, :] * gamma[..., 0, :].conj()).angle())
+    turn = gamma[..., -1, :] * gamma[..., 0, :].conj()
+    return torch.rad2deg(torch.atan2(-turn.imag, -turn.real))
 
 
 def smaller_gamma(gamma: torch.Tensor) -> torch.Tensor:
-    return _power(gamma).amin(dim=-2).sqrt()
+    return reduce(torch.minimum, _power(gamma).unbind(dim=-2)).sqrt()
 
 
 def objectives(
@@ -79,7 +88,10 @@ def shortfall_db(
     """
 
     def worst(values_db: torch.Tensor) -> torch.Tensor:
-        return (sharpness * values_db).logsumexp(dim=-1) / sharpness
+        # As logsumexp, which is slow where its terms underflow.
+        most = values_db.detach().amax(dim=-1, keepdim=True)
+        terms = (sharpness * (values_db - most)).clamp(min=-50).exp()
+        return most[..., 0] + terms.sum(dim=-1).log() / sharpness
 
     loss = worst(-reduction_db(gamma if echoes is None else echoes))
     if phase_limit_deg is None:

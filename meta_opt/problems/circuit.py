@@ -15,7 +15,7 @@ from meta_opt.geometry.stack import Dielectric, Stack
 from meta_opt.problems import chessboard
 from meta_opt.problems.coupling import Coupling
 from meta_opt.solvers.periodic.layers import permittivity, wavenumber
-from meta_opt.solvers.vacuum import ETA0_OHM
+from meta_opt.solvers.vacuum import per_eta0
 
 _BRANCHES, _STARTS, _STEPS = 2, 2, 70
 _MOST_INDUCTANCE = 2.5  # over that of straight strips
@@ -56,7 +56,7 @@ def best_reductions_db(
     ]
     ohms, eps = (
         torch.tensor(np.real(each), dtype=torch.float32)[:, None, None, :, None]
-        for each in (np.array([each.films_ohms for each in stacks]) / ETA0_OHM, np.array(felt))
+        for each in (per_eta0(np.array([each.films_ohms for each in stacks])), np.array(felt))
     )
     patch = 2 / np.pi * -np.log(np.sin(np.pi / 2 * gap_mm / first.period_mm))
     omega = torch.tensor(k0, dtype=torch.float32)

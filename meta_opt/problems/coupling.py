@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from meta_opt.problems.chessboard import specular
 from meta_opt.problems.design_settings import DesignSettings
 from meta_opt.problems.verified import BAND_POINTS, VerifiedDesign
 
@@ -39,12 +40,13 @@ class Coupling(NamedTuple):
 
     def echo(self, gamma: torch.Tensor) -> torch.Tensor:
         """The cells' Γ ``(..., cells, conditions * n_freq)`` as one cell's that acts alike."""
-        mean, contrast = gamma.mean(-2, keepdim=True), (gamma[..., :1, :] - gamma[..., -1:, :]) / 2
+        mean = specular(gamma).unsqueeze(-2)
+        if self.gain is None and not self.caution:
+            return mean
+        contrast = (gamma[..., :1, :] - gamma[..., -1:, :]) * 0.5
         if self.fixed is not None and self.gain is not None:
             fixed, gain = (
                 torch.tensor(each.ravel()).to(gamma.dtype) for each in (self.fixed, self.gain)
             )
-            return mean + fixed + gain * contrast**2
-        if self.caution:
-            return (mean.abs() + self.caution * (contrast * contrast.conj()).real).to(gamma.dtype)
-        return mean
+            return mean + fixed + gain * contrast * contrast
+        return (mean.abs() + self.caution * (contrast * contrast.conj()).real).to(gamma.dtype)

@@ -1,7 +1,8 @@
 """The pair problem: two cells and a film, searched on the surrogate, finished on the solver."""
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -25,6 +26,17 @@ from meta_opt.problems.verified import VerifiedDesign, band_hz, unpack_designs
 
 _POOL = 20  # points looked at for each start that is wanted
 _DISTINCT = 0.12  # the share of pixels in which two starts differ
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """While workers hold every core, torch's threads would spin in wait for each other."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 class PairProblem(LatentProblem, Refinement):
@@ -66,13 +78,17 @@ class PairProblem(LatentProblem, Refinement):
         )
         return [torch.tensor(each).unflatten(0, (-1, 2)) for each in estimate]
 
-    def predicted_gamma(self, design: VerifiedDesign) -> np.ndarray:
-        codes = [self.model.as_code(code) for (code,) in design.codes]
-        if self.model.is_costly or any(code is None for code in codes):
-            return design.gamma * np.nan
-        return self.model.predict_codes(
-            np.array(codes), np.full(2, design.stack.sheet_ohms), band_hz(self.settings.band_ghz)
-        )
+    def predicted_gamma(self, designs: Sequence[VerifiedDesign]) -> np.ndarray:
+        gamma = super().predicted_gamma(designs)
+        pairs = [[self.model.as_code(code) for (code,) in each.codes] for each in designs]
+        known = [k for k, pair in enumerate(pairs) if all(code is not None for code in pair)]
+        if known and not self.model.is_costly:
+            codes = np.array([code for k in known for code in pairs[k]])
+            films = np.repeat([designs[k].stack.sheet_ohms for k in known], 2)
+            with _one_thread():
+                found = self.model.predict_codes(codes, films, band_hz(self.settings.band_ghz))
+            gamma[known] = found.reshape(len(known), 2, -1)
+        return gamma
 
     def params(self, design: VerifiedDesign) -> Mapping[str, tuple[Any, BaseDistribution]]:
         return {

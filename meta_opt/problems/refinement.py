@@ -53,8 +53,9 @@ class Refinement(ABC):
         """The stack on which a shaken design is polished again."""
         return stack
 
-    def predicted_gamma(self, design: VerifiedDesign) -> np.ndarray:
-        return design.gamma * np.nan
+    def predicted_gamma(self, designs: Sequence[VerifiedDesign]) -> np.ndarray:
+        """One row a design; NaN where there is no prediction."""
+        return np.array([each.gamma for each in designs]) * np.nan
 
     def plan(
         self, round_number: int, search: Search, earlier: Sequence[VerifiedDesign]
@@ -112,9 +113,8 @@ class Refinement(ABC):
                     yield partial(design_jobs.check, settings, design, name, number)
 
     def pack(self, designs: Sequence[VerifiedDesign]) -> dict[str, np.ndarray]:
-        return pack_designs(
-            [replace(each, predicted=self.predicted_gamma(each)) for each in designs]
-        )
+        predicted = zip(designs, self.predicted_gamma(designs), strict=True)
+        return pack_designs([replace(each, predicted=gamma) for each, gamma in predicted])
 
     def verdict(self, design: VerifiedDesign) -> Verdict:
         goals = [f"{k + 1}: {goal}" for k, goal in enumerate(self._goals.polish.goals)]

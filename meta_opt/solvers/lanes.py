@@ -6,21 +6,77 @@ for them. `load` and `store` count in whole groups of eight from the start of a 
 and check no bounds.
 """
 
+import hashlib
 import operator
+import warnings
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
+from pathlib import Path
 from typing import Any
 
 import numba
 from llvmlite import ir
 from numba import types
+from numba.core import caching, config
 from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic, models, overload, register_model
 
 WIDTH = 8
 COMPLEX_WIDTH = FREQUENCIES = WIDTH // 2
 
-kernel: Any = partial(numba.njit, cache=True, nogil=True, error_model="numpy")
+
+@cache
+def _stamp(folder: Path) -> str:
+    """Of all the kernels of one solver, since each holds the code of those that it calls."""
+    sources = (each.read_bytes() for each in sorted([Path(__file__), *folder.glob("*.py")]))
+    return hashlib.sha256(b"".join(each for each in sources if b"lanes" in each)).hexdigest()
+
+
+class _Stamped:
+    """numba goes by the date of a kernel's own file, and misses a change in one that it calls."""
+
+    def __init__(self, function: Callable[..., Any], file: str) -> None:
+        super().__init__(function, file)  # type: ignore[call-arg]
+        self._stamp = _stamp(Path(file).parent)
+
+    def get_source_stamp(self) -> str:
+        return self._stamp
+
+
+class Chosen(_Stamped, caching.UserProvidedCacheLocator):
+    """In NUMBA_CACHE_DIR."""
+
+
+class Beside(_Stamped, caching.InTreeCacheLocator):
+    """In the package."""
+
+
+class Own(_Stamped, caching.UserWideCacheLocator):
+    """In the user's cache folder, for a package that is read-only."""
+
+
+def kernel(function: Any = None, **options: Any) -> Any:
+    """Compiled on first use, and kept in the first of those three places that can be written."""
+    if function is None:
+        return partial(kernel, **options)
+    compiled, others = (
+        numba.njit(function, nogil=True, error_model="numpy", **options),
+        config.CACHE_LOCATOR_CLASSES,
+    )
+    config.CACHE_LOCATOR_CLASSES = ",".join(
+        f"{__name__}.{each.__name__}" for each in (Chosen, Beside, Own)
+    )
+    try:
+        compiled.enable_caching()
+    except RuntimeError:
+        warnings.warn(
+            "no folder can keep the compiled solver; set NUMBA_CACHE_DIR to one", stacklevel=1
+        )
+    finally:
+        config.CACHE_LOCATOR_CLASSES = others
+    return compiled
+
+
 # For functions that only kernels call: without Python wrappers they compile sooner.
 inner: Any = partial(kernel, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 inlined: Any = partial(inner, forceinline=True)

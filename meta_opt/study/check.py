@@ -22,10 +22,10 @@ from meta_opt.workers.jobs import MOST_TORCH_WORKERS
 
 _PROBED_CELLS, _PROBED_EVALUATIONS = 6, 3
 # What each piece of work costs, in `standard` solves of a cell on the default stack.
-_START, _PREDICTION, _CIRCUIT, _ARRANGEMENT = 1100, 0.08, 0.2, 0.02
-_STEP, _FINISH, _BOARD, _ASSESSMENT, _EXPORT = 0.15, 65, 600, 75, 110
+_START, _PREDICTION, _CIRCUIT, _ARRANGEMENT = 500, 0.06, 0.15, 0.02
+_STEP, _FINISH, _BOARD, _ASSESSMENT, _EXPORT = 0.08, 35, 200, 50, 60
 _TARGET, _SAMPLE_EPOCH, _DRAFT = 400, 0.16, 0.3
-_SHEET_START, _SHAPE, _SHAPE_EPOCH = 3500, 130, 0.1
+_SHEET_START, _SHAPE, _SHAPE_EPOCH = 2200, 100, 0.1
 
 
 class Stage(NamedTuple):

@@ -1,7 +1,7 @@
 """The results of a study of whole designs: a pair on a given stack, or a stack and its cells."""
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
@@ -42,6 +42,7 @@ class DesignOutcome(CellOutcome):
         self._study, self._freq_hz = study, band_hz(study.band_ghz)
         self._stocks = study.materials if isinstance(study, StackStudy) else CATALOGUE
         stack = study.stack if isinstance(study, PairStudy) else None
+        self._panel_columns = cache(self._columns_of_panel)
         self._designs = [
             each for batch in store.batches(VERIFIED) for each in unpack_designs(batch, stack)
         ]
@@ -153,7 +154,7 @@ class DesignOutcome(CellOutcome):
         panel = self._study.panel.chessboard(design.stack.period_mm)
         return Layout.of(list(whole_cell(design.codes)), panel)
 
-    def _panel_columns(self, design: VerifiedDesign) -> dict[str, np.ndarray]:
+    def _columns_of_panel(self, design: VerifiedDesign) -> dict[str, np.ndarray]:
         return rcs_columns(
             self._layout(design).panel,
             design.gamma[[0, -1], ::BOARD_STEP],

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from joblib import Parallel, cpu_count, delayed, parallel_config
 
+from meta_opt.collector import collect_seldom
 from meta_opt.workers.cluster import cluster_client
 
 Result = TypeVar("Result")
@@ -66,5 +67,6 @@ def end_with(parent: int) -> None:
             time.sleep(0.2)
         os._exit(1)
 
+    collect_seldom()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()

@@ -50,14 +50,23 @@ def test_a_failed_solve_carries_its_reason_and_is_never_reported(monkeypatch):
 
 @pytest.mark.parametrize("asked", [{"angles_deg": [60]}, {"tolerances": {"optimise": True}}])
 def test_an_angle_or_a_worst_case_in_the_objective_is_what_improves(asked):
-    """By the assessment, which shares neither the polish's grid nor its model of etching."""
-    start, found = (START[0][:1], DEFAULT_STACK), []
+    """By the assessment, which shares neither the polish's grid nor its model of etching.
+
+    One descent's end turns on rounding, and so on the processor. This takes the mean of three.
+    """
+    codes = [*START[0][:, None], quarter_of(random_cell(0))[None, None]]
+    found = []
     for keys in ({}, asked):
         settings = PairSettings(polish={"steps": 60}, **keys)
-        (design,) = design_jobs.verify(settings, [start], "candidate", 0)
-        (design,) = design_jobs.polish(settings, [design], None, "polish 1", 0)
-        notes = assessment(design, settings)
-        oblique = min(np.min(notes["angles"][name][-1]) for name in ("te", "tm"))
-        found.append(oblique if "angles_deg" in asked else notes["tolerance"]["worst_case_db"])
+        starts = design_jobs.verify(settings, [(each, DEFAULT_STACK) for each in codes], "", 0)
+        designs, figures = design_jobs.polish(settings, starts, None, "polish 1", 0), []
+        for notes in (assessment(design, settings) for design in designs):
+            oblique = min(np.min(notes["angles"][name][-1]) for name in ("te", "tm"))
+            figures.append(
+                oblique if "angles_deg" in asked else notes["tolerance"]["worst_case_db"]
+            )
+        found.append(np.mean(figures))
     assert found[1] > found[0] + 0.3
-    assert values_of(design, settings)[0] == pytest.approx(found[1], abs=0.5)
+    assert np.mean([values_of(each, settings)[0] for each in designs]) == pytest.approx(
+        found[1], abs=0.5
+    )

@@ -39,6 +39,20 @@ def test_the_fft_equals_the_matrices_between_mirrors(rows, columns, field, adjoi
     np.testing.assert_allclose(*results, atol=2e-5)
 
 
+@settings(max_examples=40)
+@given(st.integers(2, 40), st.integers(0, 2), st.booleans())
+def test_half_the_work_gives_the_same_for_a_field_of_even_modes(n, field, by_fft):
+    plan, places = transforms.plan(Axis(2 * n, True), by_fft), np.indices((n + 1, n + 1))
+    modes = np.random.default_rng(0).standard_normal((n + 1, n + 1, 8), np.float32).view("c8")
+    modes[places.sum(axis=0) % 2 == 1] = 0
+    results = np.full((2, 2, *modes.shape), np.nan, np.complex64)
+    for is_centred, (points, again) in zip((False, True), results, strict=True):
+        plans = (plan._replace(is_centred=is_centred), plan)
+        transforms.transform(plans, field, True, modes, points)
+        transforms.transform(plans, field, False, points, again)
+    np.testing.assert_allclose(*results, atol=2e-5, equal_nan=False)
+
+
 def test_lossless_films_keep_the_power_and_are_reciprocal():
     there, back = (scatter(blobs(1), FREQ_HZ, LOSSLESS, 45, phi, "draft") for phi in (25, 205))
     assert there.diffracted.max() > 0.05 and abs(there.reflection[:, 0, 1]).max() > 0.05

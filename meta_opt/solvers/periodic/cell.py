@@ -19,7 +19,7 @@ from meta_opt.solvers.periodic.layers import (
 )
 from meta_opt.solvers.periodic.settings import Accuracy
 from meta_opt.solvers.periodic.sweep import Model, sweep
-from meta_opt.solvers.vacuum import ETA0_OHM
+from meta_opt.solvers.vacuum import per_eta0
 
 
 def solve_cells(
@@ -83,5 +83,5 @@ def _uniform(freq_hz: np.ndarray, stack: Stack, wave: Wave) -> np.ndarray:
     k0, kind = wavenumber(stack, freq_hz), int(not wave.is_te)
     k = k0 * np.hypot(*wave.slant)
     bare, coupling = (each[kind, 0] for each in Ports.of(stack, k, k0))
-    system = mode_impedances(stack, k, k0)[kind].T + np.diag(stack.films_ohms) / ETA0_OHM
+    system = mode_impedances(stack, k, k0)[kind].T + per_eta0(np.diag(stack.films_ohms))
     return bare - (coupling.T * np.linalg.solve(system, coupling.T[..., None])[..., 0]).sum(axis=1)

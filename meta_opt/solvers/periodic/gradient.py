@@ -6,6 +6,7 @@ resistance is minus the square of the rooftop's current: the gradient needs no s
 Grey pixels absorb, so this is a poor guide on copper.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,14 @@ import torch
 
 from meta_opt.geometry.stack import Stack
 from meta_opt.solvers.lanes import FREQUENCIES, kernel, load, store, times
+from meta_opt.solvers.periodic import krylov
+from meta_opt.solvers.periodic.fourier import in_lanes
 from meta_opt.solvers.periodic.grid import shares
 from meta_opt.solvers.periodic.layers import NORMAL, Wave
-from meta_opt.solvers.periodic.network import connect, on_grid, rooftops
-from meta_opt.solvers.periodic.sweep import converge
-from meta_opt.solvers.periodic.tables import tables_for
-from meta_opt.solvers.vacuum import ETA0_OHM
+from meta_opt.solvers.periodic.network import Network, connect, on_grid, rooftops
+from meta_opt.solvers.periodic.sweep import restarted
+from meta_opt.solvers.periodic.tables import Block, tables_for
+from meta_opt.solvers.vacuum import per_eta0
 
 _LEAST_PRESENCE = 1e-4
 
@@ -44,11 +47,11 @@ class GreyCells:
         self._count, self._tolerance = len(freq_hz), tolerance
         padded = np.pad(freq_hz, (0, -len(freq_hz) % FREQUENCIES), "edge")
         self._tables = tables = tables_for(stack, padded, 2 * n, factor, wave, etch_mm=etch_mm)
-        self._sheets = np.reshape(sheet_ohms, (len(sheet_ohms), tables.films)) / ETA0_OHM
+        self._sheets = per_eta0(np.reshape(sheet_ohms, (len(sheet_ohms), tables.films)))
         self._share = np.tile(shares(tables.grid), (tables.films, 1, 1, 1))
         self._network = connect(tables, self._share, self._share, self._sheets[0], False)
-        self._blocks = np.arange(len(padded)).reshape(-1, FREQUENCIES)
-        shape = (len(self._sheets), len(self._blocks), *self._share.shape, FREQUENCIES)
+        self._blocks = list(map(tuple, np.arange(len(padded)).reshape(-1, FREQUENCIES).tolist()))
+        shape = (len(self._blocks), len(self._sheets), *self._share.shape, FREQUENCIES)
         self._currents = np.zeros(shape, np.complex64)
         self._series = np.zeros((len(self._sheets), *self._share.shape), np.float32)
 
@@ -63,42 +66,53 @@ class GreyCells:
         return _Solve.apply(series * torch.from_numpy(self._share), self)[:, : self._count]
 
     def solve(self, series: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Γ, and its slopes by the series impedances ``(batch, blocks, rooftops, 4)``."""
+        """Γ, and its slopes by the series impedances ``(blocks, batch, rooftops, 4)``."""
         # A weak rooftop's current follows its own resistance, so the start is rescaled to match.
-        rescale = (1 + self._series) / (1 + series.real)
-        self._series, tables, network = series.real, self._tables, self._network
-        reaction = np.empty((len(series), self._blocks.size), complex)
+        rescale = ((1 + self._series) / (1 + series.real)).reshape(len(series), -1)
+        self._series, tables, series = series.real, self._tables, series.astype("c8", order="C")
+        reaction = np.zeros((*self._currents.shape[:2], FREQUENCIES), complex)
         slopes = np.empty((*self._currents.shape[:2], self._share.size, FREQUENCIES), np.complex64)
-        for cell, currents in enumerate(self._currents):
-            network = network._replace(
-                series=series[cell].astype(np.complex64, order="C"),
-                sheet=self._sheets[cell, :, None].repeat(FREQUENCIES, 1).astype(np.complex64),
-            )
-            for block, current, slope in zip(self._blocks, currents, slopes[cell], strict=True):
-                _rescale(current, rescale[cell].ravel())
-                indices = tuple(block.tolist())
-                parts = tables.block(indices)
-                solved = converge(tables, indices, network, current, self._tolerance, parts)
-                reaction[cell, block] = solved[1]
-                _squares(current, network.partner, network.twist, 1 / parts.pixels, slope)
-        return tables.bare[0] - reaction, slopes
+        for indices, *parts in zip(self._blocks, self._currents, reaction, slopes, strict=True):
+            cells = (self._network, series, in_lanes(self._sheets))
+            _rescale(parts[0], rescale.ravel())
+            iterate = partial(_iterate_all, tables.block(indices), *cells, *parts, self._tolerance)
+            restarted(iterate, tables.freq_hz[list(indices)])
+        return tables.bare[0] - np.concatenate(reaction, axis=1), slopes
 
 
 @kernel
-def _rescale(current: np.ndarray, factors: np.ndarray) -> None:
+def _rescale(currents: np.ndarray, factors: np.ndarray) -> None:
     for at in range(len(factors)):
-        store(current, at, load(current, at) * factors[at])
+        store(currents, at, load(currents, at) * factors[at])
 
 
 @kernel
-def _squares(
-    current: np.ndarray, partner: np.ndarray, twist: float, scale: float, out: np.ndarray
-) -> None:
-    area = current.shape[2] * current.shape[3]
-    for part in range(2 * len(current)):
-        sign = scale * (twist if part % 2 else 1.0)
-        for at in range(part * area, (part + 1) * area):
-            store(out, at, sign * times(load(current, at), load(current, partner[at])))
+def _iterate_all(
+    block: Block,
+    shared: Network,
+    series: np.ndarray,
+    sheets: np.ndarray,
+    currents: np.ndarray,
+    reactions: np.ndarray,
+    slopes: np.ndarray,
+    tolerance: float,
+    limit: int,
+) -> tuple[int, np.ndarray]:
+    """`krylov.iterate` for each cell, with no return to Python between them."""
+    conductance, _, _, factor, partner, twist = shared
+    most, area = 0, currents.shape[3] * currents.shape[4]
+    for cell in range(len(currents)):
+        network = Network(conductance, series[cell], sheets[cell], factor, partner, twist)
+        current, slope = currents[cell], slopes[cell]
+        taken, reaction = krylov.iterate(block, network, current, tolerance, limit)
+        most = max(most, taken)
+        for lane in range(FREQUENCIES):
+            reactions[cell, lane] = reaction[lane]
+        for part in range(2 * len(current)):
+            sign = (twist if part % 2 else 1.0) / block.pixels
+            for at in range(part * area, (part + 1) * area):
+                store(slope, at, sign * times(load(current, at), load(current, partner[at])))
+    return most, reactions
 
 
 class _Solve(torch.autograd.Function):
@@ -114,7 +128,8 @@ class _Solve(torch.autograd.Function):
 
         def total(weights: torch.Tensor) -> torch.Tensor:
             parts = torch.view_as_real(weights.resolve_conj()).float()
-            return (slopes @ parts.reshape(*slopes.shape[:2], -1, 1)).sum(dim=1).reshape(ctx.shape)
+            parts = parts.reshape(len(parts), len(slopes), 1, -1).transpose(0, 1)
+            return (parts @ slopes.mT).sum(dim=0).reshape(ctx.shape)
 
         real = total(upstream)
         return torch.complex(real, total(-1j * upstream)) if ctx.is_complex else real, None

@@ -18,8 +18,8 @@ from meta_opt.solvers.periodic import krylov, layers
 from meta_opt.solvers.periodic.network import Network
 from meta_opt.solvers.periodic.tables import Block, Tables
 
-_REACH = 2.0  # of the largest wavenumber in the layers
-_RINGS = 28
+_REACH = 1.5  # of the largest wavenumber in the layers
+_RINGS = 16
 _DAMPED = 1 - 0.5j  # turns part of a reactance into loss, lest it resonate with B
 _MOST_MODES, _MOST_VALUES = 800, 2**27  # of all sheets; and times the rooftops, for memory
 
@@ -31,13 +31,16 @@ class GuidedModes:
         radius = np.hypot(my, mx)
         reach = _REACH * layers.period_in_wavelengths(tables.stack, tables.freq_hz)
         reach += np.hypot(*tables.shifts).max() / (2 * np.pi)
-        is_excited = (my + mx) % 2 == 0 if self._is_centred() else radius >= 0
+        is_centred = self._is_centred()
+        is_excited = (my + mx) % 2 == 0 if is_centred else radius >= 0
+        along_y, along_x = tables.plans
+        self._plans = along_y._replace(is_centred=is_centred and grid.is_quarter), along_x
         most = min(_MOST_MODES // len(network.sheet), _MOST_VALUES // network.conductance.size)
         reach = min(reach, np.sort(radius[is_excited])[: most + 1][-1])
         self._modes = np.flatnonzero((radius < reach) & is_excited)
         self._idle = np.flatnonzero((radius < reach) & ~is_excited)
 
-        block = tables.block((0,) * FREQUENCIES)
+        block = tables.block((0,) * FREQUENCIES)._replace(plans=self._plans)
         level = np.log(block.laplacian.ravel())
         rings = ((level - level.min()) / np.ptp(level) * _RINGS).astype(int)
         _, self._first, self._ring = np.unique(rings, return_index=True, return_inverse=True)
@@ -127,4 +130,4 @@ class GuidedModes:
             rows = slice(copy * part, (copy + 1) * part)
             factors = lu_factor(system[lane, copy], overwrite_a=True, check_finite=False)
             matrices[rows, rows, lane] = lu_solve(factors, dense[lane].reshape(part, part))
-        return block._replace(guided_places=self._places, guided=matrices)
+        return block._replace(plans=self._plans, guided_places=self._places, guided=matrices)

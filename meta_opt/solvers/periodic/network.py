@@ -9,7 +9,7 @@ from meta_opt.solvers.periodic import laplacian
 from meta_opt.solvers.periodic.fourier import in_lanes
 from meta_opt.solvers.periodic.grid import Grid, partners, shares
 from meta_opt.solvers.periodic.tables import Tables
-from meta_opt.solvers.vacuum import ETA0_OHM
+from meta_opt.solvers.vacuum import per_eta0
 
 
 class Network(NamedTuple):
@@ -69,7 +69,7 @@ def connect(
 
 def binary_network(tables: Tables, pattern: np.ndarray, films_ohms: Sequence[complex]) -> Network:
     """Of the solved pixels ``(films, y, x)``."""
-    sheets = np.array(films_ohms, np.complex64) / np.float32(ETA0_OHM)
+    sheets = per_eta0(np.array(films_ohms, np.complex64))
     if tables.is_oblique and (pattern != tables.grid.reversed(pattern)).any():
         pattern = np.concatenate([pattern, tables.grid.reversed(pattern)])
         sheets = np.tile(sheets, 2)

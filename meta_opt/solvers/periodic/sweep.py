@@ -1,7 +1,7 @@
 """One pattern on one grid at every frequency: solve a few, project, and check the rest."""
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -10,9 +10,9 @@ from meta_opt.solvers.lanes import FREQUENCIES, kernel, load, store
 from meta_opt.solvers.periodic import krylov
 from meta_opt.solvers.periodic.guided import GuidedModes
 from meta_opt.solvers.periodic.interpolated import InterpolatedModel
-from meta_opt.solvers.periodic.network import Network, binary_network
+from meta_opt.solvers.periodic.network import binary_network
 from meta_opt.solvers.periodic.reduced import ReducedModel
-from meta_opt.solvers.periodic.tables import Block, Tables
+from meta_opt.solvers.periodic.tables import Tables
 
 Model = ReducedModel | InterpolatedModel
 Observer = Callable[[tuple[int, ...], np.ndarray], None]
@@ -86,9 +86,9 @@ def sweep(
         else:
             start = model.currents(indices)
         limit = allowed / (1 if number or is_checked else _SNAPSHOT_MARGIN)
-        taken, reaction[list(indices)] = converge(
-            tables, indices, network, start, limit, block(indices)
-        )
+        iterate = partial(krylov.iterate, block(indices), network, start, limit)
+        chosen = list(indices)
+        taken, reaction[chosen] = restarted(iterate, tables.freq_hz[chosen], tables.guides_waves)
         if observe:
             observe(indices, start)
         is_of_use = number < len(schedule) - 1 or may_answer or not number
@@ -103,22 +103,17 @@ def sweep(
     return tables.bare[0] - reaction, model
 
 
-def converge(
-    tables: Tables,
-    indices: tuple[int, ...],
-    network: Network,
-    current: np.ndarray,
-    tolerance: float,
-    block: Block,
+def restarted(
+    iterate: Callable[[int], tuple[int, np.ndarray]], freq_hz: np.ndarray, is_guided: bool = False
 ) -> tuple[int, np.ndarray]:
-    """`krylov.iterate`, restarted from the true residual until it converges or gives up."""
+    """`iterate` to ever higher limits, each from the true residual, until it converges."""
     total = 0
-    for limit in _RESTARTS[2 * bool(len(block.guided)) :]:  # guided waves need longer runs
-        taken, reaction = krylov.iterate(block, network, current, tolerance, limit)
+    for limit in _RESTARTS[2 * is_guided :]:  # guided waves need longer runs
+        taken, reaction = iterate(limit)
         total += min(taken, limit)
         if taken <= limit:
             return total, reaction
-    ghz = ", ".join(f"{tables.freq_hz[k] / 1e9:g}" for k in sorted(set(indices)))
+    ghz = ", ".join(f"{each / 1e9:g}" for each in np.unique(freq_hz))
     raise ConvergenceError(f"the cell solver did not converge in {total:,} iterations at {ghz} GHz")
 
 

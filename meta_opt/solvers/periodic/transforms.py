@@ -43,6 +43,8 @@ class Plan(NamedTuple):
     signs: np.ndarray
     phases: np.ndarray
     """What multiplies the FFT to give each mode: ``(kind, side, 4)``."""
+    is_centred: bool = False
+    """Between mirrors: every field repeats half a period along both axes, as on a chessboard."""
 
 
 @lru_cache(maxsize=32)
@@ -194,16 +196,82 @@ def _by_fft(
                 store(target, start + m * step, value)
 
 
+@inner
+def _along(
+    axis: Plan,
+    kind: int,
+    adjoint: bool,
+    layout: tuple[int, int, int, int],
+    source: np.ndarray,
+    target: np.ndarray,
+) -> None:
+    """`layout` is a line's length and its step, and then the count of lines and theirs."""
+    if len(axis.halves):
+        _by_matrix(axis.halves, kind, adjoint, layout, source, target)
+    else:
+        _by_fft(axis, kind, adjoint, layout, source, target)
+
+
+@inner
+def _centred(
+    plans: tuple[Plan, Plan], field: int, adjoint: bool, source: np.ndarray, target: np.ndarray
+) -> None:
+    """Half the work, for a field whose right half is its left half turned round.
+
+    Its modes have indices of one parity. So half the columns are transformed along y, and then an
+    even and an odd row share each transform along x.
+    """
+    (rows, columns), (kind_y, kind_x) = source.shape[:2], _AXES[field]
+    tall, wide = rows - 1 + kind_y % 2, columns - 1 + kind_x % 2
+    half, flip, none = (wide + 1) // 2, np.float32(1 - 2 * (kind_x // 2)), zero(source)
+    one = np.int64(1)  # not a literal, for which numba would compile every callee again
+    down, across = (rows, columns, half, one), (columns, one, (rows + 1) // 2, 2 * columns)
+    if not adjoint:
+        _along(plans[0], kind_y, adjoint, down, source, target)
+    for even in range(0, rows * columns, 2 * columns):
+        odd = even + columns
+        for x in range(columns if adjoint else half):
+            b = load(source if adjoint else target, odd + x) if odd < rows * columns else none
+            if adjoint:
+                store(target, even + x, b if x % 2 else load(source, even + x))
+            else:
+                a = load(target, even + x)
+                store(target, even + wide - 1 - x, flip * (a - b))
+                store(target, even + x, a + b)
+    _along(plans[1], kind_x, adjoint, across, target, target)
+    for even in range(0, rows * columns, 2 * columns):
+        odd = even + columns
+        for x in range(half if adjoint else columns):
+            a = b = load(target, even + x)
+            if adjoint:
+                image = flip * load(target, even + wide - 1 - x)
+                a, b = 0.5 * (a + image), 0.5 * (a - image)
+            elif x % 2:
+                a = none
+            else:
+                b = none
+            store(target, even + x, a)
+            if odd < rows * columns:
+                store(target, odd + x, b)
+    if adjoint:
+        _along(plans[0], kind_y, adjoint, down, target, target)
+        flip *= 1 - 2 * (kind_y // 2)
+        for y in range(rows):
+            for x in range(half, columns):
+                image_at = (tall - 1 - y) * columns + wide - 1 - x
+                value = flip * load(target, image_at) if y < tall and x < wide else none
+                store(target, y * columns + x, value)
+
+
 @kernel
 def transform(
     plans: tuple[Plan, Plan], field: int, adjoint: bool, source: np.ndarray, target: np.ndarray
 ) -> None:
     """Points to modes, or its adjoint. `source` and `target` may be the same array."""
+    if plans[0].is_centred:
+        _centred(plans, field, adjoint, source, target)
+        return
     rows, columns = source.shape[:2]
     for axis in range(2):
-        lines, kind = target if axis else source, _AXES[field][axis]
         layout = (columns, 1, rows, columns) if axis else (rows, columns, columns, 1)
-        if len(plans[axis].halves):
-            _by_matrix(plans[axis].halves, kind, adjoint, layout, lines, target)
-        else:
-            _by_fft(plans[axis], kind, adjoint, layout, lines, target)
+        _along(plans[axis], _AXES[field][axis], adjoint, layout, target if axis else source, target)

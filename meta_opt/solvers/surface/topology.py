@@ -14,8 +14,8 @@ from meta_opt.geometry.mesh import Mesh, number_edges, side_ends
 from meta_opt.solvers.lanes import WIDTH, kernel
 from meta_opt.solvers.surface.walls import Walls, walls_on
 
-NEAR, CLOSE = 1, 2
-"""How carefully the static integral of a block and a triangle is taken."""
+CLOSE = 2
+"""Marks a block and a triangle whose static integral is taken with most care; 1 is only near."""
 _NEAR_RADII, _CLOSE_RADII = 4.0, 2.2
 
 
