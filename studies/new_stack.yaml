@@ -23,3 +23,5 @@ polish:
     - {}
     - {phase_error_deg: 50}
     - {phase_error_deg: 37}
+
+full_wave: {rounds: 3, caution: 0.15}    # unlike cells couple, which local periodicity misses

@@ -26,7 +26,7 @@ search:                      # on the surrogate
 
 polish:                      # on the solver
   starts: 9                  # pairs for each goal in each round
-  rounds: 4
+  rounds: 3
   steps: 150
   goals:                     # the most reduction, within these limits
     - {}
@@ -37,7 +37,8 @@ polish:                      # on the solver
     - {sheet_ohms: 100}      # the published design's film
 
 full_wave:                   # each goal's best pair as a whole chessboard, which ranks them
-  rounds: 2                  # after the first, polish with the coupling that it found
+  rounds: 3                  # after the first, polish with the coupling that it found
+  caution: 0.15              # until then, prefer cells that will couple little
 panel: {supercell: 6, rows: 8, columns: 8}
 angles_deg: []               # such as [30]: maximise the worst of normal, TE and TM
 tolerances: {sheet_percent: 5, etch_mm: 0.025, thickness_percent: 2, eps_r_percent: 2}

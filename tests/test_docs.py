@@ -21,6 +21,7 @@ def test_the_python_examples_run(tmp_path, monkeypatch):
     assert names["slope"].abs().max() > 0
     found = solve_cells(names["found"], names["freq_hz"], names["stack"])
     assert abs(found - names["gamma"][0]).max() < 0.02
+    assert names["imported"].cells == 10 and names["imported"].difference < 0.005
     assert names["least"] == names["ranking"][0]["value"]
     np.testing.assert_allclose(names["rcs"][0, 0], names["back"][0, 0], atol=1e-3)
     assert names["spread_db"][0, 0, 0] < 0.1 < 1 < names["spread_db"].max()

@@ -50,8 +50,11 @@ def test_a_stored_study_gives_its_summary_again(tmp_path, sample):
     summary = report_study(folder)
     assert summary["evaluations"] == stored["evaluations"]
     # A sheet's RCS is in single precision, whose logarithm rounds differently on each processor.
-    rounding = {"abs": 2e-5} if sample.parent == SHEETS_1 else {}
-    assert summary["designs"] == [pytest.approx(each, **rounding) for each in stored["designs"]]
+    least = 1e-6 if sample.parent == SHEETS_1 else 1e-12
+    assert summary["designs"] == [
+        {k: pytest.approx(v, 1e-6, least) if isinstance(v, float) else v for k, v in each.items()}
+        for each in stored["designs"]
+    ]
 
 
 def test_a_study_of_format_2_goes_on_with_a_raised_budget(tmp_path, monkeypatch, unreported):

@@ -216,3 +216,17 @@ def test_openems_serves_as_a_simulator():
     )
     (gamma,) = Simulator(verifier, "", FREQ_HZ).solve([(cell, DEFAULT_STACK)], FREQ_HZ)
     assert 0 < abs(gamma - solve_cells(cell, FREQ_HZ)).max() < 0.08  # its error on so coarse a mesh
+
+
+def test_a_command_gives_a_front_whose_names_stay_text(tmp_path):
+    names = ["=1+$x^$ <b>", r"50% \input{a}_"]
+    command = ["sh", "-c", 'test "${1%.*}" = 0 && echo Solved && echo "$1, -$1"', "", "{w}"]
+    problem = {"variables": {"w": [0, 1.3]}, "evaluator": {"command": command}}
+    problem["objectives"] = dict(zip(names, ("minimise", "minimise"), strict=True))
+    given = {"optimisers": [{"optimiser": "nsga2", "population": 8}], "budget": {"evaluations": 24}}
+    summary = run_study(Study.of({"problems": [problem], "seeds": 1, **given}), tmp_path)
+    assert 0 < summary["evaluations"]["failed"] < 24 and "<b>" not in check_links(tmp_path)
+    header, *rows = (tmp_path / summary["designs"][0]["path"] / "points.csv").read_text().splitlines()
+    _, first, second, w = np.loadtxt(rows, delimiter=",").T
+    assert ",'=1+" in header and first.tolist() == (-second).tolist() == w.tolist()
+    assert not any(r"\input{" in each.read_text() for each in tmp_path.rglob("*.tex"))
