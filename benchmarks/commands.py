@@ -1,11 +1,10 @@
 """Time the commands as a user types them, with the peak memory of all their processes.
 
-python benchmarks/commands.py quick|study|designs|arrays|dataset|new-stack|shapes|flexible
+python benchmarks/commands.py study|designs|dataset|new-stack|shapes|flexible
 """
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -16,11 +15,10 @@ import psutil
 
 COMMAND = Path(sys.executable).with_name("meta-opt")
 DATA = Path(__file__).resolve().parents[1] / "tests" / "data"
-KEPT = DATA.parents[1] / "studies" / "designs"
-FILES = {"PATTERN": DATA / "openems" / "loop.txt", "PLATE": DATA / "bempp" / "bent.obj"}
+FILES = {"PLATE": DATA / "bempp" / "bent.obj"}
 
 
-def run(folder: str, line: str, status: int = 0) -> str:
+def run(folder: str, line: str) -> str:
     words = [COMMAND, *(FILES.get(word, word) for word in line.split())]
     start, peak = time.perf_counter(), 0
     process = psutil.Popen(words, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
@@ -31,21 +29,9 @@ def run(folder: str, line: str, status: int = 0) -> str:
             break
         except (psutil.TimeoutExpired, psutil.NoSuchProcess):
             continue
-    if process.returncode != status:
+    if process.returncode:
         sys.exit(f"meta-opt {line} ended with status {process.returncode}")
     return f"{time.perf_counter() - start:7.2f} s {peak / 1e9:5.2f} GB  meta-opt {line}"
-
-
-def quick(folder: str) -> None:
-    run(folder, "cell solve PATTERN")  # compiles the kernels, if they are not cached
-    print(run(folder, "study run rcs_pair.yaml --set sead=1", status=1))
-    for line in (
-        "--help",
-        "cell export PATTERN --out a.gds",
-        "cell solve PATTERN",
-        "surrogate predict PATTERN",
-    ):
-        print(run(folder, line))
 
 
 def study(folder: str, seeds: int = 3, file: str = "rcs_pair.yaml") -> None:
@@ -70,23 +56,6 @@ def designs(folder: str) -> None:
     for name in sys.argv[2:] or ("coding_sequence", "absorber", "published_stack", "rcs_record"):
         print(run(folder, f"study run {name}"))
         print(json.loads(Path(folder, "runs", name, "summary.json").read_text())["designs"][0])
-
-
-def arrays(folder: str) -> None:
-    for name in ("published_stack", "record"):
-        for each in ("cell0.txt", "cell1.txt", "stack.yaml"):
-            shutil.copy(KEPT / name / each, folder)
-        pair = "cell0.txt cell1.txt --stack stack.yaml"
-        run(folder, f"array rcs {pair} --ghz 6 --full-wave")  # compiles the kernels
-        for line in (
-            "rcs",
-            "rcs --full-wave",
-            "rcs --orders o.csv",
-            "pattern",
-            "tolerance",
-            "export --out a",
-        ):
-            print(name, run(folder, f"array {line} {pair}"), flush=True)
 
 
 def new_stack(folder: str) -> None:
@@ -120,5 +89,5 @@ def flexible(folder: str) -> None:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["META_OPT_CACHE"] = str(Path(scratch, "cache"))
-        jobs = (quick, study, designs, arrays, dataset, new_stack, shapes, flexible)
+        jobs = (study, designs, dataset, new_stack, shapes, flexible)
         {job.__name__.replace("_", "-"): job for job in jobs}[sys.argv[1]](scratch)

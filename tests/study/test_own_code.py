@@ -226,7 +226,9 @@ def test_a_command_gives_a_front_whose_names_stay_text(tmp_path):
     given = {"optimisers": [{"optimiser": "nsga2", "population": 8}], "budget": {"evaluations": 24}}
     summary = run_study(Study.of({"problems": [problem], "seeds": 1, **given}), tmp_path)
     assert 0 < summary["evaluations"]["failed"] < 24 and "<b>" not in check_links(tmp_path)
-    header, *rows = (tmp_path / summary["designs"][0]["path"] / "points.csv").read_text().splitlines()
+    header, *rows = (
+        (tmp_path / summary["designs"][0]["path"] / "points.csv").read_text().splitlines()
+    )
     _, first, second, w = np.loadtxt(rows, delimiter=",").T
     assert ",'=1+" in header and first.tolist() == (-second).tolist() == w.tolist()
     assert not any(r"\input{" in each.read_text() for each in tmp_path.rglob("*.tex"))
