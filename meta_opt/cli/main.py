@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 import warnings
 from typing import Annotated
 
@@ -41,8 +42,16 @@ def _options(
     warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
 
 
+def _thread_failed(failure: threading.ExceptHookArgs) -> None:
+    """loky, told to stop after an error, can look for a job that it has just dropped."""
+    is_loky = failure.thread is not None and failure.thread.name == "ExecutorManagerThread"
+    if not (is_loky and failure.exc_type is KeyError):
+        threading.__excepthook__(failure)
+
+
 def main() -> None:
     collect_seldom()
+    threading.excepthook = _thread_failed
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")  # idle threads would spin against ours
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # it would search every package
     try:

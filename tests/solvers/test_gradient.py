@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -50,3 +53,24 @@ def test_the_gradient_matches_finite_differences(seed, stack, wave):
         step = 0.01 * direction
         slope = (figure(density + step) - figure(density - step)).item() / 2
         assert (gradient * step).sum().item() == pytest.approx(slope, rel=5e-3)
+
+
+def test_rounding_does_not_depend_on_which_kernel_a_process_loaded_first():
+    script = """
+import sys, numpy as np, torch
+from meta_opt.geometry.stack import DEFAULT_STACK
+from meta_opt.solvers.periodic.cell import solve_cells
+from meta_opt.solvers.periodic.gradient import GreyCells
+freq_hz, patch = np.linspace(6e9, 18e9, 8), np.pad(np.ones((24, 24)), 8)
+grey = GreyCells(DEFAULT_STACK, freq_hz, np.array([25.0]), 20)
+jobs = {
+    "binary": lambda: solve_cells(patch, freq_hz),
+    "grey": lambda: grey(torch.tensor(0.9 * patch[None, :20, :20])),
+}
+print(sorted((name, jobs[name]().tolist()) for name in sys.argv[1:]))
+"""
+    first, second = (
+        subprocess.check_output([sys.executable, "-c", script, *order])
+        for order in (("binary", "grey"), ("grey", "binary"))
+    )
+    assert first == second

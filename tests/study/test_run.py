@@ -56,16 +56,14 @@ def copied(small_run, tmp_path):
 
 
 def test_the_bundled_study_meets_its_goals_from_an_empty_folder(tmp_path):
-    """With three of its six goals, and no feedback: `benchmarks/commands.py study` runs it all."""
-    changes = ["polish.goals=[{}, {phase_error_deg: 37}, {sheet_ohms: 100}]", "full_wave.rounds=1"]
-    result = meta_opt("study", "run", "rcs_pair.yaml", *as_options(changes), cwd=tmp_path)
+    result = meta_opt("study", "run", "rcs_pair.yaml", cwd=tmp_path)
     assert result.returncode == 0, result.stderr
     assert "study dashboard runs/rcs_pair" in result.stdout
     folder = tmp_path / "runs" / "rcs_pair"
     designs = json.loads((folder / "summary.json").read_text())["designs"]
     figures = [solved_again(folder, design, "fine") for design in designs]
     assert max(db for db, *_ in figures) >= 17
-    assert designs[0]["full_wave_reduction_db"] >= 15
+    assert designs[0]["full_wave_reduction_db"] >= 17
     assert any(db >= 15 and degrees <= 37 and least >= 0.15 for db, degrees, least in figures)
     assert any(
         design["sheet_ohms"] == 100 and design["rcs_reduction_db"] > 14 for design in designs

@@ -72,8 +72,9 @@ class GreyCells:
         self._series, tables, series = series.real, self._tables, series.astype("c8", order="C")
         reaction = np.zeros((*self._currents.shape[:2], FREQUENCIES), complex)
         slopes = np.empty((*self._currents.shape[:2], self._share.size, FREQUENCIES), np.complex64)
-        for indices, *parts in zip(self._blocks, self._currents, reaction, slopes, strict=True):
-            cells = (self._network, series, in_lanes(self._sheets))
+        cells = (self._network, series, in_lanes(self._sheets))
+        for number, indices in enumerate(self._blocks):
+            parts = (self._currents[number], reaction[number], slopes[number])
             _rescale(parts[0], rescale.ravel())
             iterate = partial(_iterate_all, tables.block(indices), *cells, *parts, self._tolerance)
             restarted(iterate, tables.freq_hz[list(indices)])
@@ -86,7 +87,6 @@ def _rescale(currents: np.ndarray, factors: np.ndarray) -> None:
         store(currents, at, load(currents, at) * factors[at])
 
 
-@kernel
 def _iterate_all(
     block: Block,
     shared: Network,
@@ -98,21 +98,30 @@ def _iterate_all(
     tolerance: float,
     limit: int,
 ) -> tuple[int, np.ndarray]:
-    """`krylov.iterate` for each cell, with no return to Python between them."""
+    """`krylov.iterate` for each cell.
+
+    This loop must not be a kernel. It would hold a copy of `iterate` that rounds differently, and
+    whichever copy a process loaded first would serve both, so a seed would not repeat its study.
+    """
     conductance, _, _, factor, partner, twist = shared
-    most, area = 0, currents.shape[3] * currents.shape[4]
-    for cell in range(len(currents)):
+    most = 0
+    for cell, current in enumerate(currents):
         network = Network(conductance, series[cell], sheets[cell], factor, partner, twist)
-        current, slope = currents[cell], slopes[cell]
-        taken, reaction = krylov.iterate(block, network, current, tolerance, limit)
+        taken, reactions[cell] = krylov.iterate(block, network, current, tolerance, limit)
         most = max(most, taken)
-        for lane in range(FREQUENCIES):
-            reactions[cell, lane] = reaction[lane]
-        for part in range(2 * len(current)):
-            sign = (twist if part % 2 else 1.0) / block.pixels
-            for at in range(part * area, (part + 1) * area):
-                store(slope, at, sign * times(load(current, at), load(current, partner[at])))
+        _squares(current, partner, twist, 1 / block.pixels, slopes[cell])
     return most, reactions
+
+
+@kernel
+def _squares(
+    current: np.ndarray, partner: np.ndarray, twist: float, scale: float, out: np.ndarray
+) -> None:
+    area = current.shape[2] * current.shape[3]
+    for part in range(2 * len(current)):
+        sign = scale * (twist if part % 2 else 1.0)
+        for at in range(part * area, (part + 1) * area):
+            store(out, at, sign * times(load(current, at), load(current, partner[at])))
 
 
 class _Solve(torch.autograd.Function):
