@@ -50,7 +50,7 @@ def far_sums(stack: Stack, grid: Grid, k0: np.ndarray, shift: np.ndarray, near: 
     return np.array(sums).transpose(3, 4, 0, 1, 2).reshape(films, films, 3, len(k0), *grid.shape)
 
 
-@kernel(fastmath=True)
+@kernel
 def _fold(
     curves: np.ndarray,
     first: float,

@@ -59,7 +59,7 @@ def factorise(grid: Grid, conductance: np.ndarray) -> Factor:
     return Factor(*_factorise(conductance.reshape(-1), *_links(grid, len(conductance))))
 
 
-@kernel(fastmath={"contract"})
+@kernel
 def _factorise(
     g: np.ndarray, order: np.ndarray, neighbour: np.ndarray, edge: np.ndarray
 ) -> tuple[np.ndarray, ...]:
