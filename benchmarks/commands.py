@@ -34,8 +34,8 @@ def run(folder: str, line: str) -> str:
     return f"{time.perf_counter() - start:7.2f} s {peak / 1e9:5.2f} GB  meta-opt {line}"
 
 
-def study(folder: str, seeds: int = 3, file: str = "rcs_pair.yaml") -> None:
-    for seed in range(seeds):
+def study(folder: str, seeds: range = range(3, 6), file: str = "rcs_pair.yaml") -> None:
+    for seed in seeds:
         print(run(folder, f"study run {file} --set seed={seed} --out {seed}"))
         designs = json.loads(Path(folder, str(seed), "summary.json").read_text())["designs"]
         within = [
@@ -60,7 +60,7 @@ def designs(folder: str) -> None:
 
 def new_stack(folder: str) -> None:
     """From an empty cache, then again with another seed on the cached model."""
-    study(folder, seeds=2, file="new_stack.yaml")
+    study(folder, seeds=range(2), file="new_stack.yaml")
     print(Path(folder, "0", "auto-model", "card.md").read_text("utf-8").partition("| All")[2][:80])
 
 
