@@ -1,5 +1,6 @@
 """Reading users' files within a size limit, replacing ours safely, and finding bundled ones."""
 
+import io
 import os
 import tempfile
 from collections.abc import Iterator
@@ -15,11 +16,22 @@ def check_size(path: Path, max_bytes: int) -> None:
 
 
 def read_text(path: Path, max_bytes: int) -> str:
+    """The text of a file in UTF-8, UTF-16 or Windows-1252, with every line ended by a newline.
+
+    Raises `InputError` for a file that is larger than `max_bytes`, or is not text.
+    """
+    from charset_normalizer import from_bytes
+
     check_size(path, max_bytes)
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+    text = from_bytes(
+        path.read_bytes(),
+        cp_isolation=["utf_8", "utf_16", "cp1252"],
+        threshold=10,  # tables of numbers and symbols look like noise to its test for prose
+        preemptive_behaviour=False,
+    ).best()
+    if text is None or "\0" in str(text):
+        raise InputError(f"{path}: not text in UTF-8, UTF-16 or Windows-1252")
+    return io.StringIO(str(text), newline=None).read()
 
 
 def check_format(path: Path, found: object, latest: int) -> int:

@@ -3,6 +3,7 @@
 import contextlib
 import io
 import json
+import os
 import re
 import sqlite3
 import subprocess
@@ -12,6 +13,7 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
+import pytest
 
 from meta_opt.geometry import generators, rules
 from meta_opt.geometry.patterns import whole_cell
@@ -56,6 +58,19 @@ TINY_SHEET = (
     "network={modes: 32, hidden: 16, channels: 8, encoder_layers: 1, heads: 2}",
     "training={samples: 40, test_samples: 10, epochs: 3, batch: 16, learning_rate: 0.01}",
 )
+
+
+def require(is_present, what):
+    """Skips a test that lacks a program or a reference. In CI that is a failure."""
+    if not is_present:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
+def shared(path):
+    """A file or folder of outside data, which lies beside the clone."""
+    found = ROOT.parent / "shared" / path
+    require(found.exists(), f"../shared/{path}")
+    return found
 
 
 def as_options(overrides):

@@ -64,7 +64,7 @@ def test_other_forms(tmp_path, name, save):
         ("a.txt", lambda path: path.write_text("NaN,1\n0,1\n"), "line 1 was taken for a title"),
         ("a.txt", lambda path: path.write_text("01O1\n0110\n"), "line 1: .* found 'O'"),
         ("a.txt", lambda path: path.write_text(""), "no rows"),
-        ("a.txt", lambda path: path.write_text("01\n10", "utf-16"), "UTF-8"),
+        ("a.txt", lambda path: path.write_bytes(b"\x81\0\x8d"), "not text"),
         ("a.txt", lambda path: path.write_text("0" * 600), "at most 512"),
         ("a.npy", lambda path: np.save(path, np.array([{}], object)), "not a NumPy"),
         ("a.npy", lambda path: np.save(path, np.ones((2, 2, 2))), "one N x N"),
