@@ -13,6 +13,7 @@ from meta_opt.files import write_text
 from meta_opt.formats.blocks import MAX_TRACE_POINTS, Part
 from meta_opt.formats.labels import Label
 from meta_opt.formats.numbers import as_number
+from meta_opt.solvers.periodic.layers import NORMAL, Wave
 from meta_opt.solvers.vacuum import ETA0_OHM
 
 MAX_PORTS = 100
@@ -30,16 +31,35 @@ def ports_of(path: Path) -> int:
     return int(path.suffix[2])
 
 
-def write_touchstone(path: Path | str, freq_hz: np.ndarray, s: np.ndarray) -> None:
-    """`s` is Γ ``(n_freq,)``, or ``(n_freq, 2, 2)`` with port 1 on the lit side."""
+def write_touchstone(
+    path: Path | str, freq_hz: np.ndarray, s: np.ndarray, wave: Wave = NORMAL
+) -> None:
+    """Write S parameters, referred to the impedance of the incident wave in free space.
+
+    Args:
+        path: Ends in .s1p or .s2p.
+        freq_hz: ``(n_freq,)``.
+        s: Γ ``(n_freq,)``, or ``(n_freq, 2, 2)`` with port 1 on the lit side.
+        wave: Its impedance is η0 / cos θ for TE and η0 cos θ for TM. A comment gives its angles
+            and polarisation, unless it is the default.
+
+    Raises:
+        InputError: If the name does not fit the data, or the file cannot be written.
+    """
     import skrf
 
     ports = ports_of(Path(path))
     if np.size(s) != len(freq_hz) * ports**2:
         raise InputError(f"{path}: the name is of {ports} ports, and the data is not")
     frequency = skrf.Frequency.from_f(np.asarray(freq_hz) / 1e9, unit="GHz")
-    network = skrf.Network(frequency=frequency, s=np.reshape(s, (-1, ports, ports)), z0=ETA0_OHM)
+    ohms = ETA0_OHM * np.cos(np.radians(wave.theta_deg)) ** (-1 if wave.is_te else 1)
+    network = skrf.Network(frequency=frequency, s=np.reshape(s, (-1, ports, ports)), z0=ohms)
     network.comments = _COMMENT
+    if wave != NORMAL:
+        network.comments += (
+            f"\nIncident wave: {'TE' if wave.is_te else 'TM'}, theta {wave.theta_deg:g} deg, "
+            f"phi {wave.phi_deg:g} deg. R is its impedance."
+        )
     text = network.write_touchstone("cell", return_string=True, skrf_comment=False, form="ri")
     write_text(Path(path), str(text))
 
