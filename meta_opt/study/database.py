@@ -1,13 +1,16 @@
 """Reaching a database: its URL, its failures as plain messages, and locks between processes."""
 
+import os
+import sqlite3
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
 import optuna
+import psutil
 import sqlalchemy as sql
 
 from meta_opt.errors import InputError, MetaOptError
@@ -17,11 +20,68 @@ _DAMAGED = "; restore a copy of it, or use another --out"
 _SCHEMA_LOCK = zlib.crc32(b"meta-opt")
 # The server frees a vanished machine's locks after about a minute, not after hours.
 _KEEPALIVES = {"idle": 30, "interval": 10, "count": 3}
+_NETWORK_FILE_SYSTEMS = (
+    *("nfs", "cifs", "smb", "afp", "afs", "webdav", "davfs", "9p", "vboxsf", "virtiofs"),
+    *("lustre", "gpfs", "beegfs", "ceph", "gluster", "panfs", "wekafs", "fuse."),
+)
+_WAL_BYTE, _WAL_VERSION = 18, b"\x02"  # in the header of a SQLite file
 
 
 def storage_url(folder: Path, storage: str | None) -> str:
-    database = str(folder.resolve() / DATABASE_FILE)
-    return storage or sql.URL.create("sqlite", database=database).render_as_string()
+    """The SQLAlchemy URL of a study's database, which Optuna can open too.
+
+    Args:
+        folder: The study's output folder.
+        storage: The URL that the study ran with, or None for the folder's own database.
+    """
+    try:
+        own = sql.URL.create("sqlite", database=str(folder.resolve() / DATABASE_FILE))
+        url = sql.make_url(storage or own)
+    except (sql.exc.ArgumentError, ValueError):
+        return str(storage)  # `connected` says what is wrong with it
+    if url.get_backend_name() == "sqlite" and _is_stuck_in_wal(file := Path(url.database or "")):
+        fixed = url.set(database=file.resolve().as_uri(), query={"immutable": "1", "uri": "true"})
+        return fixed.render_as_string()
+    return storage or url.render_as_string()
+
+
+def _is_stuck_in_wal(file: Path) -> bool:
+    """Whether SQLite would need to make a log beside `file` just to read it, and could not."""
+    is_writable = os.access(file, os.W_OK) and os.access(file.parent, os.W_OK)
+    if is_writable or not file.is_file() or Path(f"{file}-wal").exists():
+        return False
+    with file.open("rb") as stream:
+        return stream.read(_WAL_BYTE + 1)[_WAL_BYTE:] == _WAL_VERSION
+
+
+def allow_readers(engine: sql.Engine) -> None:
+    """Let a dashboard read a SQLite database without holding up the run that writes it.
+
+    The database is in WAL mode until `engine` is disposed of, and then becomes a plain file again,
+    which opens in a read-only folder. WAL needs memory that all readers share, so a database on a
+    network drive keeps SQLite's ordinary journal. Other kinds of database are left as they are.
+    """
+    if engine.dialect.name != "sqlite":
+        return
+    mode = "DELETE" if _is_on_network(Path(str(engine.url.database)).resolve()) else "WAL"
+    with engine.connect() as connection:
+        connection.exec_driver_sql(f"PRAGMA journal_mode={mode}")
+    sql.event.listen(engine, "engine_disposed", _leave_wal, once=True)
+
+
+def _leave_wal(engine: sql.Engine) -> None:
+    """SQLite refuses while a dashboard has the database open. `storage_url` allows for that."""
+    uri = f"{Path(str(engine.url.database)).resolve().as_uri()}?mode=rw"
+    with suppress(sqlite3.Error), closing(sqlite3.connect(uri, timeout=0, uri=True)) as database:
+        database.execute("PRAGMA journal_mode=DELETE")
+
+
+def _is_on_network(file: Path) -> bool:
+    mounts = [m for m in psutil.disk_partitions(all=True) if file.is_relative_to(m.mountpoint)]
+    if not mounts:
+        return file.drive.startswith("\\\\")  # a Windows share
+    mount = max(reversed(mounts), key=lambda each: len(each.mountpoint))  # the last one shows
+    return mount.fstype.startswith(_NETWORK_FILE_SYSTEMS) or "remote" in mount.opts.split(",")
 
 
 def _engine(text: str) -> sql.Engine:
@@ -62,6 +122,8 @@ def connected(url: str, name: str) -> Iterator[sql.Engine]:
         advice = "; make room, and the same command resumes" * ("disk" in text or "space" in text)
         if "malformed" in text or "not a database" in text:
             text, advice = "the database is cut short or damaged", _DAMAGED
+        elif "unable to open" in text and Path(f"{engine.url.database}-wal").exists():
+            advice = "; its run was cut short, so copy the whole folder to where you can write"
         raise MetaOptError(f"{engine.url.database or '--storage'}: {text}{advice}") from None
     except (zipfile.BadZipFile, zlib.error):
         raise MetaOptError(f"{engine.url.database}: a stored batch is damaged{_DAMAGED}") from None
