@@ -1,5 +1,6 @@
 """The figures of a comparison, sized for the full width of a two-column paper."""
 
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -8,17 +9,13 @@ from matplotlib.figure import Figure
 
 from meta_opt.report import statistics
 from meta_opt.report.plots import COLOURS, INK, as_text, tidy
+from meta_opt.report.scores import objective_label
 from meta_opt.report.standings import EFFORTS, Standings
 
 _WIDTH = 7.2
 _DASHES = ("-", "--", "-.", ":", (0, (4, 1, 1, 1, 1, 1)))
 _EFFORT_LABELS = {"spent": "Evaluations", "seconds": "Time on one core (s)"}
-_LABELS = {
-    "mse": "MSE",
-    "rcs_reduction_db": "reduction (dB)",
-    "phase_error_deg": "phase error (°)",
-    "score_db": "score (dB)",
-}
+_LABEL_LETTERS = 30
 
 
 def problem_figures(standings: Standings) -> dict[str, Figure]:
@@ -32,14 +29,37 @@ def problem_figures(standings: Standings) -> dict[str, Figure]:
     return figures
 
 
+def ranking_figure(standings: Standings) -> Figure:
+    """For the dashboard: each optimiser's median curve, beside the figure that ranks it."""
+    figure = Figure((12, max(4.5, 1.2 + 0.3 * len(standings.order))), layout="constrained")
+    curves, returned = figure.subplots(1, 2, width_ratios=(3, 2))
+    for k in standings.order:
+        band = standings.bands[k, "spent"]
+        curves.plot(band.effort, band.median, marker="o", ms=2.5, **_style(standings, k))
+    _log_effort(curves, "spent", _score_label(standings))
+    if standings.scoring.is_log:
+        curves.set_yscale("log")
+    curves.set_title("Median over the seeds")
+    curves.legend(fontsize=9, ncols=1 + len(standings.order) // 16)
+    _draw_returned(returned, standings)
+    returned.set_title("Returned designs")
+    figure.legend(*returned.get_legend_handles_labels(), loc="outside lower right", ncols=3)
+    return figure
+
+
+def _ranked_name(standings: Standings, k: int) -> str:
+    return f"{standings.ranks[k]}. {as_text(standings.optimisers[k])}"
+
+
 def _style(standings: Standings, k: int) -> dict[str, Any]:
     """Colour and dashes both differ, so that a figure survives a grey print."""
-    label = " " + as_text(standings.optimisers[k])
+    label = _ranked_name(standings, k)
     return {"color": COLOURS[k % len(COLOURS)], "ls": _DASHES[k % len(_DASHES)], "label": label}
 
 
 def _label(standings: Standings, name: str) -> str:
-    return "Verified " * standings.is_verified + as_text(_LABELS.get(name, name))
+    label = "Verified " * standings.is_verified + objective_label(name)
+    return as_text(textwrap.fill(label, _LABEL_LETTERS))
 
 
 def _score_label(standings: Standings) -> str:
@@ -110,34 +130,41 @@ def _ecdf(standings: Standings) -> Figure:
 
 
 def _returned(standings: Standings) -> Figure:
-    """Every seed's design, the interquartile mean with its interval, and the prediction."""
+    figure = Figure((_WIDTH, 1.4 + 0.3 * len(standings.order)), layout="constrained")
+    _draw_returned(figure.subplots(), standings)
+    figure.legend(loc="outside lower center", ncols=3, frameon=False, fontsize=9)
+    return figure
+
+
+def _draw_returned(axes: Axes, standings: Standings) -> None:
+    """Every seed's design, the interquartile mean with any interval, and the prediction."""
     count, seeds = len(standings.order), len(standings.scores)
-    figure = Figure((_WIDTH, 1.2 + 0.3 * count), layout="constrained")
-    axes, scores = figure.subplots(), standings.scores[:, standings.order]
-    places, middle = np.arange(count), statistics.iqm(scores)
+    scores = standings.scores[:, standings.order]
+    places, middle = np.arange(count), standings.values[standings.order]
     jitter = np.linspace(-0.25, 0.25, seeds + 2)[1:-1, None]
     colours = [_style(standings, k)["color"] for k in standings.order] * seeds
     dots = standings.returned[:, standings.order].ravel(), (places + jitter).ravel()
     axes.scatter(*dots, 9, colours, alpha=0.55, lw=0, label="One seed")
-    axes.hlines(places, *statistics.iqm_interval(scores), INK, lw=1.5)
-    axes.plot(middle, places, "o", color=INK, ms=4.5, label="Interquartile mean, 95% interval")
+    label = "Interquartile mean"
+    if seeds >= statistics.INTERVAL_SEEDS:
+        axes.hlines(places, *statistics.iqm_interval(scores), INK, lw=1.5)
+        label += ", 95% interval"
+    axes.plot(middle, places, "o", color=INK, ms=4.5, label=label)
     if standings.is_verified:
-        predicted = statistics.iqm(standings.scoring.filled(standings.predicted))[standings.order]
+        predicted = standings.predicted_values[standings.order]
         axes.plot(predicted, places, "D", color=INK, mfc="none", ms=8, mew=0.8, label="Predicted")
-    axes.set_yticks(places, [as_text(standings.optimisers[k]) for k in standings.order])
+    axes.set_yticks(places, [_ranked_name(standings, k) for k in standings.order])
     axes.set_ylim(count - 0.5, -0.5)
     if standings.scoring.is_log:
         axes.set_xscale("log")
     tidy(axes, _score_label(standings), "")
-    figure.legend(loc="outside lower center", ncols=3, frameon=False, fontsize=9)
-    return figure
 
 
 def _fronts(standings: Standings) -> Figure:
     """Each optimiser's front from its median seed."""
     figure, axes = _with_legend(standings, 1)
     for k in standings.order:
-        seed = standings.scores[:, k].argsort(kind="stable")[len(standings.scores) // 2]
+        seed = standings.median_seed(k)
         front, style = standings.results[seed][k].fronts[-1], _style(standings, k)
         axes.plot(*front.T, **{**style, "ls": ""}, marker="os^vD"[k % 5], ms=4, mfc="none")
     axes.plot(*standings.results[0][0].true_front.T, ".", color=INK, ms=1.5)

@@ -11,6 +11,7 @@ from meta_opt.formats.tables import Table
 from meta_opt.optimisers.comparison_settings import ComparisonSettings
 from meta_opt.report import statistics
 from meta_opt.report.break_even import break_even_rows
+from meta_opt.report.comparison_words import overall_ranking, unfinished_notice
 from meta_opt.report.standings import Standings
 
 Row = dict[str, Any]
@@ -21,39 +22,35 @@ _CALLS = ("surrogate", "gradient", "solver", "function")
 def comparison_tables(
     problems: Sequence[Standings], settings: ComparisonSettings
 ) -> dict[str, Table]:
+    """The tables that have rows, by name. A row may have more keys than the table shows."""
+
     def rows(of: Callable[[Standings], Iterable[Row]]) -> list[Row]:
         return [{"problem": each.name, **row} for each in problems for row in of(each)]
 
     pooled = np.concatenate([each.costs for each in problems])
     overall = [{"problem": "All problems", **_friedman(pooled)}] * (len(problems) > 1)
-    ranks = statistics.mean_ranks(pooled)
     tables = {
         "ranking": Table(
-            "The verified value of the returned design: the interquartile mean over the seeds, "
-            "with its 95% bootstrap interval. Optimism is how much better the search's own "
-            "evaluator rated that design.",
+            _ranking_caption(problems),
             {
                 **_WHO,
+                "rank": "Rank",
                 "objective": "Objective",
                 "value": "Verified",
                 "low": "From",
                 "high": "To",
+                "behind_first": "Significantly behind",
                 "predicted": "Predicted",
                 "optimism": "Optimism",
                 "igd_plus": "IGD+",
-                "mean_rank": "Mean rank",
                 "failed_runs": "Failed runs",
             },
-            rows(_ranking),
+            rows(ranking_rows),
         ),
         "overall": Table(
-            "The mean rank over all problems and seeds; 1 is the best.",
-            {"optimiser": "Optimiser", "mean_rank": "Mean rank"},
-            [
-                {"optimiser": problems[0].optimisers[k], "mean_rank": ranks[k]}
-                for k in ranks.argsort(kind="stable")
-                if len(problems) > 1
-            ],
+            "Each optimiser's ranks on the problems, and their mean. 1 is the best.",
+            {"optimiser": "Optimiser", "ranks": "Ranks", "mean_problem_rank": "Mean"},
+            overall_ranking(problems) if len(problems) > 1 else [],
         ),
         "calls": Table(
             "Calls in a run, one for each cell; and the expected running time (ERT) to the target, "
@@ -93,8 +90,15 @@ def comparison_tables(
             rows(partial(break_even_rows, training_hours=settings.training_hours)),
         ),
         "friedman": Table(
-            "Friedman's test that all optimisers rank alike. A block is one seed of one problem.",
-            {"problem": "Problem", "blocks": "Blocks", "chi_squared": "Chi-squared", "p": "p"},
+            "Friedman's test that all optimisers rank alike. A block is one seed of one problem. "
+            "It can find that they differ where the seeds are too few to say which do.",
+            {
+                "problem": "Problem",
+                "blocks": "Blocks",
+                "chi_squared": "Chi-squared",
+                "p": "p",
+                "significant": "Significant",
+            },
             [
                 row
                 for row in rows(lambda each: [_friedman(each.costs)]) + overall
@@ -103,13 +107,17 @@ def comparison_tables(
         ),
         "pairs": Table(
             "Wilcoxon's signed-rank test of every two optimisers, Holm-corrected within each "
-            "problem. The effect is the rank-biserial correlation: 1 is a win on every seed.",
+            f"problem; significant is p < {statistics.LEVEL}. Ahead and behind are as in the "
+            "ranking. The effect is the rank-biserial correlation: 1 is a win on every seed. The "
+            "test pairs the seeds and the ranking does not, so the effect is negative where the "
+            "optimiser behind did better seed by seed." + _reversed_caption(problems),
             {
                 "problem": "Problem",
                 "ahead": "Ahead",
                 "behind": "Behind",
                 "p_holm": "p",
                 "effect": "Effect",
+                "significant": "Significant",
             },
             rows(_pairs),
         ),
@@ -124,7 +132,44 @@ def comparison_tables(
             rows(_failures),
         ),
     }
-    return {name: table for name, table in tables.items() if table.rows}
+    notice = unfinished_notice(len(problems[0].scores), settings.seeds)
+    return {
+        name: table._replace(caption=" ".join([table.caption, *notice]))
+        for name, table in tables.items()
+        if table.rows
+    }
+
+
+def _ranking_caption(problems: Sequence[Standings]) -> str:
+    """It explains only the columns that are shown."""
+    seeds = len(problems[0].scores)
+    caption = (
+        "Optimisers are ranked by the verified value of the returned design: its interquartile "
+        f"mean over {seeds} seed{'s' if seeds > 1 else ''}. "
+    )
+    if seeds >= statistics.INTERVAL_SEEDS:
+        caption += "From and To are its 95% interval."
+    else:
+        caption += f"A 95% interval needs {statistics.INTERVAL_SEEDS} seeds, so none is given."
+    if problems[0].tests:
+        caption += (
+            " Significantly behind compares an optimiser with the first. That test "
+            "pairs the seeds, so it can part two optimisers whose values spread over each other."
+        )
+    if any(each.is_verified for each in problems):
+        caption += (
+            " Predicted is the same mean by the search's own evaluator. Optimism is the gap "
+            "between Predicted and Verified, positive where the prediction was the better."
+        )
+    if any(each.scoring.is_front for each in problems):
+        caption += " IGD+ is the distance from the reference front; it does not decide the rank."
+    return caption + _reversed_caption(problems)
+
+
+def _reversed_caption(problems: Sequence[Standings]) -> str:
+    if any(test.significant == "reversed" for each in problems for test in each.tests):
+        return " Reversed marks a significant difference in favour of the optimiser behind."
+    return ""
 
 
 def _in_order(standings: Standings) -> Iterator[tuple[int, Row, list[Row]]]:
@@ -133,11 +178,13 @@ def _in_order(standings: Standings) -> Iterator[tuple[int, Row, list[Row]]]:
         yield k, {"optimiser": standings.optimisers[k]}, [row[k].facts for row in standings.results]
 
 
-def _ranking(standings: Standings) -> Iterator[Row]:
-    scoring, scores = standings.scoring, standings.scores
-    low, high = statistics.iqm_interval(scores)
-    ranks = statistics.mean_ranks(standings.costs)
-    optimism = scoring.sign * (standings.returned - standings.predicted)
+def ranking_rows(standings: Standings) -> Iterator[Row]:
+    """The rows of the ranking on one problem, best first."""
+    scoring, against_first = standings.scoring, standings.against_first
+    low, high = statistics.iqm_interval(standings.scores)
+    mean_ranks = statistics.mean_ranks(standings.costs)
+    predicted = standings.predicted_values
+    optimism = scoring.sign * (standings.values - predicted) + 0.0  # never a negative zero
     igd = standings.each(
         lambda each: scoring.igd_plus(each.fronts[-1]) if scoring.is_front else None
     )
@@ -151,14 +198,16 @@ def _ranking(standings: Standings) -> Iterator[Row]:
         yield {
             **row,
             "objective": scoring.name,
-            "value": middle(scores[:, k]),
+            "value": standings.values[k],
             "low": low[k],
             "high": high[k],
-            "predicted": middle(standings.predicted[:, k]) if is_estimate else None,
-            "optimism": middle(optimism[:, k]) if is_estimate else None,
+            "predicted": predicted[k] if is_estimate else None,
+            "optimism": optimism[k] if is_estimate else None,
             "igd_plus": middle(igd[:, k]),
-            "mean_rank": ranks[k],
+            "mean_rank": mean_ranks[k],
             "failed_runs": int(np.isnan(standings.returned[:, k]).sum()) or None,
+            "rank": standings.ranks[k],
+            "behind_first": against_first[k].significant if k in against_first else "",
         }
 
 
@@ -191,14 +240,15 @@ def _time(standings: Standings) -> Iterator[Row]:
 
 def _friedman(costs: np.ndarray) -> Row:
     chi_squared, p = statistics.friedman(costs)
-    return {"blocks": len(costs), "chi_squared": chi_squared, "p": p}
+    significant = "yes" if p < statistics.LEVEL else "no"
+    return {"blocks": len(costs), "chi_squared": chi_squared, "p": p, "significant": significant}
 
 
 def _pairs(standings: Standings) -> Iterator[Row]:
-    names, place = standings.optimisers, standings.order.index
-    tests = statistics.pairwise(standings.costs)
-    for test in sorted(tests, key=lambda each: (place(each.ahead), place(each.behind))):
-        yield {**test._asdict(), "ahead": names[test.ahead], "behind": names[test.behind]}
+    names = standings.optimisers
+    for test in standings.tests:
+        who = {"ahead": names[test.ahead], "behind": names[test.behind]}
+        yield {**test._asdict(), **who, "significant": test.significant}
 
 
 def _settings(standings: Standings) -> Iterator[Row]:

@@ -11,6 +11,17 @@ from meta_opt.problems.base import Objective, costs
 
 _REFERENCE = 1.1  # in each objective, where the reference front spans 0 to 1
 _LOG_SPAN = 100
+_LABELS = {
+    "mse": "MSE",
+    "rcs_reduction_db": "reduction in dB, by local periodicity",
+    "phase_error_deg": "phase error in degrees",
+    "score_db": "score in dB, by local periodicity",
+}
+
+
+def objective_label(name: str) -> str:
+    """An objective's name in words. A user's own name stays as it is."""
+    return _LABELS.get(name, name)
 
 
 class Curve(NamedTuple):

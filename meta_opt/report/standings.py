@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.stats import rankdata
 
 from meta_opt.optimisers.result import Result
 from meta_opt.report import statistics
@@ -15,10 +16,13 @@ _GRID = 60
 
 
 class Band(NamedTuple):
+    """Over the seeds at each effort: the interquartile mean, its interval, and the median."""
+
     effort: np.ndarray
     middle: np.ndarray
     low: np.ndarray
     high: np.ndarray
+    median: np.ndarray
 
 
 class Standings:
@@ -38,7 +42,11 @@ class Standings:
         self.scores = scoring.filled(self.returned)
         self.predicted = self.each(lambda result: scoring.score(result.predicted))
         self.success = float(np.median(self.scores)) if success is None else success
-        self.order = np.argsort(scoring.sign * statistics.iqm(self.scores), kind="stable").tolist()
+        self.values = statistics.iqm(self.scores)
+        """The one figure that ranks the optimisers."""
+        self.ranks: list[int] = rankdata(scoring.sign * self.values, "min").tolist()
+        """From 1. Optimisers that tie share a rank."""
+        self.order = np.argsort(self.ranks, kind="stable").tolist()
         """The optimisers, best first."""
 
     def each(self, figure: Any) -> np.ndarray:
@@ -48,6 +56,25 @@ class Standings:
     def is_verified(self) -> bool:
         """Whether the searches saw estimates, and not the values reported here."""
         return bool(self.each(lambda result: result.facts["verify_calls"]).any())
+
+    @property
+    def predicted_values(self) -> np.ndarray:
+        """As `values`, but by each search's own evaluator."""
+        return statistics.iqm(self.scoring.filled(self.predicted))
+
+    def median_seed(self, optimiser: int) -> int:
+        """The seed of the optimiser's middle run; of two, the worse."""
+        return int(self.costs[:, optimiser].argsort(kind="stable")[len(self.scores) // 2])
+
+    @cached_property
+    def tests(self) -> list[statistics.PairTest]:
+        """Of every two optimisers, in the order of the ranking."""
+        return statistics.pairwise(self.costs, self.order)
+
+    @property
+    def against_first(self) -> dict[int, statistics.PairTest]:
+        """Each other optimiser's test against the first."""
+        return {each.behind: each for each in self.tests if each.ahead == self.order[0]}
 
     def source(self, optimiser: int) -> str:
         return self.results[0][optimiser].facts["source"]
@@ -100,5 +127,6 @@ class Standings:
                 ]
                 scores = self.scoring.filled(np.array(rows))
                 ends = statistics.iqm_interval(scores) if len(grid) else (grid, grid)
-                bands[optimiser, effort] = Band(grid, statistics.iqm(scores), *ends)
+                median = np.median(scores, axis=0)
+                bands[optimiser, effort] = Band(grid, statistics.iqm(scores), *ends, median)
         return bands

@@ -18,6 +18,7 @@ from meta_opt.optimisers.result import Result
 from meta_opt.problems.contest_settings import CellContest
 from meta_opt.report.comparison_plots import problem_figures
 from meta_opt.report.comparison_tables import comparison_tables
+from meta_opt.report.comparison_words import outcome_sentences
 from meta_opt.report.page import report_page
 from meta_opt.report.plots import rendered
 from meta_opt.report.standings import Standings
@@ -123,6 +124,8 @@ class ComparisonOutcome(Outcome):
         facts = [each.facts for each in self._results.values()]
         tuning = {**effort.model_dump(), "budget": str(effort.budget or self._first_budget)}
         return {
+            "finished": len(self._repeats) == study.seeds,
+            "outcome": outcome_sentences(self._standings, study.seeds),
             "seeds": len(self._repeats),
             "budget": study.budget.model_dump(exclude_none=True),
             "gradient_cost": study.gradient_cost,
