@@ -71,8 +71,10 @@ def rate(folder: str) -> None:
         sustained = np.divide(*np.subtract(marks[-1], marks[0]))
         print(f"{name}: bare pymoo {bare:,.0f} a second")
         for how, found in (("sustained", sustained), ("whole", whole)):
-            ratios = f"{found / stock:,.0f} x stock, {found / bare:.2f} x bare"
-            print(f"  {how} {found:,.0f} a second: {ratios}")
+            ratio = (
+                "" if name == "random" else f": {found / bare:.2f} x bare"
+            )  # ours is not pymoo's
+            print(f"  {how} {found:,.0f} a second{ratio}")
 
 
 @contextmanager

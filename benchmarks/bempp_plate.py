@@ -4,6 +4,7 @@
 
 It needs `pip install bempp-cl pyopencl` and `apt-get install pocl-opencl-icd`. bempp's time leaves
 out its grid, spaces and right-hand sides. Ours includes all that, and the checks of the mesh.
+Ours is in single precision on these meshes, so only bempp's single precision gives a ratio.
 """
 
 import os
@@ -77,11 +78,10 @@ if __name__ == "__main__":
             lambda m=mesh: total_dbsm(SheetSolver(m, FREQ_HZ).solve().far_field(CUTS))
         )
         print(f"{SheetSolver(mesh, FREQ_HZ).unknowns:,} unknowns: ours takes {our_s:.3f} s")
-        for precision in ("double", "single"):
+        for precision in ("single", "double"):
             their_s, theirs = timed(by_bempp(mesh, precision))
             apart = abs(ours - theirs)[theirs > theirs.max(axis=(0, 1)) - 40].max()
+            ratio = f", {their_s / our_s:.1f} times as long" if precision == "single" else ""
             print(
-                f"  bempp in {precision}: {their_s:.2f} s, {their_s / our_s:.1f} times as long; "
-                f"{apart:.4f} dB apart",
-                flush=True,
+                f"  bempp in {precision}: {their_s:.2f} s{ratio}; {apart:.4f} dB apart", flush=True
             )
