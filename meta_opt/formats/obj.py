@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -10,25 +11,35 @@ import numpy as np
 from meta_opt.errors import InputError
 from meta_opt.files import read_text, write_text
 from meta_opt.formats.numbers import as_number
-from meta_opt.geometry.mesh import MAX_TRIANGLES, Mesh, vector_areas
+from meta_opt.geometry.mesh import DESIGNED_GAPS, MAX_TRIANGLES, Mesh, vector_areas
 
 MAX_OBJ_BYTES = 50_000_000
 METRES = {"m": 1.0, "cm": 1e-2, "mm": 1e-3, "in": 0.0254}
 
 _IGNORED = {"vt", "vn", "vp", "o", "g", "s", "l", "p", "mg", "mtllib", "usemap", "maplib"}
 _LONGEST = 1_000_000
-_DIGITS = 10  # vertices that agree so far, against the mesh's size, are one
 
 
 def read_obj(path: Path | str, unit: str = "m") -> Mesh:
-    """Polygons are split into triangles, and vertices that coincide are joined."""
+    """Read a mesh. Polygons are split into triangles, and seams are joined.
+
+    Args:
+        path: A Wavefront OBJ file. A line ``# gaps are designed`` keeps hairline gaps open.
+        unit: Of its coordinates: ``m``, ``cm``, ``mm`` or ``in``.
+
+    Raises:
+        InputError: With the line, for a file that is no polygon mesh or is too large.
+    """
+    from meta_opt.geometry.seams import join_seams
+
     path = Path(path)
     if unit not in METRES:
         raise InputError(f"the unit must be one of {', '.join(METRES)}, got {unit!r}")
     vertices: list[list[float]] = []
     fans: list[tuple[int, ...]] = []
     name, names = "", dict[str, int]()
-    for place, key, words in _statements(path, read_text(path, MAX_OBJ_BYTES)):
+    text = read_text(path, MAX_OBJ_BYTES)
+    for place, key, words in _statements(path, text):
         try:
             if key == "v":
                 vertices.append(_vertex(words))
@@ -46,7 +57,8 @@ def read_obj(path: Path | str, unit: str = "m") -> Mesh:
             raise InputError(f"{path}, line {place}: {error}") from None
     if not (fans and vertices):
         raise InputError(f"{path}: needs 'v X Y Z' and 'f A B C' lines, as an OBJ mesh has")
-    return _mesh(path, np.array(vertices) * METRES[unit], np.array(fans), tuple(names))
+    mesh = _mesh(path, np.array(vertices) * METRES[unit], np.array(fans), tuple(names))
+    return join_seams(replace(mesh, has_designed_gaps=DESIGNED_GAPS in text))
 
 
 def _statements(path: Path, text: str) -> Iterator[tuple[int, str, list[str]]]:
@@ -96,18 +108,14 @@ def _mesh(path: Path, vertices: np.ndarray, fans: np.ndarray, names: tuple[str, 
         raise InputError(
             f"{path}, line {line[is_folded][0]}: the face is not convex; export it as triangles"
         )
-    scaled = (vertices / (np.ptp(vertices, axis=0).max() or 1)).round(_DIGITS) + 0
-    _, first, same = np.unique(scaled, axis=0, return_index=True, return_inverse=True)
-    triangles = first[same][triangles]
-    # At a pole, exporters write quadrilaterals with two corners in one place.
-    is_real = (triangles != np.roll(triangles, 1, axis=1)).all(axis=1)
-    if not is_real.any():
+    if not np.linalg.norm(areas, axis=1).any():
         raise InputError(f"{path}: no face has three different corners")
-    return Mesh(vertices, triangles[is_real], names, material[is_real])
+    return Mesh(vertices, triangles, names, material)
 
 
 def write_obj(path: Path | str, mesh: Mesh) -> None:
-    lines = ["# metres", *("v {!r} {!r} {!r}".format(*each) for each in mesh.vertices_m.tolist())]
+    lines = ["# metres", *[DESIGNED_GAPS] * mesh.has_designed_gaps]
+    lines += ["v {!r} {!r} {!r}".format(*each) for each in mesh.vertices_m.tolist()]
     for index, name in enumerate(mesh.names):
         lines += [f"usemtl {' '.join(name.split())}"] * bool(name or index)
         faces = mesh.triangles[mesh.material == index] + 1

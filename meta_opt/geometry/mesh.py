@@ -9,6 +9,8 @@ from meta_opt.errors import InputError
 
 MAX_TRIANGLES = 200_000
 """That are read or made. The solver's memory sets a lower limit."""
+DESIGNED_GAPS = "# gaps are designed"
+"""The line by which a mesh file sets `Mesh.has_designed_gaps`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +23,8 @@ class Mesh:
     """Of its materials."""
     material: np.ndarray | int = 0
     """Each triangle's index into `names`."""
+    has_designed_gaps: bool = False
+    """Whether every gap is meant, however narrow. If not, a hairline gap is taken for a seam."""
 
     def __post_init__(self) -> None:
         vertices, triangles = np.asarray(self.vertices_m, float), np.asarray(self.triangles)

@@ -1,6 +1,6 @@
 """A flexible sheet: an array of patches on a substrate, and the shapes that it takes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Self
 
 import numpy as np
@@ -104,7 +104,9 @@ class Sheet(Settings):
             used, triangles = np.unique(triangles[~is_bare], return_inverse=True)
             places, is_bare = places[used], is_bare[~is_bare]
         level = np.full(len(places), np.mean(self.heights_m))
-        mesh = Mesh(np.c_[places, level], triangles, tuple(self.materials), is_bare)
+        mesh = Mesh(
+            np.c_[places, level], triangles, tuple(self.materials), is_bare, has_designed_gaps=True
+        )
         return Bendable(self, mesh, self.height_basis(places))
 
     def _edges_m(self, axis: int) -> np.ndarray:
@@ -137,7 +139,7 @@ class Bendable:
     def bent(self, heights_m: np.ndarray) -> Mesh:
         flat, heights = self.flat, self.sheet.checked_shapes(np.ravel(heights_m))
         vertices = np.c_[flat.vertices_m[:, :2], self.basis @ heights]
-        return Mesh(vertices, flat.triangles, flat.names, flat.material)
+        return replace(flat, vertices_m=vertices)
 
     def most_stretched(self) -> Mesh:
         """Of all shapes in the range, the one that gives any triangle the longest side."""

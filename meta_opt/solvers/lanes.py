@@ -6,6 +6,7 @@ for them. `load` and `store` count in whole groups of eight from the start of a 
 and check no bounds.
 """
 
+import contextlib
 import hashlib
 import operator
 import warnings
@@ -55,6 +56,22 @@ class Own(_Stamped, caching.UserWideCacheLocator):
     """In the user's cache folder, for a package that is read-only."""
 
 
+class _Cache(caching.FunctionCache):
+    """A cache is only a saving: a kernel that cannot be loaded from it is compiled again."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # a file that is cut short or damaged can raise nearly anything
+            with contextlib.suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with contextlib.suppress(OSError):  # such as a full disk
+            super().save_overload(sig, data)
+
+
 def kernel(function: Any = None, **options: Any) -> Any:
     """Compiled on first use, and kept in the first of those three places that can be written."""
     if function is None:
@@ -67,7 +84,7 @@ def kernel(function: Any = None, **options: Any) -> Any:
         f"{__name__}.{each.__name__}" for each in (Chosen, Beside, Own)
     )
     try:
-        compiled.enable_caching()
+        compiled._cache = _Cache(function)  # as `enable_caching` does with numba's own class
     except RuntimeError:
         warnings.warn(
             "no folder can keep the compiled solver; set NUMBA_CACHE_DIR to one", stacklevel=1

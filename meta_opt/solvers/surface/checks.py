@@ -1,23 +1,29 @@
 """Refusing a mesh that would give a wrong answer, or would not fit, with the cause."""
 
+import warnings
+
 import numpy as np
-import psutil
 from scipy.spatial import KDTree
 
-from meta_opt.errors import InputError
+from meta_opt.errors import InputError, InputWarning
 from meta_opt.geometry.mesh import (
+    DESIGNED_GAPS,
     Mesh,
     areas_of,
     number_edges,
     side_ends,
     side_lengths,
 )
+from meta_opt.geometry.seams import narrowest_gap
+from meta_opt.workers.memory import available_bytes
 
 MAX_SIDE = 0.25
 """In wavelengths. A tenth is usual."""
 MIN_SIDE, MAX_ASPECT = 1e-6, 500
 _ON_EDGE = 1e-4  # of the edge's length
+_HAIRLINE = 0.01  # of the triangles beside a gap, which cannot resolve the field in a narrower one
 _SHARE_OF_MEMORY = 0.9
+_LIBRARY_BYTES = 150e6  # that the compiler and LAPACK take after the check
 
 
 def _place(point_m: np.ndarray) -> str:
@@ -69,7 +75,22 @@ def check_connections(mesh: Mesh) -> None:
         place = _place(mesh.corners_m[alone.argmax()].mean(axis=0))
         raise InputError(f"the triangle at {place} shares no edge, so it could carry no current")
     if (is_rim := count[edge] == 1).any():
+        _check_gaps(mesh)
         _check_cracks(mesh, is_rim)
+
+
+def _check_gaps(mesh: Mesh) -> None:
+    """Refuse a gap that is most likely a seam, and point out one that may be."""
+    if not (gap := narrowest_gap(mesh)):
+        return
+    found = f"a gap of {1e3 * round(gap.width_m, 12):.3g} mm at {_place(gap.place_m)}"
+    advice = (
+        "If it is a seam, make both sides share their vertices. If it is meant, add the line "
+        f"'{DESIGNED_GAPS}' to the file, or set has_designed_gaps"
+    )
+    if gap.share < _HAIRLINE:
+        raise InputError(f"the mesh is not conforming: no current could cross {found}. {advice}")
+    warnings.warn(f"{found} is solved as a slot. {advice}", InputWarning, stacklevel=4)
 
 
 def _check_cracks(mesh: Mesh, is_rim: np.ndarray) -> None:
@@ -78,7 +99,8 @@ def _check_cracks(mesh: Mesh, is_rim: np.ndarray) -> None:
     vertices, used = mesh.vertices_m, np.unique(mesh.triangles)
     along = vertices[end] - vertices[start]
     length = np.linalg.norm(along, axis=1)
-    found = KDTree(vertices[used]).query_ball_point(vertices[start] + along / 2, 0.501 * length)
+    reach = (0.5 + _ON_EDGE) * length
+    found = KDTree(vertices[used]).query_ball_point(vertices[start] + along / 2, reach)
     side, other = np.repeat(np.arange(len(start)), list(map(len, found))), used[np.hstack(found)]
     offset = vertices[other] - vertices[start[side]]
     gap = np.linalg.norm(np.cross(offset, along[side]), axis=1) / length[side] ** 2
@@ -91,12 +113,14 @@ def _check_cracks(mesh: Mesh, is_rim: np.ndarray) -> None:
 
 
 def free_bytes() -> float:
-    return _SHARE_OF_MEMORY * psutil.virtual_memory().available
+    """What a solver may take, within any limit on this process or its container."""
+    available = available_bytes()
+    return max(0, min(_SHARE_OF_MEMORY * available, available - _LIBRARY_BYTES))
 
 
 def check_memory(unknowns: int, needed_bytes: float) -> None:
     if needed_bytes > (free := free_bytes()):
         raise InputError(
             f"{unknowns:,} unknowns need {needed_bytes / 1e9:.3g} GB of memory, and "
-            f"{free / 1e9:.3g} GB is free; use a coarser mesh"
+            f"{free / 1e9:.3g} GB is free for this process; use a coarser mesh"
         )

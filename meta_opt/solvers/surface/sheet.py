@@ -3,12 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
 from meta_opt.errors import InputError
 from meta_opt.geometry.materials import METAL, Material
 from meta_opt.geometry.mesh import Mesh, areas_of, number_edges, side_lengths
+from meta_opt.geometry.seams import join_seams
 from meta_opt.solvers.lanes import WIDTH
 from meta_opt.solvers.surface.checks import check_connections, check_memory, check_triangles
 from meta_opt.solvers.surface.directions import (
@@ -74,6 +76,16 @@ class SheetSolver:
 
     It keeps the factorised matrix of the mesh as given, which serves every incidence, and
     preconditions every other shape.
+
+    Args:
+        mesh: The surface. Its seams are joined, and its vertices keep their numbers.
+        freq_hz: The frequency.
+        materials: One material for all of the mesh, or one for each of its names. Metal by default.
+        is_double: Solve in double precision, even where single would do.
+
+    Raises:
+        InputError: For a mesh that is too coarse, degenerate, has a hairline gap that cannot be
+            joined, or needs more memory than this process may take.
     """
 
     def __init__(
@@ -85,12 +97,13 @@ class SheetSolver:
     ) -> None:
         if not LOWEST_MHZ <= freq_hz / 1e6 <= HIGHEST_MHZ:
             raise InputError(f"the frequency must be from 1 kHz to 10 THz, got {freq_hz:g} Hz")
-        self.mesh, self._wavelength_m = mesh, C0_M_PER_S / freq_hz
+        self._wavelength_m = C0_M_PER_S / freq_hz
         if materials is None and len(mesh.names) > 1:
             raise InputError(f"give the mesh's materials, which are {', '.join(mesh.names)}")
         materials = METAL if materials is None else materials
         sheets = [sheet_of(_named(materials, name), self._wavelength_m) for name in mesh.names]
         check_triangles(mesh.corners_m, self._wavelength_m)
+        self.mesh = mesh = join_seams(mesh)
         check_connections(mesh)
         smallest = side_lengths(mesh.corners_m).max(axis=1).min() / self._wavelength_m
         self._dtype = np.dtype(complex if is_double or smallest < _SINGLE_FROM else np.complex64)
@@ -191,8 +204,8 @@ class SheetSolver:
 def _named(materials: Materials, name: str) -> Material:
     if isinstance(materials, Material):
         return materials
-    in_any_case = {key.casefold(): each for key, each in materials.items()}
-    if found := materials.get(name) or in_any_case.get(name.casefold()):
+    in_any_case = {normalize("NFC", key.casefold()): each for key, each in materials.items()}
+    if found := materials.get(name) or in_any_case.get(normalize("NFC", name.casefold())):
         return found
     part = f"the mesh's material '{name}'" if name else "the faces before any usemtl line, or ''"
     raise InputError(f"nothing is given for {part}; the materials are: {', '.join(materials)}")

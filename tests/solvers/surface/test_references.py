@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 import surfaces
-from surfaces import AUSTIN, BEMPP_CASES, CUTS, mie_field, sphere
+from support import shared
+from surfaces import BEMPP_CASES, CUTS, mie_field, sphere
 
 from meta_opt.geometry.grading import Grading, plate
 from meta_opt.geometry.materials import Material
@@ -11,7 +12,14 @@ from meta_opt.solvers.surface.sheet import SheetSolver
 from meta_opt.solvers.vacuum import C0_M_PER_S, ETA0_OHM
 
 K = 2 * np.pi  # at C0_M_PER_S hertz
-needs_austin = pytest.mark.skipif(not AUSTIN.is_dir(), reason="the Austin RCS suite is not here")
+
+
+@pytest.fixture
+def austin():
+    shared("reference/surface/austin")
+
+
+needs_austin = pytest.mark.usefixtures("austin")
 
 
 @pytest.mark.parametrize("case", BEMPP_CASES)
