@@ -13,6 +13,7 @@ from meta_opt.cli import array, cell, dataset, spectrum, study, surrogate, targe
 from meta_opt.cli.console import group, notice
 from meta_opt.collector import collect_seldom
 from meta_opt.errors import MetaOptError, plainly
+from meta_opt.files import protecting_inputs
 
 app = group("Design metasurfaces that reduce radar cross-section, and verify them by a solver.")
 for name, room in {
@@ -55,7 +56,8 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")  # idle threads would spin against ours
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # it would search every package
     try:
-        app()
+        with protecting_inputs():
+            app()
     except (MetaOptError, OSError) as error:
         notice(f"error: {plainly(error)}")
         sys.exit(1)

@@ -1,15 +1,14 @@
 """Making a dataset in chunks that survive a kill."""
 
-import shutil
 from pathlib import Path
 from typing import Any
 
-from meta_opt.datasets.hdf5 import describe_dataset, read_dataset, write_dataset
+from meta_opt.datasets.hdf5 import describe_dataset, has_additions, read_dataset, write_dataset
 from meta_opt.datasets.kinds import Data, data_kind, solve_chunks
 from meta_opt.datasets.recipe import MAX_SAMPLES
 from meta_opt.datasets.samples import STREAMS, TRAINING
 from meta_opt.errors import InputError
-from meta_opt.files import sole_writer
+from meta_opt.files import check_replaceable, inherit, output_folder, remove_own, sole_writer
 from meta_opt.progress import Progress, quietly
 from meta_opt.settings import refuse_changes
 
@@ -20,7 +19,8 @@ def generate_dataset(
     """Solve `count` samples into the HDF5 file `out`.
 
     Chunks wait in the folder ``out.parts`` until all are solved, so a second call resumes. An
-    existing file of the same recipe is extended; any other is refused, never overwritten.
+    existing file of the same recipe is extended; any other is refused, never overwritten. The
+    folder goes at the end, unless it holds files that are not ours.
     """
     generate_stream(recipe, TRAINING, count, Path(out), progress)
 
@@ -57,9 +57,12 @@ def generate_stream(recipe: Data, stream: int, count: int, out: Path, progress: 
         return read_dataset(part(number), slice(size(number)))
 
     kind.most_workers(recipe)  # refuses a sheet that cannot be solved, before any file is made
+    if stored < count:
+        _take_over([out])
     with sole_writer(parts):
-        needed = [k for k in kind.chunk_numbers(count) if not is_stored(k)]
-        missing = [k for k in needed if _count_in(part(k), recipe) < size(k)]
+        held = {k: _count_in(part(k), recipe) for k in kind.chunk_numbers(count)}
+        _take_over([part(k) for k, samples in held.items() if 0 < samples <= kind.chunk])
+        missing = [k for k in held if not is_stored(k) and held[k] < size(k)]
         done = count - sum(map(size, missing))
         progress(stage, done, count)
         for number, chunk in zip(
@@ -68,8 +71,16 @@ def generate_stream(recipe: Data, stream: int, count: int, out: Path, progress: 
             write_dataset(part(number), recipe, size(number), [chunk])
             done += size(number)
             progress(stage, done, count)
-        write_dataset(out, recipe, count, map(read, kind.chunk_numbers(count)))
-    shutil.rmtree(parts)
+        if stored < count:
+            write_dataset(out, recipe, count, map(read, kind.chunk_numbers(count)))
+    with output_folder(parts):
+        remove_own(*parts.glob("*.h5"), parts)  # the folder may be a link to another disk
+
+
+def _take_over(datasets: list[Path]) -> None:
+    """Their samples go into the new file, so they need no record, unless they hold more."""
+    inherit((each for each in datasets if each.exists() and not has_additions(each)), False)
+    check_replaceable(*datasets)
 
 
 def _count_in(path: Path, recipe: Data) -> int:

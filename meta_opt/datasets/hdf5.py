@@ -61,6 +61,17 @@ def describe_dataset(path: Path | str) -> tuple[Data, int, int]:
         return recipe, len(file[kind.rows._fields[0]]), int(file.attrs["unconverged"])
 
 
+def has_additions(path: Path) -> bool:
+    """Whether it holds arrays or attributes that `write_dataset` does not write."""
+    with _opened(path) as (file, kind):
+        recipe = kind.recipe.model_validate_json(file.attrs["recipe"])
+        return bool(
+            set(file) - {*kind.rows._fields, *kind.axes(recipe)}
+            or set(file.attrs) - {"format", "format_version", "recipe", "unconverged"}
+            or any(each.attrs for each in file.values())
+        )
+
+
 def largest_grid_change(path: Path | str) -> float:
     """The cell solver's own measure of the least accurate sample; zero if it has none."""
     with _opened(path) as (file, _):

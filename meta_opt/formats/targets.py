@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from meta_opt.errors import InputError
-from meta_opt.files import read_text, write_text
+from meta_opt.files import check_together, read_text, write_text
 from meta_opt.formats.numbers import as_number
 from meta_opt.formats.obj import write_obj
 from meta_opt.geometry.materials import METAL, Material, MaterialsFile
@@ -65,7 +65,11 @@ def materials_beside(mesh_file: Path) -> Path:
 
 
 def write_target(path: Path | str, mesh: Mesh, materials: Mapping[str, Material]) -> None:
-    """An OBJ file, and beside it the materials that `target solve` then takes by default."""
+    """An OBJ file, and beside it the materials that `target solve` then takes by default.
+
+    Raises `InputError`, and writes neither, if one of them may not be replaced.
+    """
+    check_together(Path(path), materials_beside(Path(path)))
     write_obj(path, mesh)
     write_text(materials_beside(Path(path)), MaterialsFile(materials=dict(materials)).to_yaml())
 

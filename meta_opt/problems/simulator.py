@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from meta_opt.errors import EvaluationError
-from meta_opt.files import write_text
+from meta_opt.files import output_folder, write_text
 from meta_opt.formats.gds import write_gds
 from meta_opt.formats.openems import openems_script
 from meta_opt.formats.patterns import write_pattern
@@ -71,11 +71,12 @@ class Simulator(Caller):
                 )
             return gamma
         files = {name: folder / file for name, file in _FILES.items()}
-        write_pattern(files["pattern"], cell)
-        write_text(files["stack"], stack.to_yaml())
-        write_gds(files["gds"], cell, stack.period_mm)
-        if "openems" in self.wanted:
-            write_text(files["openems"], openems_script(cell, stack, freq_hz))
+        with output_folder(folder):  # so that the record of these files goes when they do
+            write_pattern(files["pattern"], cell)
+            write_text(files["stack"], stack.to_yaml())
+            write_gds(files["gds"], cell, stack.period_mm)
+            if "openems" in self.wanted:
+                write_text(files["openems"], openems_script(cell, stack, freq_hz))
         sweep = [f"{freq_hz[0] / 1e9:.10g}", f"{freq_hz[-1] / 1e9:.10g}", str(len(freq_hz))]
         values = [":".join(sweep), *sweep, f"{stack.period_mm:.10g}", f"{stack.films_ohms[0]:.10g}"]
         out = self.run_command(calls, folder, files | dict(zip(_VALUES, values, strict=True)))

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from meta_opt.errors import InputError
-from meta_opt.files import write_text
+from meta_opt.files import inherit, is_recorded, output_folder, protecting_inputs, write_text
 from meta_opt.study.database import DATABASE_FILE, storage_url
 from meta_opt.study.settings import Study
 from meta_opt.study.store import Store, open_store
@@ -15,12 +16,39 @@ REPORT_FILE, SUMMARY_FILE, DESIGNS_FOLDER = "report.html", "summary.json", "desi
 AUTO_MODEL_FOLDER, LEARNT_MODEL_FOLDER = "auto-model", "learnt-model"
 BEST_RECIPE_FILE, SPREAD_FILE = "best_recipe.yaml", "spread.csv"
 FIGURES_FOLDER, TABLES_FOLDER, IOH_FOLDER = "figures", "tables", "iohprofiler"
+_RENEWED = (
+    *(REPORT_FILE, SUMMARY_FILE, BEST_RECIPE_FILE, SPREAD_FILE, "trials.csv", "overlays/*.csv"),
+    *(f"{name}/**/*" for name in (DESIGNS_FOLDER, AUTO_MODEL_FOLDER, LEARNT_MODEL_FOLDER)),
+    *(f"{name}/**/*" for name in (FIGURES_FOLDER, TABLES_FOLDER, IOH_FOLDER)),
+)
+
+
+def _stored_study(folder: Path) -> Study:
+    with protecting_inputs():  # the folder's own state, which a raised budget replaces
+        return Study.load(folder / SETTINGS_FILE)
+
+
+def _earlier_files(folder: Path) -> list[Path]:
+    """The results in a study's folder that has no record, as releases up to 0.6 left it.
+
+    They wrote the summary last, so a design's file that is newer counts as edited, and stays.
+    """
+    settings, summary = folder / SETTINGS_FILE, folder / SUMMARY_FILE
+    if not settings.exists() or is_recorded(settings):
+        return []
+
+    def is_edited(path: Path) -> bool:
+        is_of_a_design = path.is_relative_to(folder / DESIGNS_FOLDER) and summary.exists()
+        return is_of_a_design and path.lstat().st_mtime_ns > summary.stat().st_mtime_ns
+
+    found = [path for pattern in _RENEWED for path in folder.glob(pattern)]
+    return [*(path for path in found if not is_edited(path)), settings]
 
 
 def check_folder(folder: Path, study: Study) -> None:
     if (folder / SETTINGS_FILE).exists():
         message = f"{folder} holds a different study; use another --out"
-        study.refuse_unless_grown(Study.load(folder / SETTINGS_FILE), message)
+        study.refuse_unless_grown(_stored_study(folder), message)
         return
     for name in (
         REPORT_FILE,
@@ -37,19 +65,28 @@ def check_folder(folder: Path, study: Study) -> None:
 
 
 def mark_folder(folder: Path, study: Study) -> None:
+    """Make `folder` this study's. The caller holds it as its `sole_writer`."""
     check_folder(folder, study)
-    write_text(folder / SETTINGS_FILE, study.to_yaml())
+    inherit(_earlier_files(folder))
+    if not (folder / SETTINGS_FILE).exists() or _stored_study(folder) != study:
+        write_text(folder / SETTINGS_FILE, study.to_yaml())
 
 
 @contextmanager
 def open_folder(folder: Path, storage: str | None) -> Iterator[Store]:
-    """The store of a study that has begun. Creates nothing."""
+    """The store of a study that has begun. Creates nothing.
+
+    Meanwhile `folder` is an `output_folder`: what is written there spares edited files.
+    """
     if not (folder / SETTINGS_FILE).is_file():
         raise InputError(f"{folder}: not a study's output folder (it has no {SETTINGS_FILE})")
     if storage is None and not (folder / DATABASE_FILE).is_file():
         raise InputError(
             f"{folder} has no {DATABASE_FILE}; give the --storage that the study ran with"
         )
-    with open_store(storage_url(folder, storage), Study.load(folder / SETTINGS_FILE).name) as store:
+    with (
+        open_store(storage_url(folder, storage), _stored_study(folder).name) as store,
+        output_folder(folder, partial(_earlier_files, folder)),
+    ):
         store.study()
         yield store
