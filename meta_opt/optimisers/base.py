@@ -58,6 +58,9 @@ class Optimiser(ABC):
     def tell(self, costs: np.ndarray, slopes: np.ndarray | None = None) -> None:
         """Their costs ``(batch, objectives)``: lower is better, and NaN is a failure."""
 
+    def reseed(self, seed: int) -> None:  # noqa: B027
+        """Draw from another seed from now on. Only Optuna's `reseed_rng` asks for this."""
+
 
 def screened(costs: np.ndarray) -> np.ndarray:
     return np.where(np.isfinite(costs).all(axis=1, keepdims=True), costs, FAILED)

@@ -75,4 +75,10 @@ class Coding:
         return tuple(params.get(name) for name in self._kinds)
 
     def holds(self, trial: FrozenTrial) -> bool:
-        return all(trial.distributions.get(name) == kind for name, kind in self._kinds.items())
+        """Whether the trial has all the parameters, and within the box. An enqueued one may not."""
+        if not self._kinds.keys() <= trial.params.keys():
+            return False
+        ranges = (
+            (trial.params[k], kind) for k, kind in self._kinds.items() if not _is_choice(kind)
+        )
+        return all(kind.low <= value <= kind.high for value, kind in ranges)

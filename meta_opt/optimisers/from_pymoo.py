@@ -38,6 +38,12 @@ class FromPymoo(Optimiser):
         if brief.seed == 0 and "seed" in getattr(algorithm, "options", {}):
             algorithm.options["seed"] = 2**32 - 1  # CMA-ES takes 0 to mean the time
 
+    def reseed(self, seed: int) -> None:
+        self._brief = self._brief._replace(seed=seed)
+        self._legacy_state = np.random.RandomState(seed).get_state()
+        # In place, since the algorithm has handed its generator on to its parts.
+        self._algorithm.random_state.bit_generator.state = np.random.PCG64(seed).state
+
     @contextmanager
     def _own_global_generator(self) -> Iterator[None]:
         """CMA-ES seeds NumPy's global generator and draws from it, as the user's code may too."""

@@ -57,6 +57,9 @@ class Adam(Optimiser):
         self._smooth = np.flatnonzero([name not in space.choices for name in space.names])
         self._unprobed: np.ndarray | None = None
 
+    def reseed(self, seed: int) -> None:
+        self._rng = np.random.default_rng(seed)
+
     def _probes(self) -> np.ndarray:
         """Each start's offsets ``(starts, smooth variables)``, all toward the inside of the box."""
         space, x = self._brief.space, self._descents.x

@@ -8,7 +8,8 @@ from pymoo.core.problem import Problem
 
 from meta_opt.optimisers.base import screened
 from meta_opt.optimisers.evaluations import evaluate_safely
-from meta_opt.optimisers.samplers import GRADIENT, LatentGradientSampler
+from meta_opt.optimisers.samplers import LatentGradientSampler
+from meta_opt.optimisers.trial_search import GRADIENT
 from meta_opt.problems.base import costs
 from meta_opt.problems.searchable import SearchProblem
 
