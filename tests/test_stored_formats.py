@@ -27,6 +27,7 @@ from meta_opt.study.settings import Study
 
 FORMAT_1, FORMAT_2, FORMAT_3, FORMAT_4, FORMAT_5 = (DATA / f"format{k}" for k in range(1, 6))
 SHEETS_1 = DATA / "sheets1"
+pytestmark = pytest.mark.filterwarnings("ignore::meta_opt.errors.InputWarning")
 PATCH = np.pad(np.ones((2, 2)), 1)
 
 
@@ -51,10 +52,15 @@ def test_a_stored_study_gives_its_summary_again(tmp_path, sample):
     assert summary["evaluations"] == stored["evaluations"]
     # A sheet's RCS is in single precision, whose logarithm rounds differently on each processor.
     least = 1e-6 if sample.parent == SHEETS_1 else 1e-12
-    assert summary["designs"] == [
-        {k: pytest.approx(v, 1e-6, least) if isinstance(v, float) else v for k, v in each.items()}
-        for each in stored["designs"]
-    ]
+    assert summary["finished"]
+    for design, before in zip(summary["designs"], stored["designs"], strict=True):
+        if stored["format_version"] == 1 and {"full_wave_reduction_db", "objective_db"} & {*before}:
+            # Its bandwidths were by another model than its rank.
+            before = {key: each for key, each in before.items() if "bandwidth" not in key}
+        assert {key: design[key] for key in before} == {
+            k: pytest.approx(v, 1e-6, least) if isinstance(v, float) else v
+            for k, v in before.items()
+        }
 
 
 def test_a_study_of_format_2_goes_on_with_a_raised_budget(tmp_path, monkeypatch, unreported):

@@ -1,9 +1,10 @@
-"""A finished study's summary, as the text that ends its run."""
+"""A study's summary, as the text that ends its run."""
 
 import itertools
 import shlex
 import shutil
 import sys
+import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,8 @@ def show_summary(summary: Summary, folder: Path, storage: str | None) -> None:
             "\n" * (number == 1) + f"Learning round {number}: the model's MSE on "
             f"{each['cells']:,} new cells was {each['mse_before']:.1e}"
         )
+    if not summary["finished"]:
+        print("\nThe study is unfinished, so these results may change. `study run` resumes it.")
     program = "meta-opt" if shutil.which("meta-opt") else shlex.quote(sys.argv[0])
     print(f"\nReport   {folder / 'report.html'}")
     if "best_recipe" in summary:
@@ -67,6 +70,7 @@ def _pairs(summary: Summary) -> None:
     (low, high), designs = summary["band_ghz"], summary["designs"]
     is_pair = "phase_error_deg" in designs[0]
     columns = {
+        "rank": ("rank", "{}"),
         "sheet_ohms": ("ohm/sq", "{:g}"),
         "objective_db": ("objective", "{:.2f}"),
         "full_wave_reduction_db": ("full-wave", "{:.2f}"),
@@ -74,9 +78,10 @@ def _pairs(summary: Summary) -> None:
         "absorption_db": ("absorbed", "{:.2f}"),
         "phase_error_deg": ("from 180 deg", "{:.1f} "),
         "worst_case_db": ("worst case", "{:.2f}"),
+        "kept_by_90_percent_db": ("90% keep", "{:.2f}"),
         "yield": ("yield", "{:.0%}"),
-        "pass_db": ("at", "{:.1f}"),
     }
+    ranking, chosen = summary["ranked_by"], summary["recommended"]
     shown = [key for key in columns if any(key in each for each in designs)]
 
     def cell(design: Summary, key: str) -> str:
@@ -90,16 +95,26 @@ def _pairs(summary: Summary) -> None:
     ]
     _table(["design", *(columns[key][0] for key in shown)], rows)
     print()
-    if is_pair:
-        print("Full-wave is the endless chessboard; local is by local periodicity, which flatters.")
+    notes = [f"Ranked by {ranking['label'].lower()}: {ranking['words']}."]
+    if is_pair and "full_wave_reduction_db" in shown:
+        notes.append("Local and absorbed are by local periodicity, without the cells' coupling.")
+    if pass_db := {each["pass_db"] for each in designs if "pass_db" in each}:
+        notes.append(
+            f"Yield: the share of boards, within the tolerances, that keep {pass_db.pop():.1f} dB."
+        )
+    print(*(textwrap.fill(each, 100) for each in notes), sep="\n")
     if is_pair and not all(each["phase_counts"] for each in designs):
         print("A phase in brackets does not count: |gamma| falls below the floor.")
-    if "stack" in designs[0]:
-        print(f"The best stack, from the lit side: {designs[0]['stack']} / metal")
+    built = next(each for each in designs if each["trial"] == chosen["trial"])
+    advice = f"Build {Path(built['path']).name}, rank {built['rank']}. {chosen['reason']}"
+    print("", textwrap.fill(advice, 100), sep="\n")
+    if "stack" in built:
+        print(f"Its stack, from the lit side: {built['stack']} / metal")
 
 
 def _opinions(summary: Summary) -> None:
-    print(f"\nBy {summary['verifier']}\n")
+    is_pair = "phase_error_deg" in summary["designs"][0]
+    print(f"\nBy {summary['verifier']}{', by local periodicity' if is_pair else ''}\n")
     columns = {
         "rcs_reduction_db": ("reduction dB", "{:.2f}"),
         "phase_error_deg": ("from 180 deg", "{:.1f}"),
@@ -190,8 +205,12 @@ def _extremes(summary: Summary) -> None:
 def _ranking(summary: Summary) -> None:
     ((unit, amount),) = summary["budget"].items()
     print(f"\nThe returned designs, verified: {amount:,} {unit} a run; seeds: {summary['seeds']}")
-    headers = {"value": "interquartile mean", "low": "95% from", "high": "to"}
-    headers |= {"predicted": "predicted", "igd_plus": "IGD+", "mean_rank": "mean rank"}
+    headers = {"rank": "rank", "value": "interquartile mean", "low": "95% from", "high": "to"}
+    headers |= {
+        "predicted": "predicted",
+        "igd_plus": "IGD+",
+        "behind_first": "significantly behind the first",
+    }
     for name, group in itertools.groupby(summary["tables"]["ranking"], lambda row: row["problem"]):
         rows = list(group)
         shown = Table("", headers, rows).shown
@@ -200,6 +219,7 @@ def _ranking(summary: Summary) -> None:
             [f"{name}: {rows[0]['objective']}", *shown.values()],
             [[row["optimiser"], *(Table.text(row[key]) for key in shown)] for row in rows],
         )
+    print("", *(textwrap.fill(each, 100) for each in summary["outcome"]), sep="\n")
     if failures := summary["tables"].get("failures"):
         count = summary["evaluations"]["failed"]
         print(f"\n{count:,} evaluations failed, such as by: {failures[0]['reason']}")

@@ -10,6 +10,8 @@ if TYPE_CHECKING:
 
 Design = TypeVar("Design")
 BIT = (0, 1)
+ASSESS = "assess"
+"""The name of a last round that only adds to what is known of stored designs."""
 
 
 class Objective(NamedTuple):
@@ -118,9 +120,6 @@ class Problem(Protocol[Design]):
 
     def unpack(self, arrays: Mapping[str, np.ndarray]) -> list[Design]:
         """The inverse of `pack`."""
-
-    def verdict(self, design: Design) -> Verdict | None:
-        """The design as a trial, if it is one."""
 
 
 def costs(objectives: Sequence[Objective], values: np.ndarray) -> np.ndarray:

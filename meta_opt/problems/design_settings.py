@@ -64,7 +64,8 @@ class Tolerances(Settings):
     thickness_percent: _Percent = 2.0
     eps_r_percent: _Percent = 2.0
     pass_db: Annotated[Number, within(0, 100, "dB")] | None = None
-    """The reduction that a board must keep to count in the yield; else 1 dB under the nominal."""
+    """The reduction that a board must keep to count in the yield. Without it, a study takes the
+    most that 90% of one design's boards keep."""
     optimise: bool = False
 
 

@@ -1,14 +1,12 @@
 """The pair problem: two cells and a film, searched on the surrogate, finished on the solver."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
 
 import numpy as np
 import torch
-from optuna.distributions import BaseDistribution, CategoricalDistribution
 
 from meta_opt.geometry import rules
 from meta_opt.networks.model import Surrogate
@@ -89,11 +87,6 @@ class PairProblem(LatentProblem, Refinement):
                 found = self.model.predict_codes(codes, films, band_hz(self.settings.band_ghz))
             gamma[known] = found.reshape(len(known), 2, -1)
         return gamma
-
-    def params(self, design: VerifiedDesign) -> Mapping[str, tuple[Any, BaseDistribution]]:
-        return {
-            "sheet_ohms": (design.stack.sheet_ohms, CategoricalDistribution(self.settings.films))
-        }
 
     def _ranked(self, gamma: torch.Tensor, goal: Goal) -> list[int]:
         loss = chessboard.shortfall_db(gamma, goal.phase_error_deg, self.settings.gamma_floor)

@@ -2,52 +2,48 @@
 
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
-from optuna.distributions import BaseDistribution, CategoricalDistribution
 
 from meta_opt.geometry.stack import Stack
-from meta_opt.problems import chessboard, design_jobs, front
-from meta_opt.problems.base import Objective, Search, Verdict
+from meta_opt.problems import design_jobs, front
+from meta_opt.problems.base import ASSESS, Search
 from meta_opt.problems.design_jobs import Start
 from meta_opt.problems.design_settings import DesignSettings
 from meta_opt.problems.verified import VerifiedDesign, pack_designs
+from meta_opt.problems.yields import has_any_yield
 
 _DESIGNS_A_JOB = 9
 _FINISHED_A_GOAL = 3
-REPEATING_ROUNDS = ("full wave 1", "assess")
-"""Their trials are earlier designs again, with more known of them."""
 
 Job = Callable[[], list[VerifiedDesign]]
+
+
+def round_names(settings: DesignSettings) -> tuple[str, ...]:
+    """The rounds that a study of these settings runs, in order."""
+    polishing = [f"polish {k + 1}" for k in range(settings.polish.rounds)]
+    checks = settings.full_wave.rounds if settings.cell_count > 1 else 0
+    return (
+        "candidate",
+        *polishing,
+        *(["finish"] if polishing else []),
+        *(f"full wave {k + 1}" for k in range(checks)),
+        ASSESS,
+    )
 
 
 class Refinement(ABC):
     def __init__(self, settings: DesignSettings, seed: int) -> None:
         self._goals, self._seed = settings, seed
-        polishing = [f"polish {k + 1}" for k in range(settings.polish.rounds)]
-        checks = settings.full_wave.rounds if settings.cell_count > 1 else 0
-        self.rounds: tuple[str, ...] = (
-            "candidate",
-            *polishing,
-            *(["finish"] if polishing else []),
-            *(f"full wave {k + 1}" for k in range(checks)),
-            "assess",
-        )
-        reduction, *others = chessboard.OBJECTIVES[: settings.cell_count]
-        name = "objective_db" if settings.has_conditions else reduction.name
-        self.verified_objectives: tuple[Objective, ...] = (reduction._replace(name=name), *others)
+        self.rounds = round_names(settings)
 
     @abstractmethod
     def candidates(self, search: Search) -> list[list[Start]]:
         """Where each goal starts from."""
-
-    @abstractmethod
-    def params(self, design: VerifiedDesign) -> Mapping[str, tuple[Any, BaseDistribution]]:
-        """What the dashboard shows of its stack."""
 
     def varied(self, stack: Stack, rng: np.random.Generator) -> Stack:
         """The stack on which a shaken design is polished again."""
@@ -67,12 +63,18 @@ class Refinement(ABC):
                 for number, starts in enumerate(self.candidates(search))
                 for group in _in_jobs(starts, lambda start: start[1])
             ]
-        if name == "assess":
-            reported = front.reported_designs(front.ranked_designs(earlier, settings), settings)
-            return [partial(design_jobs.assess, settings, each.design, name) for each in reported]
+        if name == ASSESS:
+            return list(self._assessments(earlier))
         sound = [each for each in earlier if not each.failure]
         plan = self._checks if name.startswith("full wave") else self._polishes
         return list(plan(round_number, sound))
+
+    def _assessments(self, stored: Sequence[VerifiedDesign]) -> Iterator[Job]:
+        """Of the reported designs that lack one."""
+        ranked = front.ranked_designs(stored, self._goals)
+        for each in front.reported_designs(ranked, self._goals) if ranked else ():
+            if not has_any_yield(each.design):
+                yield partial(design_jobs.assess, self._goals, each.design, ASSESS)
 
     def _polishes(self, round_number: int, sound: list[VerifiedDesign]) -> Iterator[Job]:
         name, settings = self.rounds[round_number], self._goals
@@ -115,16 +117,6 @@ class Refinement(ABC):
     def pack(self, designs: Sequence[VerifiedDesign]) -> dict[str, np.ndarray]:
         predicted = zip(designs, self.predicted_gamma(designs), strict=True)
         return pack_designs([replace(each, predicted=gamma) for each, gamma in predicted])
-
-    def verdict(self, design: VerifiedDesign) -> Verdict:
-        goals = [f"{k + 1}: {goal}" for k, goal in enumerate(self._goals.polish.goals)]
-        params = {
-            **self.params(design),
-            "round": (design.origin, CategoricalDistribution(self.rounds)),
-            "goal": (goals[design.goal], CategoricalDistribution(goals)),
-        }
-        values = front.values_of(design, self._goals)
-        return Verdict(values, params, {} if design.failure else design.figures, design.failure)
 
 
 def _in_jobs(items: Sequence[Any], stack_of: Callable[[Any], Stack]) -> Iterator[list[Any]]:

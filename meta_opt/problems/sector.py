@@ -13,6 +13,7 @@ from meta_opt.networks.weights import model_hash
 from meta_opt.problems.base import Objective, Space
 from meta_opt.problems.contest_settings import Approach, SectorContest
 from meta_opt.problems.searchable import SearchProblem, Verification
+from meta_opt.problems.shape_jobs import heights_space
 from meta_opt.problems.sheet_settings import Sector, SheetModelSettings
 from meta_opt.settings import validated
 
@@ -20,14 +21,12 @@ _PER_DB = np.log(10) / 10
 
 
 def shape_space(settings: SheetModelSettings, model: SheetModel) -> Space:
-    """``h2_5`` is the height of the control point that is third along x and sixth along y."""
-    sheet = model.recipe.dataset.sheet
-    low, high = settings.heights_m or sheet.heights_m
+    """`heights_space`, after refusing a range that is empty or beyond the model's."""
+    low, high = settings.heights_m or model.recipe.dataset.sheet.heights_m
     model.check_covers(low, high)
     if low == high:
         raise InputError("heights_m must be a range, or every shape would be the same")
-    names = tuple("h{}_{}".format(*index) for index in np.ndindex(sheet.surface.control_points))
-    return Space(names, np.full(len(names), low), np.full(len(names), high), {})
+    return heights_space(model.recipe.dataset, settings.heights_m)
 
 
 def in_sector(sector: Sector, data: SheetData) -> np.ndarray:

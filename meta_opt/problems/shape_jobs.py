@@ -7,7 +7,7 @@ import numpy as np
 
 from meta_opt.datasets.shapes import currents_on
 from meta_opt.datasets.sheet_recipe import SheetData
-from meta_opt.problems.base import as_rows
+from meta_opt.problems.base import Space, as_rows
 
 
 class Solved(NamedTuple):
@@ -19,6 +19,21 @@ class Solved(NamedTuple):
     """The solver's, on the model's cuts."""
     density: np.ndarray
     """On each triangle, in A/m for a wave of 1 V/m."""
+
+
+def stored_sheet(inputs: Mapping[str, np.ndarray]) -> SheetData:
+    """The dataset recipe among a study's stored inputs."""
+    return SheetData.model_validate_json(inputs["dataset"].item())
+
+
+def heights_space(data: SheetData, heights_m: tuple[float, float] | None) -> Space:
+    """The control points' heights, within `heights_m` or else the sheet's own range.
+
+    ``h2_5`` is the height of the control point that is third along x and sixth along y.
+    """
+    (low, high), points = heights_m or data.sheet.heights_m, data.sheet.surface.control_points
+    names = tuple("h{}_{}".format(*index) for index in np.ndindex(points))
+    return Space(names, np.full(len(names), low), np.full(len(names), high), {})
 
 
 def solve_shape(

@@ -1,14 +1,13 @@
-"""The solver's part in a study of shapes: which ones it solves, and their trials."""
+"""The solver's part in a study of shapes: which ones it solves."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
-from optuna.distributions import CategoricalDistribution
 
 from meta_opt.networks.sheets.model import SheetModel
-from meta_opt.problems.base import Objective, Search, Verdict, as_columns
+from meta_opt.problems.base import Objective, Search, as_columns
 from meta_opt.problems.sector import SectorSearch, shape_space
 from meta_opt.problems.shape_jobs import Solved, solve_shape, unpack_solved
 from meta_opt.problems.sheet_settings import (
@@ -27,7 +26,6 @@ _UNLIKE = 0.1  # the RMS difference of two shapes, as a share of the range of he
 
 class _ShapeProblem(ABC):
     rounds: tuple[str, ...] = ("shapes",)
-    roles: tuple[str, ...]
     unpack = staticmethod(unpack_solved)
 
     def __init__(self, settings: SheetModelSettings, model: SheetModel) -> None:
@@ -53,21 +51,12 @@ class _ShapeProblem(ABC):
         values = [[*map(self._value, (total_dbsm(s.field_m), s.predicted_dbsm))] for s in designs]
         return {**as_columns(designs, Solved._fields), "values": np.array(values)}
 
-    def verdict(self, design: Solved) -> Verdict:
-        kinds = self.space.distributions()
-        params = {key: (h, kinds[key]) for key, h in self.space.named(design.heights_m).items()}
-        params["role"] = (design.role, CategoricalDistribution(self.roles))
-        figures = {"predicted": self._value(design.predicted_dbsm)}
-        values = [self._value(total_dbsm(design.field_m))]
-        return Verdict(values, params, figures, "", files=("design.png", "rcs.csv"))
-
 
 class UncertaintyProblem(_ShapeProblem):
     """The solver's shapes are drawn apart from the surrogate's, so that their statistics can be
     compared."""
 
     objectives: tuple[Objective, ...] = (Objective("departure_db", True),)
-    roles = ("random",)
 
     def __init__(self, settings: UncertaintySettings, model: SheetModel, seed: int) -> None:
         super().__init__(settings, model)
@@ -90,7 +79,6 @@ class UncertaintyProblem(_ShapeProblem):
 
 class WorstCaseProblem(_ShapeProblem):
     objectives: tuple[Objective, ...] = (Objective("sector_dbsm", True),)
-    roles = ("flat", *AIMS)
 
     def __init__(self, settings: WorstCaseSettings, model: SheetModel) -> None:
         super().__init__(settings, model)

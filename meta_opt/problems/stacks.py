@@ -1,15 +1,15 @@
 """The stack problem: layers are searched by a circuit, and their patterns found by the solver."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
-from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
 
 from meta_opt.geometry import generators, rules
 from meta_opt.geometry.stack import Film, Stack
+from meta_opt.problems import chessboard
 from meta_opt.problems.base import Objective, Search
 from meta_opt.problems.circuit import best_reductions_db
 from meta_opt.problems.coupling import Coupling
@@ -19,7 +19,7 @@ from meta_opt.problems.refinement import Refinement
 from meta_opt.problems.searchable import SearchProblem
 from meta_opt.problems.stack_settings import StackSettings
 from meta_opt.problems.stack_space import StackSpace, neighbour
-from meta_opt.problems.verified import VerifiedDesign, band_hz, unpack_designs
+from meta_opt.problems.verified import band_hz, unpack_designs
 from meta_opt.solvers.periodic.layers import checked_frequencies
 
 _CIRCUIT_FREQUENCIES = 15
@@ -50,7 +50,7 @@ class StackSearch(SearchProblem):
 class StackProblem(Refinement):
     def __init__(self, settings: StackSettings, seed: int) -> None:
         super().__init__(settings, seed)
-        self.settings, self.objectives = settings, self.verified_objectives
+        self.settings, self.objectives = settings, chessboard.OBJECTIVES[: settings.cell_count]
         densest = max(settings.materials.values(), key=lambda each: each.eps_r).layer(1)
         extreme = Stack(period_mm=settings.period_mm, layers=(Film(sheet_ohms=0), densest))
         checked_frequencies(band_hz(settings.band_ghz), extreme)
@@ -83,16 +83,6 @@ class StackProblem(Refinement):
 
     def varied(self, stack: Stack, rng: np.random.Generator) -> Stack:
         return neighbour(stack, self.settings, rng) if rng.random() < _VARIED else stack
-
-    def params(self, design: VerifiedDesign) -> Mapping[str, tuple[Any, BaseDistribution]]:
-        stack, settings = design.stack, self.settings
-        foils = CategoricalDistribution(settings.films_ohms)
-        thickness_mm = min(stack.thickness_mm, settings.max_thickness_mm)  # its sum may round up
-        return {
-            "films": (len(stack.films_ohms), CategoricalDistribution(sorted(set(settings.films)))),
-            "thickness_mm": (thickness_mm, FloatDistribution(0, settings.max_thickness_mm)),
-            **{f"film{k + 1}_ohms": (ohms, foils) for k, ohms in enumerate(stack.films_ohms)},
-        }
 
 
 def _kind(stack: Stack) -> tuple[Any, ...]:

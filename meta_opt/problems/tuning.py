@@ -26,7 +26,7 @@ from meta_opt.networks.cache import cache_entry, cached_dataset, held_out_sample
 from meta_opt.networks.recipe import Recipe
 from meta_opt.networks.sheets.recipe import AnyRecipe, SheetRecipe, recipe_from_json
 from meta_opt.problems import tuning_jobs
-from meta_opt.problems.base import Objective, Search, Verdict, as_columns, as_rows
+from meta_opt.problems.base import Objective, Search, as_columns, as_rows
 from meta_opt.problems.tuning_jobs import Bench, Trained, study_of
 from meta_opt.problems.tuning_settings import Dimension, TuningSettings
 from meta_opt.progress import Progress, quietly
@@ -38,6 +38,16 @@ Job = Callable[[], list[Trained]]
 
 def unpack_trained(arrays: Mapping[str, np.ndarray]) -> list[Trained]:
     return [Trained(*row) for row in as_rows(arrays, Trained._fields)]
+
+
+def distribution_of(dimension: Dimension, example: Any) -> BaseDistribution:
+    """A range is of integers if `example`, one of the dimension's values, is an integer."""
+    low, high = dimension.low, dimension.high
+    if low is None or high is None:
+        return CategoricalDistribution(list(dimension.labelled))
+    if isinstance(example, int):
+        return IntDistribution(int(low), int(high), dimension.log)
+    return FloatDistribution(low, high, dimension.log)
 
 
 class TuningProblem:
@@ -79,13 +89,9 @@ class TuningProblem:
         key, low, high = dimension.key, dimension.low, dimension.high
         for value in dimension.labelled.values() or (low, high):
             node = self._recipe({key: value}).model_dump(mode="json")
-        if low is None or high is None:
-            return CategoricalDistribution(list(dimension.labelled))
-        for step in key.split("."):
+        for step in key.split(".") if not dimension.choices else ():
             node = node[int(step) if isinstance(node, list) else step]
-        if isinstance(node, int):
-            return IntDistribution(int(low), int(high), dimension.log)
-        return FloatDistribution(low, high, dimension.log)
+        return distribution_of(dimension, node)
 
     def _bench(self, recipe: Any) -> Bench:
         validation = self._solved(self.base.dataset, VALIDATION, self.settings.validation_samples)
@@ -157,14 +163,3 @@ class TuningProblem:
 
     def pack(self, designs: Sequence[Trained]) -> dict[str, np.ndarray]:
         return as_columns(designs, Trained._fields)
-
-    def verdict(self, design: Trained) -> Verdict | None:
-        if design.state == "tested":
-            return None
-        params = {
-            key: (value, self._distributions[key])
-            for key, value in json.loads(design.params).items()
-        }
-        figures = {"seconds": design.seconds, **json.loads(design.figures)}
-        curve, is_pruned = design.curve.tolist(), design.state == "pruned"
-        return Verdict(curve[-1:], params, figures, design.failure, curve, is_pruned, files=())

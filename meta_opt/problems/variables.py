@@ -13,6 +13,14 @@ from meta_opt.problems.cell_settings import ModelSettings
 LATENT_BOUND = 3.0
 
 
+def latent_space(cells: Sequence[str], size: int, choices: Mapping[str, Sequence[Any]]) -> Space:
+    """A latent of `size` for each prefix in `cells`, and then an index for each of `choices`."""
+    names = [f"{cell}z{k:02d}" for cell in cells for k in range(size)]
+    bound = np.full(len(names), LATENT_BOUND)
+    upper = np.r_[bound, [len(each) for each in choices.values()]]
+    return Space((*names, *choices), np.r_[-bound, [0] * len(choices)], upper, choices)
+
+
 class Latents:
     """A point is each cell's latent, and then the film's index."""
 
@@ -28,18 +36,9 @@ class Latents:
         self._width = rules.width_in_pixels(
             settings.min_feature_mm, settings.stack.period_mm, model.pixels
         )
-        names = [f"{cell}z{k:02d}" for cell in cells for k in range(model.recipe.network.latent)]
-        self.latent_columns, self.cells = slice(len(names)), len(cells)
-        choices, bound = (
-            {"sheet_ohms": settings.films, **choices},
-            np.full(len(names), LATENT_BOUND),
-        )
-        self.space = Space(
-            (*names, *choices),
-            np.r_[-bound, [0] * len(choices)],
-            np.r_[bound, [len(each) for each in choices.values()]],
-            choices,
-        )
+        size = model.recipe.network.latent
+        self.latent_columns, self.cells = slice(len(cells) * size), len(cells)
+        self.space = latent_space(cells, size, {"sheet_ohms": settings.films, **choices})
 
     def sample(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Latents from the VAE's prior, and each choice in equal shares."""

@@ -1,8 +1,8 @@
 """Designs together with what the solver says of them."""
 
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -47,6 +47,8 @@ class VerifiedDesign:
     full_wave: np.ndarray = field(default_factory=lambda: np.full(_BOARD_POINTS, np.nan, complex))
     """The endless chessboard's Γ, once it has been solved."""
     assessment: Mapping[str, Any] = field(default_factory=dict)
+    keeps_number: bool = False
+    """Whether it was stored before format 6, when a repeated design got another trial number."""
 
     @property
     def key(self) -> tuple[Any, ...]:
@@ -56,6 +58,11 @@ class VerifiedDesign:
     @property
     def is_checked(self) -> bool:
         return bool(np.isfinite(self.full_wave).all())
+
+    @property
+    def nominal_db(self) -> float:
+        """The worst reduction at normal incidence, by the best model that has solved it."""
+        return self.figures["full_wave_reduction_db" if self.is_checked else "rcs_reduction_db"]
 
     @property
     def specular(self) -> np.ndarray:
@@ -85,8 +92,49 @@ class VerifiedDesign:
         if self.is_checked:
             figures["full_wave_reduction_db"] = float(in_db(self.full_wave).min())
         if spread := self.assessment.get("tolerance"):
-            figures |= {key: spread[key] for key in ("worst_case_db", "yield", "pass_db")}
+            figures |= {key: spread[key] for key in ("worst_case_db", "kept_by_90_percent_db")}
         return figures
+
+
+class NumberedDesigns:
+    """Stored results in their order, as trials. A design that comes again keeps its number."""
+
+    def __init__(self, results: Iterable[VerifiedDesign] = ()) -> None:
+        self.designs: list[VerifiedDesign] = []
+        """By trial number, each as fully as it is known. A failed attempt is a trial too."""
+        self._numbers: dict[tuple[Any, ...], int] = {}
+        for each in results:
+            self.add(each)
+
+    def add(self, result: VerifiedDesign) -> list[int]:
+        """Returns the numbers of the trials that `result` adds or changes."""
+        known = None if result.failure else self._numbers.get(result.key)
+        if known is not None and not result.keeps_number:
+            if _fullness(result) >= _fullness(self.designs[known]) and any(_fullness(result)):
+                self.designs[known] = result
+            return [known]
+        number = len(self.designs)
+        self.designs.append(result)
+        if result.failure:
+            return [number]
+        if known is None or _fullness(result) > _fullness(self.designs[known]):
+            self._numbers[result.key] = number
+        if known is None:
+            return [number]
+        return [k for k, each in enumerate(self.designs) if each.key == result.key]
+
+    def number_of(self, design: VerifiedDesign) -> int:
+        """The trial that stands for a solved design."""
+        return self._numbers[design.key]
+
+    @property
+    def solved(self) -> dict[int, VerifiedDesign]:
+        """Each design whose solve succeeded, once, by its trial's number."""
+        return {number: self.designs[number] for number in sorted(self._numbers.values())}
+
+
+def _fullness(design: VerifiedDesign) -> tuple[bool, bool]:
+    return design.is_checked, bool(design.assessment)
 
 
 _COLUMNS = ("codes", "gamma", "strained", "origin", "goal", "failure", "predicted", "full_wave")
@@ -98,6 +146,7 @@ def pack_designs(designs: Sequence[VerifiedDesign]) -> dict[str, np.ndarray]:
         **as_columns(designs, _COLUMNS),
         "stack": np.array([each.stack.model_dump_json() for each in designs]),
         "assessment": np.array([json.dumps(each.assessment) for each in designs]),
+        "format": np.array(6),
     }
 
 
@@ -107,13 +156,17 @@ def unpack_designs(arrays: Mapping[str, np.ndarray], stack: Stack | None) -> lis
         assert stack is not None
         names = ("codes", "sheet_ohms", "gamma", "origin", "goal", "failure", "predicted")
         return [
-            VerifiedDesign(codes[:, None], stack.with_film(ohms), gamma, gamma[:, :0], *rest)
+            replace(
+                VerifiedDesign(codes[:, None], stack.with_film(ohms), gamma, gamma[:, :0], *rest),
+                keeps_number=True,
+            )
             for codes, ohms, gamma, *rest in as_rows(arrays, names)
         ]
     return [
         VerifiedDesign(
             stack=Stack.model_validate_json(layers),
             assessment=json.loads(assessed),
+            keeps_number="format" not in arrays,
             **dict(zip(_COLUMNS, row, strict=True)),
         )
         for layers, assessed, *row in as_rows(arrays, ("stack", "assessment", *_COLUMNS))

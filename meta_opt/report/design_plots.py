@@ -1,4 +1,4 @@
-"""The figures of a study of whole designs."""
+"""The figure of one design of a pair or stack study."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -12,102 +12,11 @@ from meta_opt.geometry.catalogue import Stock
 from meta_opt.problems import chessboard
 from meta_opt.problems.bandwidth import in_db
 from meta_opt.problems.design_settings import DesignSettings
-from meta_opt.problems.front import Ranked
 from meta_opt.problems.verified import BOARD_STEP, VerifiedDesign, band_hz
 from meta_opt.report.plots import COLOURS, FAINT, INK, draw_cell, tidy, unjoined
 from meta_opt.report.stack_drawing import draw_stack
 
 _CELL_COLOURS = COLOURS[:2]
-_FILM_MARKS = tuple(zip([COLOURS[k] for k in (0, 2, 1, 3, 4)], "os^Dv", strict=True))
-
-
-def _group(ranked: Ranked, is_by_foil: bool) -> tuple[float, str]:
-    first, *others = ranked.design.stack.films_ohms
-    count = f"{1 + len(others)} film{'s' * bool(others)}"
-    return (first.real, f"{first:g} Ω/sq") if is_by_foil else (len(others), count)
-
-
-def rounds_figure(designs: Sequence[Ranked]) -> Figure:
-    """Every solved design's reduction, in the order of the study."""
-    figure = Figure((10, 3.8), layout="constrained")
-    axes = figure.subplots()
-    for k, group in enumerate(sorted({_group(each, False) for each in designs})):
-        chosen = [each for each in designs if _group(each, False) == group]
-        points = [(each.trial, each.design.figures["rcs_reduction_db"]) for each in chosen]
-        colour, marker = _FILM_MARKS[k]
-        x, y = np.transpose(points)
-        axes.scatter(x, y, 16, colour, marker=marker, alpha=0.65, label=group[1])
-    tidy(axes, "Trial", "Worst RCS reduction (dB)")
-    figure.legend(loc="outside upper center", ncols=4, frameon=False)
-    return figure
-
-
-def front_figure(
-    designs: Sequence[Ranked], reported: Sequence[Ranked], settings: DesignSettings
-) -> Figure:
-    """Every solved pair, with the reported ones numbered by rank."""
-
-    def points(chosen: Sequence[Ranked]) -> np.ndarray:
-        figures = [each.design.figures for each in chosen]
-        return np.reshape(
-            [(each["phase_error_deg"], each["rcs_reduction_db"]) for each in figures], (-1, 2)
-        ).T
-
-    figure = Figure((10, 4.8), layout="constrained")
-    everything, close = figure.subplots(1, 2, width_ratios=(3, 2))
-    for axes in (everything, close):
-        for k, film in enumerate(sorted({_group(each, True) for each in designs})):
-            colour, marker = _FILM_MARKS[k % len(_FILM_MARKS)]
-            for counts in (True, False):
-                chosen = [
-                    each
-                    for each in designs
-                    if (_group(each, True), each.phase_counts) == (film, counts)
-                ]
-                label = film[1] if counts and axes is everything else None
-                face = colour if counts else "none"
-                axes.scatter(
-                    *points(chosen),
-                    22,
-                    marker=marker,
-                    facecolors=face,
-                    edgecolors=colour,
-                    alpha=0.65,
-                    label=label,
-                )
-        front = [each for each in reported if each.on_front and each.phase_counts]
-        steps = points(front)[:, np.argsort(-points(front)[0])]
-        axes.step(*steps, where="pre", color=INK, lw=1)
-        axes.scatter(
-            *points(reported),
-            95,
-            facecolors="none",
-            edgecolors=INK,
-            label="reported" if axes is everything else None,
-        )
-        tidy(axes, "Worst departure from 180° (degrees)", "Worst reduction, local periodicity (dB)")
-    everything.scatter(
-        [],
-        [],
-        22,
-        facecolors="none",
-        edgecolors=FAINT,
-        label=f"hollow: |Γ| falls below {settings.gamma_floor:g}",
-    )
-    figure.legend(loc="outside upper center", ncols=5, frameon=False)
-
-    near = [each for each in reported if each.phase_counts]
-    (left, right), (low, high) = [(row.min(), row.max()) for row in points(near or reported)]
-    close.set(xlim=(left - 3, right + 3), ylim=(low - 0.4, high + 0.4), title="The front, enlarged")
-    everything.set_title("Every solved pair")
-    everything.margins(y=0.09)
-    for rank, (design, point) in enumerate(zip(reported, points(reported).T, strict=True), start=1):
-        axes = close if design.trial in [each.trial for each in near] else everything
-        offset = (-13, 0) if rank % 2 else (0, 12)  # so that close neighbours do not collide
-        axes.annotate(
-            str(rank), point, offset, textcoords="offset points", ha="center", va="center"
-        )
-    return figure
 
 
 def design_figure(
@@ -165,7 +74,7 @@ def _draw_spectra(three: Sequence[Axes], design: VerifiedDesign, settings: Desig
     if is_pair:
         absorbed = chessboard.absorption_db(torch.tensor(design.gamma)).numpy()
         reduction.fill_between(
-            ghz, absorbed, color=COLOURS[2], alpha=0.25, lw=0, label="absorption alone (solved)"
+            ghz, absorbed, color=COLOURS[2], alpha=0.25, lw=0, label="absorption alone, local"
         )
         amplitude.axhline(settings.gamma_floor, color=FAINT, ls=":", label="floor on |Γ|")
         phase.axhline(180, color=FAINT, lw=1)
@@ -200,7 +109,8 @@ def _draw_angles(axes: Axes, angles: Mapping[str, Any]) -> None:
 
 def _draw_spread(axes: Axes, design: VerifiedDesign, settings: DesignSettings) -> None:
     spread, ghz = design.assessment["tolerance"], band_hz(settings.band_ghz)[::BOARD_STEP] / 1e9
-    axes.plot(ghz, in_db(design.specular), color=INK, label="nominal")
+    nominal = "full-wave" if design.is_checked else "local" if len(design.gamma) > 1 else "nominal"
+    axes.plot(ghz, in_db(design.specular), color=INK, label=nominal)
     axes.fill_between(ghz, *spread["spread_db"], color=COLOURS[5], alpha=0.5, lw=0, label="5–95%")
     axes.axhline(spread["worst_case_db"], color=COLOURS[1], ls="--", label="worst case")
     axes.set(xlim=settings.band_ghz, ylim=(0, min(40, axes.get_ylim()[1])))

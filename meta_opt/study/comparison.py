@@ -14,11 +14,12 @@ from meta_opt.optimisers.comparison_settings import Entrant
 from meta_opt.optimisers.evaluations import Evaluations
 from meta_opt.optimisers.result import Result
 from meta_opt.optimisers.runner import Run, Runner
+from meta_opt.optimisers.settings import Budget
 from meta_opt.progress import Progress
 from meta_opt.report.scores import best_candidate
+from meta_opt.study.comparison_trials import FinishedRun, run_trials
 from meta_opt.study.settings import ComparisonStudy
 from meta_opt.study.store import Setup, Store
-from meta_opt.study.trials import run_trials
 from meta_opt.user_code import code_hash, is_code
 from meta_opt.workers.actors import Script, Troupe
 
@@ -33,9 +34,9 @@ def places(study: ComparisonStudy, repeats: int) -> list[tuple[int, int, int]]:
     return list(itertools.product(*map(range, sizes)))  # type: ignore[arg-type]
 
 
-def budget_number(store: Store) -> int:
-    """A run has one result for each budget that it has had."""
-    return len({each.budget for each in store.history()}) - 1
+def budgets(store: Store) -> list[Budget]:
+    """Those that the study has had, in order. A run has one result for each, by its index here."""
+    return list(dict.fromkeys(each.budget for each in store.history()))
 
 
 def prepare_comparison(study: ComparisonStudy, progress: Progress) -> Callable[[], Setup]:
@@ -103,7 +104,7 @@ class _Stage:
         is_tuning: bool = False,
     ) -> None:
         self._study, self._store, self._runs, self._progress = study, store, runs, progress
-        self._is_tuning, self._budget = is_tuning, 0 if is_tuning else budget_number(store)
+        self._is_tuning, self._budget = is_tuning, 0 if is_tuning else len(budgets(store)) - 1
         self._searched, self._returned = (_TUNING * is_tuning + k for k in (SEARCHED, RETURNED))
         self._held: dict[int, float] = {}  # each claimed run's share of its budget
 
@@ -143,7 +144,9 @@ class _Stage:
                 self._held[number] = min(share, 0.99)
                 self._show()
             result = yield methodcaller("finish")
-            published = None if self._is_tuning else run_trials(self._study, run, number, result)
+            finished = FinishedRun(number, run.repeat, run.entrant.name, run.budget, result)
+            problem = self._study.problems[run.contest].name
+            published = None if self._is_tuning else run_trials(self._study, problem, [finished])
             store.add(key, result.packed(), published, started)
         store.locks.release(self._lock(number))
         del self._held[number]

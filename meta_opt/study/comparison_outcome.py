@@ -16,15 +16,24 @@ from meta_opt.geometry.patterns import whole_cell
 from meta_opt.optimisers.evaluations import Evaluations
 from meta_opt.optimisers.result import Result
 from meta_opt.problems.contest_settings import CellContest
-from meta_opt.report.comparison_plots import problem_figures
+from meta_opt.report.comparison_plots import problem_figures, ranking_figure
 from meta_opt.report.comparison_tables import comparison_tables
 from meta_opt.report.comparison_words import outcome_sentences
 from meta_opt.report.page import report_page
 from meta_opt.report.plots import rendered
 from meta_opt.report.standings import Standings
-from meta_opt.study.comparison import RETURNED, SEARCHED, budget_number, places
+from meta_opt.study.comparison import RETURNED, SEARCHED, budgets, places
+from meta_opt.study.comparison_trials import (
+    FinishedRun,
+    beside_ranking,
+    picture_path,
+    ranking_kind,
+    ranking_trials,
+    run_trials,
+)
 from meta_opt.study.folder import FIGURES_FOLDER, IOH_FOLDER, TABLES_FOLDER
 from meta_opt.study.outcome import Outcome, Row, write_cell
+from meta_opt.study.publishing import Published
 from meta_opt.study.settings import ComparisonStudy
 from meta_opt.study.store import Store
 
@@ -51,9 +60,9 @@ class ComparisonOutcome(Outcome):
     """Of the seeds for which every run has finished, so that an unfinished study is still fair."""
 
     def __init__(self, study: ComparisonStudy, store: Store) -> None:
-        self._study, budget = study, budget_number(store)
-        self._first_budget = store.history()[0].budget
-        keys = {key[1]: key for key in store.keys(RETURNED) if key[2] == budget}
+        self._study, self._budgets = study, budgets(store)
+        self._latest = {key[1]: key for key in store.keys(RETURNED)}
+        keys = {run: key for run, key in self._latest.items() if key[2] == len(self._budgets) - 1}
         block = len(study.problems) * len(study.optimisers)
         self._repeats = [
             repeat
@@ -119,12 +128,42 @@ class ComparisonOutcome(Outcome):
             best.setdefault(self._places[run][1:], run)
         return list(best.values())
 
+    def has_all_results(self, store: Store) -> bool:
+        return len(self._repeats) == self._study.seeds
+
+    def published(self, store: Store) -> list[Published]:
+        """For each problem, its ranking and its runs; with a single optimiser, only its runs."""
+        study, published = self._study, []
+        by_place = {place: run for run, place in self._places.items()}
+        for number, standings in enumerate(self._standings):
+            winner = standings.order[0]
+            best = by_place[self._repeats[standings.median_seed(winner)], number, winner]
+            runs = run_trials(study, standings.name, self._finished_runs(store, number), best)
+            if len(study.optimisers) == 1:
+                published.append(runs)
+                continue
+            kind = ranking_kind(study, standings.name)
+            ranking = ranking_trials(kind, standings, picture_path(number))
+            published += [ranking, beside_ranking(runs, ranking)]
+        return published
+
+    def _finished_runs(self, store: Store, problem: int) -> Iterator[FinishedRun]:
+        """Each at the last budget that it finished, whether or not its seed is complete."""
+        for run, (repeat, contest, entrant) in self._places.items():
+            if contest == problem and (key := self._latest.get(run)):
+                result = self._results.get(run) or Result.of(store.batch(key))
+                name = self._study.optimisers[entrant].name
+                yield FinishedRun(run, repeat, name, self._budgets[key[2]], result)
+
+    def artifact(self, path: str) -> bytes:
+        by_path = {picture_path(number): each for number, each in enumerate(self._standings)}
+        return rendered(ranking_figure(by_path[path]), "png")
+
     def summary(self, store: Store) -> Row:
         study, effort = self._study, self._study.tuning
         facts = [each.facts for each in self._results.values()]
-        tuning = {**effort.model_dump(), "budget": str(effort.budget or self._first_budget)}
+        tuning = {**effort.model_dump(), "budget": str(effort.budget or self._budgets[0])}
         return {
-            "finished": len(self._repeats) == study.seeds,
             "outcome": outcome_sentences(self._standings, study.seeds),
             "seeds": len(self._repeats),
             "budget": study.budget.model_dump(exclude_none=True),

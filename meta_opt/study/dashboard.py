@@ -1,25 +1,47 @@
 """optuna-dashboard on this machine only, with each verified trial's picture and spectrum."""
 
 import io
+import json
+import re
 import threading
+from collections.abc import Iterable
 from pathlib import Path
 from socketserver import ThreadingMixIn
 from typing import Any, BinaryIO
 from wsgiref.simple_server import WSGIRequestHandler, WSGIServer, make_server
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
+import optuna
 import optuna_dashboard
 from optuna.artifacts.exceptions import ArtifactNotFound
 
 from meta_opt.errors import InputError
-from meta_opt.report.plots import rendered
 from meta_opt.study.database import storage_url
 from meta_opt.study.folder import open_folder
-from meta_opt.study.outcome import DrawnOutcome
+from meta_opt.study.optuna_tables import OUR_STUDY
+from meta_opt.study.publishing import parse_artifact_id
 from meta_opt.study.results import outcome_of
 from meta_opt.study.store import open_store
-from meta_opt.study.trials import parse_artifact_id
 
 HOST = "127.0.0.1"
+
+_FOLLOWS = "these trials follow from meta-opt's own tables"
+_REFUSED = (
+    (
+        "POST",
+        r"/api/studies/(?P<study>\d+)/rename",
+        f"{_FOLLOWS}, and are found by the study's name",
+    ),
+    ("DELETE", r"/api/studies/(?P<study>\d+)", f"{_FOLLOWS}; to delete a study, delete its folder"),
+    ("POST", r"/api/trials/(?P<trial>\d+)/(tell|user-attrs)", f"{_FOLLOWS}; write a note instead"),
+    (
+        "POST",
+        r"/api/artifacts/.*",
+        "this dashboard keeps no files; put yours in the study's folder",
+    ),
+    ("DELETE", r"/api/artifacts/.*", "artifacts are drawn from the database, and take up no room"),
+)
+"""Each request's method and path, and the reason. Users may change their own Optuna studies."""
 
 
 class _DrawnArtifacts:
@@ -31,16 +53,12 @@ class _DrawnArtifacts:
 
     def open_reader(self, artifact_id: str) -> BinaryIO:
         try:
-            name, number, file = parse_artifact_id(artifact_id)
+            name, path = parse_artifact_id(artifact_id)
             with open_store(self._url, name) as store:
                 outcome = outcome_of(store)
-            if not isinstance(outcome, DrawnOutcome):
-                raise ArtifactNotFound(artifact_id)
-            if file.endswith(".csv"):
-                return io.BytesIO(outcome.table(number).encode())
             with self._drawing:
-                return io.BytesIO(rendered(outcome.picture(number), "png"))
-        except (ValueError, IndexError):
+                return io.BytesIO(outcome.artifact(path))
+        except (ValueError, LookupError):
             raise ArtifactNotFound(artifact_id) from None
 
     def write(self, artifact_id: str, content_body: BinaryIO) -> None:
@@ -48,6 +66,38 @@ class _DrawnArtifacts:
 
     def remove(self, artifact_id: str) -> None:
         """There is no file to remove."""
+
+
+class _Guarded:
+    """The dashboard, which refuses what would break a study of ours, and shows the reason."""
+
+    def __init__(self, url: str, names: Iterable[str]) -> None:
+        """`names` are Optuna studies of ours that may lack our mark, being of an earlier format."""
+        self._storage, self._names = optuna.storages.RDBStorage(url), set(names)
+        self._app: WSGIApplication = optuna_dashboard.wsgi(
+            self._storage, artifact_store=_DrawnArtifacts(url)
+        )
+
+    def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        for method, path, reason in _REFUSED:
+            found = re.fullmatch(path, environ["PATH_INFO"].rstrip("/"))
+            if environ["REQUEST_METHOD"] == method and found and self._is_ours(**found.groupdict()):
+                # A browser that is cut off while it still sends would not show the reason.
+                environ["wsgi.input"].read(int(environ.get("CONTENT_LENGTH") or 0))
+                start_response("403 Forbidden", [("Content-Type", "application/json")])
+                return [json.dumps({"reason": reason}).encode()]
+        return self._app(environ, start_response)
+
+    def _is_ours(self, study: str | None = None, trial: str | None = None) -> bool:
+        try:
+            if trial:
+                return self._storage.get_trial(int(trial)).state.is_finished()
+            return study is None or (
+                self._storage.get_study_name_from_id(int(study)) in self._names
+                or OUR_STUDY in self._storage.get_study_system_attrs(int(study))
+            )
+        except KeyError:
+            return False
 
 
 class _Server(ThreadingMixIn, WSGIServer):
@@ -63,9 +113,9 @@ def dashboard_server(
     folder: Path | str, port: int = 8080, storage: str | None = None
 ) -> WSGIServer:
     """A bound server; call its `serve_forever`. Port 0 takes any free port."""
-    with open_folder(Path(folder), storage):
-        url = storage_url(Path(folder), storage)
-    app = optuna_dashboard.wsgi(url, artifact_store=_DrawnArtifacts(url))
+    with open_folder(Path(folder), storage) as store:
+        names = list(map(store.optuna_name, store.study().trial_kinds))
+    app = _Guarded(storage_url(Path(folder), storage), names)
     try:
         return make_server(HOST, port, app, _Server, _QuietHandler)
     except OSError as error:

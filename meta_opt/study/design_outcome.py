@@ -16,22 +16,35 @@ from meta_opt.formats.traces import Spectrum
 from meta_opt.geometry.catalogue import CATALOGUE
 from meta_opt.geometry.patterns import whole_cell
 from meta_opt.problems import chessboard
+from meta_opt.problems.assessment import bandwidths_of
 from meta_opt.problems.bandwidth import in_db, in_words
-from meta_opt.problems.front import Ranked, ranked_designs, reported_designs
-from meta_opt.problems.refinement import REPEATING_ROUNDS
+from meta_opt.problems.base import ASSESS
+from meta_opt.problems.front import (
+    Ranked,
+    RankingFigure,
+    best_for,
+    ranked_designs,
+    ranking_figure,
+    reported_designs,
+)
 from meta_opt.problems.verified import (
     BAND_POINTS,
     BOARD_STEP,
+    NumberedDesigns,
     VerifiedDesign,
     band_hz,
     unpack_designs,
 )
-from meta_opt.report.design_plots import design_figure, front_figure, rounds_figure
+from meta_opt.problems.yields import Yields, design_to_build, shared_yields
+from meta_opt.report.design_plots import design_figure
 from meta_opt.report.fabrication import write_fabrication
+from meta_opt.report.front_plots import front_figure, rounds_figure
 from meta_opt.report.page import report_page
 from meta_opt.report.panel_plots import panel_figure
 from meta_opt.report.panel_tables import rcs_columns
 from meta_opt.study.outcome import CellOutcome, Row, Solved, write_cell
+from meta_opt.study.publishing import Published
+from meta_opt.study.rounds import ROUNDS_A_RAISE
 from meta_opt.study.settings import VERIFIED, PairStudy, StackStudy
 from meta_opt.study.store import Store
 
@@ -43,13 +56,15 @@ class DesignOutcome(CellOutcome):
         self._stocks = study.materials if isinstance(study, StackStudy) else CATALOGUE
         stack = study.stack if isinstance(study, PairStudy) else None
         self._panel_columns = cache(self._columns_of_panel)
-        self._designs = [
+        self._results = [
             each for batch in store.batches(VERIFIED) for each in unpack_designs(batch, stack)
         ]
+        self._numbered = NumberedDesigns(self._results)
+        self._designs = self._numbered.designs
 
     @cached_property
     def _ranked(self) -> list[Ranked]:
-        if ranked := ranked_designs(self._designs, self._study):
+        if ranked := ranked_designs(self._results, self._study):
             return ranked
         made = self._designs
         reason = f"every solve failed: {made[-1].failure}" if made else "run the study to its end"
@@ -60,12 +75,65 @@ class DesignOutcome(CellOutcome):
         return reported_designs(self._ranked, self._study)
 
     @cached_property
+    def _yields(self) -> Yields:
+        return shared_yields(self._reported, self._study)
+
+    @cached_property
+    def _to_build(self) -> tuple[Ranked, str]:
+        return design_to_build(self._reported, self._study)
+
+    @cached_property
+    def _figure(self) -> RankingFigure:
+        return ranking_figure(self._study, self._ranked[0].design.is_checked)
+
+    def has_all_results(self, store: Store) -> bool:
+        """Each design that the stored release reported has been assessed; before format 4, which
+        assessed none, the last round of polishing has been reached."""
+        study = self._study
+        if "sheet_ohms" in next(store.batches(VERIFIED), {}):
+            rounds = {key[1] % ROUNDS_A_RAISE for key in store.keys(VERIFIED)}
+            return study.polish.rounds + bool(study.polish.rounds) in rounds
+        if not self._results or self._results[-1].origin != ASSESS:
+            return False
+        pool = [each.design for each in self._ranked if each.rank]
+        local = [replace(each, full_wave=each.full_wave * np.nan) for each in pool]
+        on_front = {each.design.key for each in ranked_designs(local, study) if each.on_front}
+        wanted = [each for each in pool if study.reports_front and each.key in on_front]
+        for goal in study.polish.goals if pool[0].is_checked or not study.reports_front else ():
+            wanted += best_for(goal, pool, study, 1)
+        return all(each.assessment for each in wanted)
+
+    def standing_for(self, trial: int) -> int:
+        is_solved = 0 <= trial < len(self._designs) and not self._designs[trial].failure
+        return self._numbered.number_of(self._designs[trial]) if is_solved else trial
+
+    def ranks(self) -> dict[int, Row]:
+        keys = ("rank", "yield", "pass_db")
+        ranks = {
+            trial: {key: row[key] for key in keys if row.get(key) is not None}
+            for trial, row in self.rows.items()
+        }
+        ranks[self._to_build[0].trial]["recommended"] = True
+        return ranks
+
+    def published(self, store: Store) -> list[Published]:
+        verified, *searches = super().published(store)
+        first, (chosen, reason) = self._ranked[0], self._to_build
+        attributes = {
+            "ranked by": self._figure.words,
+            "rank 1": f"trial {first.trial}, {first.objective_db:.2f} dB",
+            "design to build": f"trial {chosen.trial}, rank {chosen.rank}. {reason}",
+        }
+        note = "\n".join(f"- **{key}:** {text}" for key, text in attributes.items())
+        return [verified._replace(attributes=attributes, note=note), *searches]
+
+    @cached_property
     def rows(self) -> dict[int, Row]:
         return {each.trial: self._row(each) for each in self._ranked}
 
     def _row(self, ranked: Ranked) -> Row:
         stack, study = ranked.design.stack, self._study
-        row: Row = {"trial": ranked.trial}
+        row: Row = {"trial": ranked.trial, "rank": ranked.rank}
         if isinstance(study, StackStudy):
             row |= {"stack": study.in_words(stack), "films": len(stack.films_ohms)}
             row["thickness_mm"] = round(stack.thickness_mm, 6)
@@ -74,16 +142,17 @@ class DesignOutcome(CellOutcome):
         if study.has_conditions:
             row["objective_db"] = ranked.objective_db
         row |= ranked.design.figures | self.verifier_figures(ranked.trial)
+        if ranked.trial in self._yields.shares:
+            row |= {"yield": self._yields.shares[ranked.trial], "pass_db": self._yields.pass_db}
         if study.cell_count > 1:
             row["phase_counts"] = ranked.phase_counts
         row |= {"on_front": ranked.on_front, "round": ranked.design.origin}
         if assessed := ranked.design.assessment:
             panel = self._panel_columns(ranked.design)
             row["lobe_reduction_db"] = float((panel["plate_dbsm"] - panel["lobe_dbsm"]).min())
-            row |= {
-                f"bandwidth_{each['level_db']}_db": each["fraction"]
-                for each in assessed["bandwidths"]
-            }
+            for each in bandwidths_of(ranked.design, study):
+                row[f"bandwidth_{each['level_db']}_db"] = each["fraction"]
+                row[f"bandwidth_{each['level_db']}_db_at_least"] = each["is_cut"]
             for name in ("te", "tm"):
                 angles = zip(
                     *(assessed["angles"][key][1:] for key in ("theta_deg", name)), strict=True
@@ -115,17 +184,25 @@ class DesignOutcome(CellOutcome):
         model = ", by local periodicity" * (self._study.cell_count > 1)
         if self._reported[0].design.is_checked:
             model += "; full_wave_reduction_db from the endless chessboard"
-        effort = self.effort(store, len(self._designs))
-        repeats = sum(each.design.origin in REPEATING_ROUNDS for each in self._ranked)
-        effort["evaluations"]["verified"] -= repeats
+        effort = self.effort(store, len(self.rows) + sum(bool(d.failure) for d in self._designs))
+        # Before format 6, a design that was found twice counted twice, but not in these rounds.
+        repeats = [
+            d for d in self._results if d.keeps_number and d.origin in ("full wave 1", ASSESS)
+        ]
+        solved, repeated = (sum(not d.failure for d in each) for each in (self._designs, repeats))
+        effort["evaluations"]["verified"] = solved - repeated
+        chosen, reason = self._to_build
         return {
             "band_ghz": list(self._study.band_ghz),
             "figures_from": f"the solver at standard accuracy{model}",
+            "ranked_by": self._figure._asdict(),
+            "recommended": {"trial": chosen.trial, "rank": chosen.rank, "reason": reason},
             **effort,
         }
 
     def page(self, summary: Row) -> str:
-        study, best = self._study, self._reported[0].design
+        study, (chosen, _) = self._study, self._to_build
+        best = chosen.design
         is_pair_study = isinstance(study, PairStudy)
         return report_page(
             "design.html",
@@ -133,11 +210,14 @@ class DesignOutcome(CellOutcome):
             summary=summary,
             points=BAND_POINTS,
             reported=self._reported,
+            chosen=chosen,
+            ranked_count=sum(bool(each.rank) for each in self._ranked),
+            pass_db=self._yields.pass_db,
             rows=self.rows,
             is_pair_study=is_pair_study,
-            overview=front_figure(self._ranked, self._reported, study)
+            overview=front_figure(self._ranked, self._reported, study, self._figure.label)
             if is_pair_study
-            else rounds_figure(self._ranked),
+            else rounds_figure(self._ranked, self._reported, self._figure.label),
             panel=panel_figure(
                 self._layout(best).panel,
                 best.gamma[[0, -1], ::BOARD_STEP],
@@ -146,7 +226,7 @@ class DesignOutcome(CellOutcome):
             ),
             picture=self.picture,
             predicted_db=_predicted_db,
-            bandwidths=in_words,
+            bandwidths=lambda design: in_words(bandwidths_of(design, study)),
             beside=self.beside_the_solver(),
         )
 
@@ -184,18 +264,21 @@ class DesignOutcome(CellOutcome):
         return design_figure(self._designs[trial], self._study, self._stocks)
 
     def table(self, trial: int) -> str:
-        """The solved surface by local periodicity, and its cells, against frequency."""
-        gamma = torch.tensor(self._designs[trial].gamma)
-        columns = {
-            "f_ghz": self._freq_hz / 1e9,
-            "reduction_db": chessboard.reduction_db(gamma).numpy(),
-        }
+        """The surface and its cells against frequency.
+
+        `reduction_db` is by the design's best model, as in its panel's table. A chessboard is
+        solved at every `BOARD_STEP`, and its coupling is interpolated in between.
+        """
+        design = self._designs[trial]
+        gamma, local = torch.tensor(design.gamma), design.gamma.mean(axis=0)
+        columns = {"f_ghz": self._freq_hz / 1e9, "reduction_db": in_db(local + design.coupling)}
         if len(gamma) > 1:
             columns["absorption_db"] = chessboard.absorption_db(gamma).numpy()
             columns["phase_difference_deg"] = 180 + chessboard.phase_offset_deg(gamma).numpy()
-        return columns_csv(
-            columns | {f"abs_gamma{k}": abs(each.numpy()) for k, each in enumerate(gamma)}
-        )
+        columns |= {f"abs_gamma{k}": abs(each) for k, each in enumerate(design.gamma)}
+        if len(gamma) > 1:
+            columns["local_reduction_db"] = in_db(local)
+        return columns_csv(columns)
 
 
 def _predicted_db(design: VerifiedDesign) -> str:

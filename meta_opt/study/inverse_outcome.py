@@ -1,5 +1,8 @@
 """The results of an inverse design: the best cell for each target."""
 
+import itertools
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -11,10 +14,12 @@ from meta_opt.files import write_text
 from meta_opt.geometry.patterns import whole_cell
 from meta_opt.problems.base import spread
 from meta_opt.problems.inverse import unpack_cells
+from meta_opt.problems.inverse_jobs import ENOUGH
 from meta_opt.problems.targets import Target, unpack_targets
 from meta_opt.report.inverse_plots import cell_figure, errors_figure
 from meta_opt.report.page import report_page
 from meta_opt.study.outcome import CellOutcome, Row, Solved, cell_csv, write_cell
+from meta_opt.study.rounds import ROUNDS_A_RAISE
 from meta_opt.study.settings import VERIFIED, InverseStudy
 from meta_opt.study.store import Store
 
@@ -92,6 +97,33 @@ class InverseOutcome(CellOutcome):
         for trial in self.rows:
             best.setdefault(self._cells[trial].target, trial)
         return list(best.values())
+
+    def ranks(self) -> dict[int, Row]:
+        """Among the cells for the same target."""
+        places: dict[int, Iterator[int]] = defaultdict(lambda: itertools.count(1))
+        return {trial: {"rank": next(places[self._cells[trial].target])} for trial in self.rows}
+
+    def has_all_results(self, store: Store) -> bool:
+        """Each target has a cell, and each round has a job for every target that needed one."""
+        study, counts = (
+            self._study,
+            Counter(key[1] % ROUNDS_A_RAISE for key in store.keys(VERIFIED)),
+        )
+        rounds = (
+            (("decoded",), study.polish.flips, ENOUGH),
+            (("decoded", "polished"), study.polish.steps, 1),
+        )
+        for number, (origins, effort, share) in enumerate(rounds, start=1):
+            reached = {
+                cell.target
+                for cell in self._cells
+                if cell.origin in origins
+                and not cell.failure
+                and self._targets[cell.target].is_reached(cell.gamma, share * study.tolerance_mse)
+            }
+            if effort and counts[number] < len(self.reported()) - len(reached):
+                return False
+        return counts[0] >= len(self._targets)
 
     def summary(self, store: Store) -> Row:
         best = [self.rows[trial] for trial in self.reported()]

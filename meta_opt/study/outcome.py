@@ -22,8 +22,12 @@ from meta_opt.formats.touchstone import write_touchstone
 from meta_opt.formats.traces import Spectrum
 from meta_opt.geometry.stack import Stack
 from meta_opt.report.overlay_plots import overlay_figure
+from meta_opt.report.plots import rendered
+from meta_opt.study.job_trials import job_trials
+from meta_opt.study.publishing import Published
 from meta_opt.study.searching import stored_chunks
 from meta_opt.study.store import CHECKED, LEARNT, Store
+from meta_opt.study.trials import published_searches
 
 Row = dict[str, Any]
 
@@ -46,11 +50,34 @@ class Outcome(ABC):
 
     @abstractmethod
     def page(self, summary: Row) -> str:
-        """The report."""
+        """The report. Beside its own keys, `summary` has the `files` in each design's folder."""
 
     @abstractmethod
     def write_design(self, path: Path, trial: int) -> None:
         """A trial's files, into an existing folder."""
+
+    def has_all_results(self, store: Store) -> bool:
+        """Whether the study has ended. Asked only before format 6, which records that."""
+        return True
+
+    def ranks(self) -> dict[int, Row]:
+        """What each trial gains beside the others, by number: its `rank` at least."""
+        return {trial: {"rank": rank} for rank, trial in enumerate(self.rows, start=1)}
+
+    def published(self, store: Store) -> list[Published]:
+        """The study's Optuna studies, each whole. The first is the one to look at first."""
+        study = store.study()
+        batches = store.batches(study.trial_kinds[-1])
+        jobs = job_trials(study, store.inputs()).whole(batches, self.ranks())
+        return [jobs, *reversed(list(published_searches(study, store)))]
+
+    def artifact(self, path: str) -> bytes:
+        """The file at a path that `published` names. Raises `LookupError` for any other."""
+        raise KeyError(path)
+
+    def standing_for(self, trial: int) -> int:
+        """The trial that holds this one's results: itself, unless it repeats a design."""
+        return trial
 
     def design_name(self, trial: int) -> str:
         return f"trial-{trial:04d}"
@@ -73,6 +100,12 @@ class DrawnOutcome(Outcome):
     @abstractmethod
     def table(self, trial: int) -> str:
         """The trial's curves as CSV."""
+
+    def artifact(self, path: str) -> bytes:
+        trial = int(path.partition("/")[0])
+        if path.endswith(".csv"):
+            return self.table(trial).encode()
+        return rendered(self.picture(trial), "png")
 
     def search_effort(self, store: Store, attempts: int) -> Row:
         predicted, failures = 0, Counter[str]()

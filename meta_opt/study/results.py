@@ -1,5 +1,6 @@
 """From the database to the files that a user opens: summary, report, tables and layouts."""
 
+import contextlib
 import json
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,7 +8,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from meta_opt.errors import InputError
-from meta_opt.files import write_bytes, write_text
+from meta_opt.files import remove_own, write_bytes, write_text
 from meta_opt.formats.spectrum_settings import Overlay
 from meta_opt.formats.tables import table_csv
 from meta_opt.progress import Progress, quietly
@@ -17,7 +18,7 @@ from meta_opt.study.overlays import keep_overlays, kept_overlays, read_overlays
 from meta_opt.study.settings import DesignStudy
 from meta_opt.study.store import Store
 
-SUMMARY_VERSION = 1
+SUMMARY_VERSION = 2
 TRIALS_FILE = "trials.csv"
 
 _OUTCOMES = {
@@ -59,6 +60,7 @@ def export_study(
     folder = Path(folder)
     with open_folder(folder, storage) as store:
         outcome, study = outcome_of(store), store.study()
+        trials = [outcome.standing_for(each) for each in trials]
         if unknown := sorted(set(trials) - set(outcome.rows)):
             kind = "run" if study.problem == "compare" else f"{study.trial_kinds[-1]} trial"
             raise InputError(
@@ -72,8 +74,16 @@ def export_study(
 
 
 def write_results(store: Store, folder: Path, progress: Progress = quietly) -> dict[str, Any]:
+    """Publish the study's trials again, and write its designs, report and summary into `folder`."""
     progress("Writing the report", 0, 1)
+    is_finished = store.is_finished()  # first, since a run may end while its results are read
     study, outcome = store.study(), outcome_of(store)
+    if is_finished is None:
+        is_finished = outcome.has_all_results(store)
+    published = outcome.published(store)
+    for each in published:
+        store.publish(each.with_status(is_finished), keeps_others=not is_finished)
+    kinds = [*(each.kind for each in published), *reversed(study.trial_kinds)]
     if isinstance(outcome, CellOutcome):
         outcome.overlays = kept_overlays(folder)
     summary = {
@@ -81,19 +91,43 @@ def write_results(store: Store, folder: Path, progress: Progress = quietly) -> d
         "name": study.name,
         "problem": study.problem,
         "seed": study.seed,
-        "optuna_studies": {kind: store.optuna_name(kind) for kind in reversed(study.trial_kinds)},
+        "finished": is_finished,
+        "optuna_studies": {kind: store.optuna_name(kind) for kind in kinds},
         **outcome.summary(store),
         "designs": [
             {"path": _write_design(folder, outcome, trial), **outcome.rows[trial]}
             for trial in outcome.reported()
         ],
     }
-    for name, data in {**outcome.extra_files(), REPORT_FILE: outcome.page(summary)}.items():
+    _remove_unreported(folder, outcome)
+    files = {each["path"]: _files_in(folder / each["path"]) for each in summary["designs"]}
+    page = outcome.page({**summary, "files": files})
+    for name, data in {**outcome.extra_files(), REPORT_FILE: page}.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         write_bytes(folder / name, data.encode() if isinstance(data, str) else data)
     write_text(folder / SUMMARY_FILE, json.dumps(summary, indent=2) + "\n")
     progress("Writing the report", 1, 1)
     return summary
+
+
+def _remove_unreported(folder: Path, outcome: Outcome) -> None:
+    """Our unchanged files of the designs that the last summary listed, and this one will not.
+
+    `export_study` can write each again. Those that it cannot, from an outgrown budget, stay.
+    """
+    with contextlib.suppress(OSError, ValueError, LookupError, TypeError):  # no summary of ours
+        last = json.loads((folder / SUMMARY_FILE).read_bytes())["designs"]
+        paths = {each["path"] for each in last}
+        for trial in {each["trial"] for each in last} - set(outcome.reported()):
+            if (path := f"{DESIGNS_FOLDER}/{outcome.design_name(trial)}") in paths:
+                remove_own(folder / path)
+
+
+def _files_in(folder: Path) -> list[str]:
+    """Relative paths, a folder's own files before those of its folders. None is hidden."""
+    paths = [each.relative_to(folder) for each in folder.rglob("*") if each.is_file()]
+    shown = [each for each in paths if not any(part.startswith(".") for part in each.parts)]
+    return [each.as_posix() for each in sorted(shown, key=lambda each: (each.parent, each.name))]
 
 
 def _write_design(folder: Path, outcome: Outcome, trial: int) -> str:

@@ -3,14 +3,14 @@
 import itertools
 from datetime import UTC, datetime
 
-from meta_opt.problems.base import Design, Problem, Search
+from meta_opt.problems.base import ASSESS, Design, Problem, Search
 from meta_opt.progress import Progress
+from meta_opt.study.job_trials import job_trials
 from meta_opt.study.settings import TRAINED, Study
 from meta_opt.study.store import Store
-from meta_opt.study.trials import verdict_trials
 from meta_opt.workers.jobs import MOST_TORCH_WORKERS, in_processes
 
-_ROUNDS_A_RAISE = 100_000
+ROUNDS_A_RAISE = 100_000
 
 
 def _stored_round(history: list[Study], round_number: int) -> int:
@@ -18,7 +18,7 @@ def _stored_round(history: list[Study], round_number: int) -> int:
     stored after all that came before, so that no design is lost."""
     raises = enumerate(itertools.pairwise(history), start=1)
     anew = [k for k, (old, new) in raises if round_number >= new.rounds_kept(old)]
-    return max(anew, default=0) * _ROUNDS_A_RAISE + round_number
+    return max(anew, default=0) * ROUNDS_A_RAISE + round_number
 
 
 def run_rounds(
@@ -29,24 +29,28 @@ def run_rounds(
     progress: Progress,
     most_workers: int = MOST_TORCH_WORKERS,
 ) -> None:
+    """Run the jobs of `problem` that `store` lacks, and publish their trials as they end."""
     kind, earlier, history = study.trial_kinds[-1], list[Design](), store.history()
-    trials = sum(len(problem.unpack(batch)) for batch in store.batches(kind))
+    trials = job_trials(study, store.inputs())
+    if store.keys(kind):
+        store.publish(trials.whole(store.batches(kind), {}).with_status(False))
     for round_number, name in enumerate(problem.rounds):
-        jobs = problem.plan(round_number, search, earlier)
         place = _stored_round(history, round_number)
-        done = list(store.batches(kind, place))
+        if name == ASSESS:  # it sees every stored design, and plans only what those still lack
+            stored = [design for batch in store.batches(kind) for design in problem.unpack(batch)]
+            jobs, done = problem.plan(round_number, search, stored), []
+        else:
+            jobs = problem.plan(round_number, search, earlier)
+            done = list(store.batches(kind, place))
         earlier += [design for batch in done for design in problem.unpack(batch)]
         stage, started = f"{study.job_source.capitalize()}: {name}", datetime.now(UTC)
         if jobs:
             progress(stage, len(done), len(jobs))
+        numbers = itertools.count(len(store.keys(kind, place)))
         results = in_processes(jobs, most_workers, kind == TRAINED, skip=len(done))
-        for number, made in enumerate(results, start=len(done)):
+        for count, made in enumerate(results, start=len(done) + 1):
             arrays = problem.pack(made)
-            designs = problem.unpack(arrays)  # exactly what a resumed run would read
-            verdicts = list(filter(None, map(problem.verdict, designs)))
-            store.add(
-                (kind, place, number), arrays, verdict_trials(study, verdicts, trials), started
-            )
-            earlier += designs
-            trials += len(designs)
-            progress(stage, number + 1, len(jobs))
+            published = trials.published(trials.add(arrays))
+            store.add((kind, place, next(numbers)), arrays, published, started)
+            earlier += problem.unpack(arrays)  # exactly what a resumed run would read
+            progress(stage, count, len(jobs))

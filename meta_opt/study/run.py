@@ -77,6 +77,7 @@ def run_study(
                 mark_folder(out, study)
                 keep_overlays(out, overlays)
             setup.work(store)
+            store.finish()
             from meta_opt.study.results import write_results
 
             with in_turn():

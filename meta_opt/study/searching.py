@@ -13,7 +13,7 @@ from meta_opt.optimisers.settings import Budget, PlainSearch
 from meta_opt.problems.base import Search, costs
 from meta_opt.problems.searchable import SearchProblem
 from meta_opt.progress import Progress
-from meta_opt.study.optuna_tables import Published
+from meta_opt.study.publishing import Published
 from meta_opt.study.settings import PREDICTED, Study
 from meta_opt.study.store import Store
 from meta_opt.study.trials import predicted_trials

@@ -26,7 +26,7 @@ from meta_opt.solvers.periodic.layers import checked_frequencies
 from meta_opt.study.folder import AUTO_MODEL_FOLDER
 from meta_opt.study.rounds import run_rounds
 from meta_opt.study.search import CellStudy, check_search, search_and_learn
-from meta_opt.study.settings import VERIFIED, InverseStudy, PairStudy, Study, TuningStudy
+from meta_opt.study.settings import InverseStudy, PairStudy, Study, TuningStudy
 from meta_opt.study.store import Arrays, Setup, Store
 from meta_opt.study.trials import of_kind
 from meta_opt.study.verifier import with_verifier
@@ -77,10 +77,8 @@ def prepare(study: Study, out: Path, progress: Progress) -> Callable[[], Setup]:
 
 
 def _objectives(study: Study, problem: Problem[Any]) -> dict[str, list[Objective]]:
-    named = dict.fromkeys(study.trial_kinds, problem.objectives)
-    if isinstance(problem, PairProblem):
-        named[VERIFIED] = problem.verified_objectives
-    return {kind: of_kind(kind, each) for kind, each in named.items()}
+    """The solver's trials name their own objectives, once it is known which figure ranks them."""
+    return {kind: of_kind(kind, problem.objectives) for kind in study.trial_kinds}
 
 
 def _model(

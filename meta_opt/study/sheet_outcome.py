@@ -6,12 +6,11 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from meta_opt.datasets.sheet_recipe import SheetData
 from meta_opt.errors import MetaOptError
 from meta_opt.files import write_text
 from meta_opt.formats.targets import angles_csv, by_polarisation, rcs_csv, write_shape, write_target
 from meta_opt.geometry.sheets import Bendable
-from meta_opt.problems.shape_jobs import unpack_solved
+from meta_opt.problems.shape_jobs import stored_sheet, unpack_solved
 from meta_opt.problems.sheet_settings import AIMS
 from meta_opt.problems.uncertainty import Spread
 from meta_opt.report.page import report_page
@@ -33,7 +32,7 @@ class _SheetOutcome(DrawnOutcome):
 
     def __init__(self, store: Store) -> None:
         self._inputs, batches = store.inputs(), list(store.batches(VERIFIED))
-        self._data = SheetData.model_validate_json(self._inputs["dataset"].item())
+        self._data = stored_sheet(self._inputs)
         self._shapes = [shape for batch in batches for shape in unpack_solved(batch)]
         self._values = [row for batch in batches for row in batch["values"].tolist()]
         self._rcs = np.array([total_dbsm(each.field_m) for each in self._shapes])
@@ -91,6 +90,9 @@ class UncertaintyOutcome(_SheetOutcome):
 
     def reported(self) -> list[int]:
         return list(self.rows)[:1]
+
+    def has_all_results(self, store: Store) -> bool:
+        return len(self._shapes) >= self._study.solver_shapes
 
     def summary(self, store: Store) -> Row:
         count, spread = len(self._shapes), self._spread
@@ -155,6 +157,13 @@ class WorstCaseOutcome(_SheetOutcome):
         if not set(AIMS) <= set(roles):
             raise MetaOptError("the solver has not seen both extremes; run the study to its end")
         return [ranked[0], ranked[-1], roles.index("flat")]
+
+    def has_all_results(self, store: Store) -> bool:
+        """A search may find fewer unlike shapes than `candidates`, so the two aims are compared."""
+        roles = [each.role for each in self._shapes]
+        return roles[-1] == AIMS[-1] and roles.count(AIMS[-1]) >= min(
+            roles.count(AIMS[0]), self._study.candidates
+        )
 
     def summary(self, store: Store) -> Row:
         levels = (self.rows[trial][self.objective] for trial in self.reported())

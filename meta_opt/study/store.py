@@ -5,10 +5,10 @@
 
 import io
 import json
-import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,15 +20,17 @@ from meta_opt import __version__
 from meta_opt.errors import InputError
 from meta_opt.files import check_format
 from meta_opt.problems.base import Objective
-from meta_opt.problems.optuna_studies import create_quietly
-from meta_opt.study.database import Locks, connected
-from meta_opt.study.optuna_tables import OptunaTables, Published
+from meta_opt.study.database import Locks, allow_readers, connected
+from meta_opt.study.optuna_tables import OptunaWriter, Tables, optuna_tables
+from meta_opt.study.publishing import Published
 from meta_opt.study.settings import Study
 
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 LEARNT, INPUTS, OUTGROWN = "learnt", "inputs", "outgrown"
+FINISHED = "finished"
 SPREAD, SOLVED, CHECKED = "spread", "solved", "checked"
 """Kinds of batch that hold no trials."""
+_MARKS_ITS_END = 6  # the first format that does
 _ADVICE = "use another --out, or with --storage another name"
 _WORTH_COMPRESSING = 0.2  # the share of a batch's bytes that are not real numbers
 
@@ -105,6 +107,20 @@ class Store:
         earlier = (json.loads(batch["settings"].item()) for batch in self.batches(OUTGROWN))
         return [*map(Study.of, earlier), self.study()]
 
+    def is_finished(self) -> bool | None:
+        """Whether the study has run to the end of its budget. None if its format does not say."""
+        query = sql.select(_STUDIES.c.format_version).where(_STUDIES.c.name == self.name)
+        with self._engine.connect() as connection:
+            if connection.execute(query).scalar_one() < _MARKS_ITS_END:
+                return None
+        return bool(self.keys(FINISHED, len(self.keys(OUTGROWN))))
+
+    def finish(self) -> None:
+        """Record that the study has run to its end. Processes that share it may each do so."""
+        if not self.is_finished():
+            with suppress(sql.exc.IntegrityError):
+                self.add((FINISHED, len(self.keys(OUTGROWN)), 0), {})
+
     def check(self, study: Study) -> None:
         """Refuse a database that cannot be reached, or holds another study of this name."""
         if stored := self._stored():
@@ -129,9 +145,7 @@ class Store:
                         f"a pair, target, recipe or code file has changed since this study began; "
                         f"{_ADVICE}"
                     )
-            if self._engine.dialect.name == "sqlite":
-                with self._engine.connect() as connection:  # lets the dashboard read during a run
-                    connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+            allow_readers(self._engine)
             url = self._engine.url.render_as_string(hide_password=False)
             storage = optuna.storages.RDBStorage(url)
             try:
@@ -140,10 +154,9 @@ class Store:
                     self._update(stored[0], study)
                 else:
                     self._claim(study, model_sha256, inputs, optuna.get_all_study_names(storage))
-                with self._engine.connect() as connection:
-                    self._optuna = OptunaTables(connection)
+                is_finished = bool(self.is_finished())
                 for kind, each in objectives.items():
-                    self._create_optuna_study(storage, kind, each)
+                    self._open_optuna_study(Published(kind, {}, [], each).with_status(is_finished))
             finally:
                 storage.remove_session()
                 storage.engine.dispose()
@@ -168,19 +181,28 @@ class Store:
                 arrays = {"settings": np.array(stored.model_dump_json())}
                 self._insert(connection, (OUTGROWN, raises, 0), arrays)
 
-    def _create_optuna_study(
-        self, storage: optuna.storages.RDBStorage, kind: str, objectives: Sequence[Objective]
-    ) -> None:
-        study = create_quietly(
-            storage=storage,
-            study_name=self.optuna_name(kind),
-            directions=[each.direction for each in objectives],
-            load_if_exists=True,
-        )
-        with warnings.catch_warnings(
-            action="ignore", category=optuna.exceptions.ExperimentalWarning
-        ):
-            study.set_metric_names([each.name for each in objectives])
+    @cached_property
+    def _optuna_tables(self) -> Tables:
+        with self._engine.connect() as connection:
+            return optuna_tables(connection)
+
+    @contextmanager
+    def _writing(self, published: Published) -> Iterator[tuple[sql.Connection, OptunaWriter]]:
+        tables = self._optuna_tables
+        with self._engine.begin() as connection:
+            yield connection, OptunaWriter(connection, tables, self.name, published)
+
+    def _open_optuna_study(self, published: Published) -> None:
+        with self._writing(published) as (_, writer):
+            writer.head()
+
+    def publish(self, published: Published, keeps_others: bool = False) -> None:
+        """Make `published` the whole of its Optuna study, which is created if it is missing.
+
+        Users' notes and trials stay. With `keeps_others`, so do trials that a run has just added.
+        """
+        with self._writing(published) as (_, writer):
+            writer.replace(keeps_others)
 
     def keys(self, kind: str, round_number: int | None = None) -> list[Key]:
         """Of the stored batches, in order: of one round, or of all."""
@@ -226,8 +248,10 @@ class Store:
         started: datetime | None = None,
     ) -> None:
         """Commit a batch and its Optuna trials in one transaction."""
-        with self._engine.begin() as connection:
+        if not (published and published.trials):
+            with self._engine.begin() as connection:
+                self._insert(connection, key, arrays)
+            return
+        with self._writing(published) as (connection, writer):
             self._insert(connection, key, arrays)
-            if published and published.trials:
-                name = self.optuna_name(published.kind)
-                self._optuna.insert(connection, name, published, started or datetime.now(UTC))
+            writer.add(started or datetime.now(UTC))

@@ -1,27 +1,35 @@
-"""Evaluations as the Optuna trials that a person browses."""
+"""The Optuna trials of a study's searches: a sample of their stored evaluations."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
-from optuna.distributions import BaseDistribution, CategoricalDistribution, IntDistribution
 
-from meta_opt.optimisers.comparison_settings import ComparisonSettings
 from meta_opt.optimisers.evaluations import Evaluations
-from meta_opt.optimisers.result import Result
-from meta_opt.problems.base import Objective, Verdict, best_first, costs, spread
+from meta_opt.problems.base import Objective, Space, best_first, costs
 from meta_opt.problems.searchable import SearchProblem
-from meta_opt.study.optuna_tables import Artifact, Published, Trial
-from meta_opt.study.settings import PREDICTED, Study
+from meta_opt.study.publishing import Published, Trial
+from meta_opt.study.settings import (
+    PREDICTED,
+    CodingStudy,
+    InverseStudy,
+    PairStudy,
+    StackStudy,
+    Study,
+    WorstCaseStudy,
+)
+from meta_opt.study.store import Arrays, Store
 
-if TYPE_CHECKING:
-    from meta_opt.optimisers.runner import Run
+PUBLISHED_PREDICTIONS = 250
+"""The dashboard slows down past so many trials of 65 parameters. Our tables keep all."""
 
-PUBLISHED_PREDICTIONS, PUBLISHED_RETURNS = 250, 2000
-"""The dashboard slows down past so many trials, of 65 parameters and of 3. Our tables keep all."""
-_CURVE_POINTS, _MOST_SHOWN_PARAMS = 30, 100
 
-_ARTIFACTS = (("design.png", "image/png"), ("spectrum.csv", "text/csv"), ("rcs.csv", "text/csv"))
+class Searched(NamedTuple):
+    """What the trials need of a search problem. Unlike the problem, it needs no model."""
+
+    space: Space
+    objectives: Sequence[Objective]
+    source: str
 
 
 def of_kind(kind: str, objectives: Sequence[Objective]) -> list[Objective]:
@@ -30,7 +38,7 @@ def of_kind(kind: str, objectives: Sequence[Objective]) -> list[Objective]:
 
 
 def predicted_trials(
-    problem: SearchProblem, chunk: Evaluations, before: int, total: int, population: int
+    problem: SearchProblem | Searched, chunk: Evaluations, before: int, total: int, population: int
 ) -> Published:
     """Each batch's share of the published trials: a failure, if it has one, and then its best.
 
@@ -54,58 +62,58 @@ def predicted_trials(
             if failure := str(chunk.failure[k]):
                 attributes["failure"] = failure
             values = None if failure else chunk.values[k].tolist()
-            trials.append(Trial(values, space.named(chunk.x[k]), attributes))
-    return Published(PREDICTED, space.distributions(), trials)
+            key = f"evaluation {before + k}"
+            trials.append(Trial(values, space.named(chunk.x[k]), attributes, key=key))
+    return Published(
+        PREDICTED, space.distributions(), trials, of_kind(PREDICTED, problem.objectives)
+    )
 
 
-def run_trials(study: ComparisonSettings, run: "Run", number: int, result: Result) -> Published:
-    """What a run returned: a trial with its curve, or a trial for each point of a front."""
-    names, facts, front = [each.name for each in study.optimisers], result.facts, result.fronts[-1]
-    distributions: dict[str, BaseDistribution] = {
-        "optimiser": CategoricalDistribution(names),
-        "repeat": IntDistribution(0, study.seeds - 1),
-    }
-    params = {"optimiser": run.entrant.name, "repeat": run.repeat}
-    attributes = {"run": number, "budget": str(run.budget), "settings": facts["settings"]}
-    attributes |= {"failures": facts["failures"]} if facts["failures"] else {}
-    trials = [] if len(front) else [Trial(None, params, attributes)]
-    for k in spread(len(front), max(1, PUBLISHED_RETURNS // (len(names) * study.seeds))):
-        is_shown = facts["params"] and facts["variables"] <= _MOST_SHOWN_PARAMS
-        point = {"point": facts["params"][k]} if is_shown else {}
-        values = front[k].tolist() if np.isfinite(front[k]).all() else None
-        trials.append(Trial(values, params, {**attributes, **point}, curve=_curve(result)))
-    is_published = run.repeat * len(names) < PUBLISHED_RETURNS
-    return Published(study.problems[run.contest].name, distributions, trials * is_published)
-
-
-def _curve(result: Result) -> list[tuple[int, float]]:
-    """Optuna has no curves for several objectives."""
-    spent, values = result.spent.repeat(result.sizes), result.values
-    rows = np.flatnonzero(np.isfinite(values[:, 0]) & (values.shape[1] == 1))
-    return [(int(spent[k]), float(values[k, 0])) for k in rows[spread(len(rows), _CURVE_POINTS)]]
-
-
-def verdict_trials(study: Study, verdicts: Sequence[Verdict], first_number: int) -> Published:
-    distributions = {name: kind for each in verdicts for name, (_, kind) in each.params.items()}
-    trials, source = [], {"source": study.job_source}
-    for number, verdict in enumerate(verdicts, start=first_number):
-        params = {name: value for name, (value, _) in verdict.params.items()}
-        if verdict.failure:
-            trials.append(Trial(None, params, {**source, "failure": verdict.failure}))
+def published_searches(study: Study, store: Store) -> Iterator[Published]:
+    """The Optuna study of each search that has begun."""
+    kinds, inputs = study.trial_kinds[:-1], store.inputs()
+    for number, kind in enumerate(kinds):
+        # A single search has a round for each round of learning. Several have one each.
+        keys = store.keys(PREDICTED, number if len(kinds) > 1 else None)
+        if not keys:
             continue
-        # The dashboard draws these on request, so an id need only say what to draw.
-        artifacts = [
-            Artifact(f"{study.name.encode().hex()}-{number}-{k}", *file)
-            for k, file in enumerate(_ARTIFACTS)
-            if file[0] in verdict.files
-        ]
-        figures = {**source, **verdict.figures}
-        curve = list(enumerate(verdict.curve, start=1))
-        trials.append(Trial(verdict.values, params, figures, artifacts, curve, verdict.is_pruned))
-    return Published(study.trial_kinds[-1], distributions, trials)
+        shapes = [store.batch(key)["x"].shape for key in keys]
+        total, before, trials = sum(rows for rows, _ in shapes), 0, list[Trial]()
+        problem, population = _searched(study, number, inputs, shapes[0][1])
+        for chunk in map(Evaluations.of, map(store.batch, keys)):
+            some = predicted_trials(problem, chunk, before, total, population)
+            trials += some.trials
+            before += len(chunk.x)
+        yield some._replace(kind=kind, trials=trials)
 
 
-def parse_artifact_id(artifact_id: str) -> tuple[str, int, str]:
-    """The study's name, the trial's number and the file's name."""
-    name, number, kind = artifact_id.split("-")
-    return bytes.fromhex(name).decode(), int(number), _ARTIFACTS[int(kind)][0]
+def _searched(
+    study: Any, number: int, inputs: Arrays, width: int
+) -> tuple[SearchProblem | Searched, int]:
+    """A study's search `number`, of `width` variables, and the size of its generations."""
+    population = study.search.population
+    if isinstance(study, StackStudy):
+        from meta_opt.problems.stacks import StackSearch
+
+        return StackSearch(study, sorted(set(study.films))[number]), population
+    if isinstance(study, CodingStudy):
+        from meta_opt.problems.coding import CodingProblem
+
+        return CodingProblem(study, 1.0, np.ones(1), np.ones((2, 1))), population
+    if isinstance(study, WorstCaseStudy):
+        from meta_opt.problems.shape_jobs import heights_space, stored_sheet
+
+        space = heights_space(stored_sheet(inputs), study.heights_m)
+        return Searched(space, [Objective("sector_dbsm", number == 0)], "surrogate"), population
+
+    from meta_opt.problems import aims, chessboard, inverse, variables
+
+    source = "evaluator" if study.is_simulated else "surrogate"
+    if isinstance(study, PairStudy):
+        space = variables.latent_space(aims.PAIR_CELLS, width // 2, {"sheet_ohms": study.films})
+        return Searched(space, chessboard.OBJECTIVES, source), population
+    assert isinstance(study, InverseStudy)
+    targets = len(inputs["name"])
+    choices = {"sheet_ohms": study.films, "target": range(targets)}
+    space = variables.latent_space([""], width - len(choices), choices)
+    return Searched(space, inverse.InverseProblem.objectives, source), population * targets

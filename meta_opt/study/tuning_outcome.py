@@ -60,6 +60,11 @@ class TuningOutcome(Outcome):
         """The best, and any others that were tested."""
         return [trial for k, trial in enumerate(self.rows) if not k or trial in self._tests]
 
+    def has_all_results(self, store: Store) -> bool:
+        complete = [trial for trial, row in self.rows.items() if row["state"] == "complete"]
+        to_test = complete if self._study.sampler == "grid" else complete[:1]
+        return len(self._trials) >= self._study.trial_count and set(to_test) <= self._tests.keys()
+
     def _variant(self, row: Row) -> str:
         """What a trial varies, its seeds apart."""
         keys = [each.key for each in self._study.space if not each.key.endswith(".seed")]

@@ -140,7 +140,7 @@ def test_a_raised_pair_study_keeps_its_designs_and_adds_those_of_the_larger_one(
     small_run, tmp_path, unreported
 ):
     def designs(folder):
-        return [each.values for each in verified(folder) if each.params["round"] != "assess"]
+        return [each.values for each in verified(folder)]
 
     whole = designs(small_run[0])
     run_study(
@@ -150,7 +150,7 @@ def test_a_raised_pair_study_keeps_its_designs_and_adds_those_of_the_larger_one(
     run_study(Study.find("rcs_pair", [*SMALL_STUDY, "polish.rounds=0"]), tmp_path)
     summary = run_study(Study.find("rcs_pair", SMALL_STUDY), tmp_path)
     trials = verified(tmp_path)
-    assert designs(tmp_path) == first + whole
+    assert designs(tmp_path) == first + [each for each in whole if each not in first]
     assert summary["evaluations"]["predicted"] == 64
     for design in summary["designs"]:
         assert trials[design["trial"]].values[0] == pytest.approx(design["rcs_reduction_db"])

@@ -149,9 +149,8 @@ def test_report_and_export_need_only_the_database(small_run, copied, tmp_path):
         report_study(copied)
     assert report_study(copied, storage) == small_run[1]
     table, design = export_study(copied, [0], storage)
-    assert len(list(csv.DictReader(table.read_text().splitlines()))) == small_run[1]["evaluations"][
-        "verified"
-    ] + len(small_run[1]["designs"])
+    rows = list(csv.DictReader(table.read_text().splitlines()))
+    assert len(rows) == small_run[1]["evaluations"]["verified"]
     assert (design / "cell1.gds").is_file()
     with pytest.raises(InputError, match="no verified trial 999"):
         export_study(copied, [999], storage)

@@ -1,0 +1,79 @@
+"""The Optuna trials of a study of pairs or stacks: one for each design, by the ranking figure."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from optuna.distributions import CategoricalDistribution, FloatDistribution
+
+from meta_opt.geometry.stack import Stack
+from meta_opt.problems import chessboard, front
+from meta_opt.problems.refinement import round_names
+from meta_opt.problems.verified import NumberedDesigns, unpack_designs
+from meta_opt.study.job_trials import JobTrials
+from meta_opt.study.publishing import Trial
+from meta_opt.study.settings import PairStudy, StackStudy
+from meta_opt.study.store import Arrays
+
+_LOCAL_ONLY = "known by local periodicity alone, where the study ranks by the full-wave chessboard"
+
+
+class DesignTrials(JobTrials):
+    """A design that lacks the ranking figure is pruned, so that it is never a best trial."""
+
+    def __init__(self, study: PairStudy | StackStudy, inputs: Arrays) -> None:
+        super().__init__(study, inputs)
+        self._numbered, self._is_full_wave = NumberedDesigns(), False
+        self._goals = [f"{k + 1}: {goal}" for k, goal in enumerate(study.polish.goals)]
+        self._made_in: list[tuple[str, int]] = []
+        if isinstance(study, PairStudy):
+            self.distributions["sheet_ohms"] = CategoricalDistribution(study.films)
+        else:
+            self.distributions["films"] = CategoricalDistribution(sorted(set(study.films)))
+            self.distributions["thickness_mm"] = FloatDistribution(0, study.max_thickness_mm)
+            for k in range(max(study.films)):
+                self.distributions[f"film{k + 1}_ohms"] = CategoricalDistribution(study.films_ohms)
+        self.distributions["round"] = CategoricalDistribution(round_names(study))
+        self.distributions["goal"] = CategoricalDistribution(self._goals)
+        self._name_objectives()
+
+    def _name_objectives(self) -> None:
+        reduction, *others = chessboard.OBJECTIVES[: self.study.cell_count]
+        name = front.ranking_figure(self.study, self._is_full_wave).key
+        self.objectives = [reduction._replace(name=name), *others]
+
+    def add(self, batch: Arrays) -> Sequence[Trial]:
+        changed = set[int]()
+        for design in unpack_designs(batch, getattr(self.study, "stack", None)):
+            changed.update(self._numbered.add(design))
+            if len(self._made_in) < len(self._numbered.designs):
+                self._made_in.append((design.origin, design.goal))
+            if design.is_checked and not self._is_full_wave:
+                self._is_full_wave = True
+                self._name_objectives()
+                changed.update(range(len(self._made_in)))
+        for number in sorted(changed):
+            self.trials[number : number + 1] = [self._trial(number)]
+        return [self.trials[number] for number in sorted(changed)]
+
+    def _trial(self, number: int) -> Trial:
+        design, (origin, goal) = self._numbered.designs[number], self._made_in[number]
+        params = {**self._params(design.stack), "round": origin, "goal": self._goals[goal]}
+        if design.failure:
+            return self.numbered(number, Trial(None, params, {}), design.failure)
+        if (standing := self._numbered.number_of(design)) != number:
+            repeat = Trial(None, params, {"same_as_trial": standing}, is_pruned=True)
+            return self.numbered(number, repeat)
+        figures = design.figures
+        if self._is_full_wave and not design.is_checked:
+            pruned = Trial(None, params, {**figures, "pruned": _LOCAL_ONLY}, is_pruned=True)
+            return self.numbered(number, pruned)
+        return self.numbered(number, Trial(front.values_of(design, self.study), params, figures))
+
+    def _params(self, stack: Stack) -> dict[str, Any]:
+        if isinstance(self.study, PairStudy):
+            return {"sheet_ohms": stack.sheet_ohms}
+        return {
+            "films": len(stack.films_ohms),
+            "thickness_mm": min(stack.thickness_mm, self.study.max_thickness_mm),  # sums round up
+            **{f"film{k + 1}_ohms": ohms for k, ohms in enumerate(stack.films_ohms)},
+        }
