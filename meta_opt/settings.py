@@ -3,7 +3,8 @@
 import copy
 import io
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -161,7 +162,17 @@ class Settings(BaseModel):
 
     @classmethod
     def of(cls, data: Mapping[str, Any]) -> Self:
-        """From a file's keys. A class with several kinds chooses among them here."""
+        """Settings from the keys and values that a file would hold.
+
+        Raises:
+            InputError: Naming the first key that is unknown, missing or has a wrong value.
+        """
+        with explained(data):
+            return cls._validated(data)
+
+    @classmethod
+    def _validated(cls, data: Mapping[str, Any]) -> Self:
+        """A class with several kinds chooses among them here."""
         return cls.model_validate(data)
 
     @classmethod
@@ -181,10 +192,8 @@ class Settings(BaseModel):
         """A file's keys, or else the defaults, with overrides."""
         document = CommentedMap() if document is None else document
         overridden = [_override(document, text) for text in overrides]
-        try:
+        with explained(document, path, overridden):
             return cls.of(document)
-        except ValidationError as error:
-            raise InputError(_explain(error.errors()[0], document, path, overridden)) from None
 
     def to_yaml(self, one_line: bool = False) -> str:
         """The text that `load` reads back as these settings."""
@@ -197,10 +206,25 @@ class Settings(BaseModel):
 
 def validated(kind: Any, data: Mapping[str, Any], source: str = "") -> Any:
     """Keyword arguments as settings of that `kind`, with the errors that a file would get."""
-    try:
+    with explained(data, source):
         return TypeAdapter(kind).validate_python(data)
-    except ValidationError as error:
-        raise InputError(_explain(error.errors()[0], data, source, [])) from None
+
+
+class _SettingError(InputError):
+    details: ErrorDetails
+    """pydantic's, from which a caller that knows the file can name the line."""
+
+
+@contextmanager
+def explained(data: Any, path: Path | str = "", overridden: Sequence[str] = ()) -> Iterator[None]:
+    """Turn a failure to validate `data` into an `InputError` that names the key."""
+    try:
+        yield
+    except (ValidationError, _SettingError) as error:
+        details = error.details if isinstance(error, _SettingError) else error.errors()[0]
+        ours = _SettingError(_explain(details, data, path, overridden))
+        ours.details = details
+        raise ours from None
 
 
 @dataclass(frozen=True)
@@ -324,7 +348,9 @@ def _override(document: dict[str, Any], text: str) -> str:
     return ".".join(steps)
 
 
-def _explain(error: ErrorDetails, document: Any, path: Path | str, overridden: list[str]) -> str:
+def _explain(
+    error: ErrorDetails, document: Any, path: Path | str, overridden: Sequence[str]
+) -> str:
     steps, message = list(error["loc"]), error["msg"]
     if error["type"] == "key":
         steps, message = [*steps, *error["ctx"]["key"].split(".")], error["ctx"]["message"]

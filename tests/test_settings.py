@@ -1,12 +1,14 @@
 import contextlib
+import unicodedata
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support import in_process
 
 from meta_opt.errors import InputError
 from meta_opt.geometry.stack import DEFAULT_STACK, Stack
-from meta_opt.study.settings import Study, bundled_study
+from meta_opt.study.settings import Study, bundled_study, study_schema
 
 STACK = """period_mm: 8
 layers:
@@ -113,3 +115,50 @@ def test_a_damaged_study_file_gives_a_study_or_an_input_error(tmp_path_factory, 
     damaged = text[:start] + insert + text[start + data.draw(st.integers(0, 20)) :]
     with contextlib.suppress(InputError):
         assert Study.load(saved(tmp_path_factory.getbasetemp(), damaged)).band_ghz[0] > 0
+
+
+@pytest.mark.parametrize("make", [Study.of, lambda keys: Study(**keys)], ids=["of", "constructor"])
+def test_a_study_made_in_python_is_of_its_kind_and_fails_in_our_words(make):
+    read = Study.find("inverse_design.yaml")
+    assert make(read.model_dump()) == read
+    assert type(make({"problem": "Stack", "max_thickness_mm": 5})).__name__ == "StackStudy"
+    assert type(make({})).__name__ == "PairStudy"
+    for keys, message in (
+        ({"problem": "inverse"}, "^target: is missing$"),
+        ({"problem": "inverted"}, "^problem: must be 'pair', "),
+        ({"band_gz": [6, 18]}, "^band_gz: unknown key; did you mean band_ghz"),
+        ({"search": {"population": 0}}, "^search.population: must be"),
+    ):
+        with pytest.raises(InputError, match=message):
+            make(keys)
+
+
+@pytest.mark.parametrize("name", ["café à Zürich", "thiết kế", "परीक्षण"])
+def test_a_name_is_the_same_however_its_accents_are_written(name, tmp_path):
+    apart = unicodedata.normalize("NFD", name)
+    (tmp_path / f"{apart}.yaml").write_text("seed: 1")
+    assert Study.of({"name": apart}).name == Study.find(tmp_path / f"{apart}.yaml").name == name
+
+
+@given(st.from_regex(r"\w[\w .-]{0,99}", fullmatch=True))
+def test_a_name_with_no_loose_accents_stays_as_it_is(name):
+    assert Study.of({"name": name}).name == name
+
+
+@pytest.mark.parametrize(
+    "name", ["", "../a", "a/b", ".a", "\N{COMBINING ACUTE ACCENT}a", "a" * 101]
+)
+def test_a_name_that_could_not_be_a_folders_is_refused(name):
+    with pytest.raises(InputError, match="name: must be up to 100 letters"):
+        Study.of({"name": name})
+
+
+def test_init_leaves_a_users_schema_and_edits_alone(tmp_path):
+    (tmp_path / "study.schema.json").write_text("{}")
+    copy, words = tmp_path / "a.yaml", ("study", "init", "--out", tmp_path / "a.yaml")
+    assert [in_process(*words).returncode for _ in range(2)] == [0, 0]
+    assert (tmp_path / "study.schema.json").read_text() == "{}"
+    assert "$schema=meta-opt.schema.json" in copy.read_text()
+    assert (tmp_path / "meta-opt.schema.json").read_text("utf-8") == study_schema()
+    copy.write_text("seed: 7")
+    assert (in_process(*words).returncode, copy.read_text()) == (1, "seed: 7")

@@ -84,6 +84,23 @@ def _is_on_network(file: Path) -> bool:
     return mount.fstype.startswith(_NETWORK_FILE_SYSTEMS) or "remote" in mount.opts.split(",")
 
 
+def check_own_database(folder: Path) -> None:
+    """Refuse an output folder whose ``study.db`` is the user's, before a run adds to it.
+
+    Raises:
+        InputError: If the file holds tables or Optuna studies, and none of meta-opt's.
+    """
+    if not (file := folder / DATABASE_FILE).is_file():
+        return
+    with connected(storage_url(folder, None), "") as engine, engine.connect() as connection:
+        tables = sql.inspect(connection).get_table_names()
+        if not tables or "meta_opt_studies" in tables:
+            return
+        # A run that was killed as it began leaves Optuna's tables, empty.
+        if "studies" not in tables or connection.exec_driver_sql("SELECT 1 FROM studies").first():
+            raise InputError(f"{file} is not meta-opt's, and is left as it is; use another --out")
+
+
 def _engine(text: str) -> sql.Engine:
     """No message repeats the URL, which may hold a password."""
     try:

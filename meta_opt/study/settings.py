@@ -1,14 +1,14 @@
 """The study file, and the bundled ones. Importing this loads no solver."""
 
-import re
+import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, Field, model_validator
 
 from meta_opt.errors import InputError, did_you_mean
-from meta_opt.files import bundled, is_file, write_text
+from meta_opt.files import bundled, check_replaceable, is_file, write_bytes
 from meta_opt.formats.spectrum_settings import Overlays
 from meta_opt.optimisers.comparison_settings import ComparisonSettings
 from meta_opt.optimisers.settings import (
@@ -26,25 +26,56 @@ from meta_opt.problems.pair_settings import PairSettings
 from meta_opt.problems.sheet_settings import AIMS, UncertaintySettings, WorstCaseSettings
 from meta_opt.problems.stack_settings import StackSettings
 from meta_opt.problems.tuning_settings import TuningSettings
-from meta_opt.settings import AnyCase, OneOrMore, Seed, Settings, lowered, refuse_changes
+from meta_opt.settings import AnyCase, OneOrMore, Seed, Settings, explained, lowered, refuse_changes
 from meta_opt.user_code import code_beside
+
+if TYPE_CHECKING:
+    from pydantic._internal._model_construction import ModelMetaclass
+else:
+    ModelMetaclass = type(Settings)
 
 PREDICTED, VERIFIED, TRAINED = "predicted", "verified", "trained"
 """The kinds of trial. Each has its own Optuna study, so that no plot mixes them."""
 
-SCHEMA_FILE = "study.schema.json"
+SCHEMA_FILE, _OTHER_SCHEMA_FILE = "study.schema.json", "meta-opt.schema.json"
 
 Beside = Callable[[str, str], str]
 
 
+def _is_mark(character: str) -> bool:
+    """An accent that is written apart from its letter, or a vowel sign of an Indic script."""
+    return unicodedata.category(character).startswith("M")
+
+
+def _composed(name: str) -> str:
+    """macOS leaves accents apart. Other names stay, since a stored study is found by its name."""
+    return unicodedata.normalize("NFC", name) if any(map(_is_mark, name)) else name
+
+
+def _plain_name(name: str, punctuation: str) -> str:
+    """With `_` for each character that a name may not hold."""
+    return "".join(
+        each if each.isalnum() or (k and (each in punctuation or _is_mark(each))) else "_"
+        for k, each in enumerate(_composed(name)[:100])
+    )
+
+
 def _is_plain(name: str) -> str:
-    if not re.fullmatch(r"\w[\w .-]{0,99}", name):
+    if not name or _plain_name(name, " .-") != _composed(name):
         raise ValueError("must be up to 100 letters, digits, spaces, '_', '.' and '-'")
-    return name
+    return _composed(name)
 
 
-class Study(Settings):
-    """What every study file has. Reading one gives the subclass that its `problem` names."""
+class _OfItsKind(ModelMetaclass):
+    """Makes ``Study(**keys)`` give what ``Study.of(keys)`` does."""
+
+    def __call__(cls, **keys: Any) -> Any:
+        with explained(keys):
+            return Study.of(keys) if cls is Study else super().__call__(**keys)
+
+
+class Study(Settings, metaclass=_OfItsKind):
+    """What every study file has. Reading or making one gives the subclass that `problem` names."""
 
     job_source: ClassVar[str] = "solver"
     budgets: ClassVar[tuple[str, ...]] = ()
@@ -61,7 +92,7 @@ class Study(Settings):
     seed: Seed = 0
 
     @classmethod
-    def of(cls, data: Mapping[str, Any]) -> "Study":
+    def _validated(cls, data: Mapping[str, Any]) -> "Study":
         given = lowered(data)
         implied = next((kind for key, kind in IMPLIED.items() if key in given), "pair")
         problem = Study.model_validate({"problem": given.get("problem", implied)}).problem
@@ -88,7 +119,7 @@ class Study(Settings):
 
         update = study._paths(beside)
         if "name" not in study.model_fields_set:
-            update["name"] = re.sub(r"[^\w -]|^\W", "_", path.stem)[:100]
+            update["name"] = _plain_name(path.stem, " -")
         return study.model_copy(update=update)
 
     def _paths(self, beside: Beside) -> dict[str, Any]:
@@ -343,10 +374,28 @@ def study_schema() -> str:
 
 
 def copy_bundled_study(name: str, out: Path | None = None) -> Path:
-    """Write an editable copy, never over an existing file, and beside it the schema it names."""
-    source = bundled_study(name)
+    """Write an editable copy of a bundled study, and beside it the schema that it names.
+
+    Where ``study.schema.json`` is the user's own, the schema is ``meta-opt.schema.json``.
+
+    Args:
+        name: The bundled study's.
+        out: The file to write. By default, one of that name in the current folder.
+
+    Returns:
+        The copy's path.
+
+    Raises:
+        InputError: If there is no such study, or `out` is a file of the user's or has been edited.
+    """
+    source, schema = bundled_study(name), study_schema().encode()
     out = out or Path(source.name)
-    with out.open("xb") as file:
-        file.write(source.read_bytes())
-    write_text(out.with_name(SCHEMA_FILE), study_schema())
+    schema_file = out.parent / SCHEMA_FILE
+    if not (schema_file.is_file() and schema_file.read_bytes() == schema):
+        try:
+            check_replaceable(schema_file)
+        except InputError:
+            schema_file = out.parent / _OTHER_SCHEMA_FILE
+    write_bytes(out, source.read_bytes().replace(SCHEMA_FILE.encode(), schema_file.name.encode()))
+    write_bytes(schema_file, schema)
     return out

@@ -6,13 +6,16 @@ that yields calls to make on the actor, and is sent their results.
 """
 
 import math
+import multiprocessing
 import os
 import sys
+import threading
 import time
 import uuid
 from collections import Counter
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Mapping
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
+from multiprocessing.util import Finalize
 from typing import Any, Self
 
 from joblib import cpu_count
@@ -28,6 +31,7 @@ Script = Generator[Call, Any, None]
 _POLL_S, _MOST_LOSSES, _MOST_ACTORS = 0.5, 5, 8
 _ONE_THREAD = {f"{each}_NUM_THREADS": "1" for each in ("OMP", "MKL", "OPENBLAS", "NUMBA")}
 _actors: dict[str, Any] = {}  # of this worker; a cluster's may serve several parents
+_starting = threading.Lock()
 
 
 class _LostError(Exception):
@@ -44,7 +48,26 @@ def _act(token: str, actor: Any, call: Call) -> Any:
     return call(actor)
 
 
-def start_worker(parent: int) -> None:
+def one_worker(env: Mapping[str, str] | None = None) -> ProcessPoolExecutor:
+    """A process of its own that ends with this one, and has the variables `env` besides ours.
+
+    Python allows a daemon, such as a Dask worker, no children, since it would leave them behind.
+    Ours watch their parent, so the rule is lifted while one starts.
+    """
+    worker = ProcessPoolExecutor(1, initializer=_start_worker, initargs=(os.getpid(),), env=env)
+    process = multiprocessing.current_process()
+    with _starting:
+        is_daemon, process.daemon = process.daemon, False
+        try:
+            worker.submit(int)
+        finally:
+            process.daemon = is_daemon
+    if is_daemon:  # which would otherwise wait for its idle children when it exits
+        Finalize(worker, worker.shutdown, kwargs={"kill_workers": True}, exitpriority=100)
+    return worker
+
+
+def _start_worker(parent: int) -> None:
     end_with(parent)
     # loky would take a growing actor for a leak, and replace its process.
     process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
@@ -76,9 +99,7 @@ class _Local:
         return list(range(min(cpu_count(), MOST_TORCH_WORKERS)))
 
     def open(self, worker: Any) -> Executor:
-        return ProcessPoolExecutor(
-            1, initializer=start_worker, initargs=(os.getpid(),), env=_ONE_THREAD
-        )
+        return one_worker(_ONE_THREAD)
 
     def close(self, executor: Any) -> None:
         executor.shutdown(kill_workers=True)

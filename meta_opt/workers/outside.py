@@ -16,7 +16,7 @@ from joblib.externals.loky import ProcessPoolExecutor
 
 from meta_opt.errors import EvaluationError, reason_for
 from meta_opt.user_code import load_code
-from meta_opt.workers.actors import start_worker
+from meta_opt.workers.actors import one_worker
 
 OUTPUT_FILE, _ERRORS_FILE = "stdout.txt", "stderr.txt"
 _TAIL_BYTES = 4000
@@ -71,7 +71,7 @@ class Calls:
         try:
             worker = _idle.get_nowait()
         except Empty:
-            worker = ProcessPoolExecutor(1, initializer=_start, initargs=(os.getpid(),))
+            worker = one_worker()
         try:
             pid = worker.submit(_load, name, digest).result()  # which the time limit leaves out
             with self._watching(pid):
@@ -102,12 +102,8 @@ def _kill_tree(pid: int) -> None:
                 process.kill()
 
 
-def _start(parent: int) -> None:
-    start_worker(parent)
-    os.dup2(2, 1)  # standard output is for results
-
-
 def _load(name: str, digest: str) -> int:
+    os.dup2(2, 1)  # standard output is for results
     _loaded(name, digest)
     return os.getpid()
 

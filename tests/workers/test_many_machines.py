@@ -1,5 +1,7 @@
 """PostgreSQL and Dask, each started here on loopback."""
 
+import json
+import multiprocessing
 import os
 import shutil
 import signal
@@ -7,13 +9,23 @@ import socket
 import subprocess
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 from urllib.parse import quote
 
 import numpy as np
 import pytest
 import sqlalchemy as sql
-from support import COMMAND, TINY_MODEL, all_but_the_clock, as_options, meta_opt, stored_batches
+from joblib import cpu_count
+from support import (
+    COMMAND,
+    TINY_MODEL,
+    all_but_the_clock,
+    as_options,
+    meta_opt,
+    require,
+    stored_batches,
+)
 
 from meta_opt.datasets.generate import generate_dataset
 from meta_opt.errors import MetaOptError
@@ -33,8 +45,7 @@ PG_CTL = shutil.which("pg_ctl") or max(
 
 @pytest.fixture(scope="module")
 def postgresql():
-    if not PG_CTL and not os.environ.get("CI"):
-        pytest.skip("PostgreSQL's server is not installed")
+    require(PG_CTL, "PostgreSQL's server")
     with tempfile.TemporaryDirectory() as folder, socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
@@ -158,6 +169,45 @@ def test_a_comparison_on_dask_with_a_worker_killed_equals_the_local_one(cluster,
     words = ["study", "run", toy_run[0], "--out", tmp_path]
     run_with_a_worker_killed(cluster, lambda: stored_batches(tmp_path, "searched") > 3, *words)
     np.testing.assert_equal(all_but_the_clock(tmp_path), all_but_the_clock(toy_run[1]))
+
+
+def test_a_users_function_runs_on_dasks_workers_though_they_are_daemons(cluster, tmp_path):
+    cluster.wait_for_workers(2)
+    assert all(cluster.run(lambda: multiprocessing.current_process().daemon).values())
+    (tmp_path / "mine.py").write_text("def cost(width):\n    return 5 + (width - 2) ** 2\n")
+    problem = {
+        "variables": {"width": [0, 4]},
+        "objectives": {"cost": "minimise"},
+        "evaluator": {"function": f"{tmp_path}/mine.py:cost"},
+    }
+    given = {"problems": [problem], "optimisers": ["random"], "seeds": 1}
+    (tmp_path / "a.yaml").write_text(json.dumps({**given, "budget": {"evaluations": 32}}))
+    run = meta_opt("study", "run", "a.yaml", "--scheduler", cluster.scheduler.address, cwd=tmp_path)
+    assert run.returncode == 0, run.stderr
+    ((x, values, *_),) = all_but_the_clock(tmp_path / "runs" / "a")[1]
+    np.testing.assert_allclose(values, 5 + (x - 2) ** 2, rtol=1e-6)
+
+
+def test_a_daemon_that_called_a_users_function_can_still_exit():
+    code = "from meta_opt.workers.outside import Calls\n"
+    code += "assert Calls(60).function('math:sqrt', '', 4, options={}) == 2"
+    daemon = multiprocessing.get_context("spawn").Process(target=exec, args=(code, {}), daemon=True)
+    daemon.start()
+    daemon.join(100)
+    assert daemon.exitcode == 0
+
+
+def test_a_killed_workers_jobs_run_again_and_one_that_keeps_dying_ends_the_run(tmp_path):
+    def job(number, is_always_killed=False):
+        if number == 2 and (is_always_killed or not (tmp_path / "killed").exists()):
+            (tmp_path / "killed").touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return number
+
+    require(cpu_count() > 1, "two cores")  # with one, jobs run in this process
+    assert list(in_processes([partial(job, k) for k in range(6)], skip=1)) == [1, 2, 3, 4, 5]
+    with pytest.raises(MetaOptError, match="a worker process died 3 times"):
+        list(in_processes([partial(job, k, True) for k in range(6)]))
 
 
 def test_jobs_go_to_the_cluster_unless_they_are_local(cluster):
