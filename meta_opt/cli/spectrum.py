@@ -8,7 +8,7 @@ import typer
 from meta_opt.cli.console import Columns, GapMm, Plot, TraceName, group, notice, plot_kind
 from meta_opt.errors import InputError
 
-app = group("Read spectra from CST, HFSS, Touchstone and CSV files, and join measurements.")
+app = group("Read spectra from simulators, analysers and workbooks, and join measurements.")
 
 File = Annotated[Path, typer.Argument(metavar="FILE", help="An export, as it was saved.")]
 PhaseFile = Annotated[
@@ -26,14 +26,17 @@ def show(
     plot: Plot = None,
 ) -> None:
     """Print a file's reflection as the CSV of `cell solve`. With no phase, db alone is filled."""
+    from meta_opt.formats.labels import is_reflection
     from meta_opt.formats.spectra import read_traces, reflection_in, spectrum_csv
 
     kind, traces = plot_kind(plot), read_traces(file, columns, phase_file)
     spectrum = reflection_in(traces, file, trace, gap_mm or 0, is_any=True)
     print(spectrum_csv(spectrum.freq_hz, spectrum.gamma, has_phase=spectrum.has_phase), end="")
+    shown = traces.chosen(trace, False)
     if len(traces) > 1:
-        name = traces.chosen(trace, False).name
-        notice(f"This is {name}, of {len(traces):,} traces; `spectrum list` shows them")
+        notice(f"This is {shown.name}, of {len(traces):,} traces; `spectrum list` shows them")
+    if not is_reflection(shown.quantity):
+        notice(f"By its name, {shown.quantity[:80]} is no co-polarised reflection")
     if not spectrum.has_phase:
         notice("It has no phase, so it serves goals of amplitude alone")
     if plot:
@@ -49,13 +52,17 @@ def list_traces(file: File, columns: Columns = None, phase_file: PhaseFile = Non
     from meta_opt.formats.spectra import read_traces
     from meta_opt.formats.tables import table_csv
 
+    traces = read_traces(file, columns, phase_file)
     rows = [
         {"trace": number, "name": each.name, "has_phase": has_phase, "count": len(freq_hz)}
         | {"start_ghz": f"{freq_hz[0] / 1e9:.10g}", "stop_ghz": f"{freq_hz[-1] / 1e9:.10g}"}
-        for number, each in enumerate(read_traces(file, columns, phase_file), start=1)
+        for number, each in enumerate(traces, start=1)
         for freq_hz, _, has_phase in [each.spectrum]
     ]
     print(table_csv(rows), end="")
+    for number, each in enumerate(traces, start=1):
+        if each.fault:
+            notice(f"Trace {number} cannot be used: {each.fault}")
 
 
 @app.command()

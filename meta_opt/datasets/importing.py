@@ -3,9 +3,11 @@
 import hashlib
 import itertools
 import os
+import re
 import warnings
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -36,6 +38,7 @@ _MOST_FREQUENCIES = 201  # unless more are asked for
 _SAMPLED_ROWS = 200  # that the frequencies are chosen from
 _COARSEST = 4.0  # the widest step of a spectrum, in steps of the dataset
 _LARGEST_GAMMA = 1.5
+_MOST_WARNINGS = 20
 _USUAL_PIXELS, _LEAST_PIXELS = 40, 16
 _COMPARED_ROWS, _FAR, _NEARER = 8, 0.05, 4
 
@@ -101,6 +104,24 @@ def _number(row: Row, key: str, default: float) -> float:
     return value
 
 
+@contextmanager
+def _each_warning_once() -> Iterator[None]:
+    """A thousand like exports give one warning, which names the first of them."""
+    first, show = dict[str, str](), warnings.showwarning
+
+    def collect(message: Warning | str, category: type[Warning], *where: Any, **more: Any) -> None:
+        if not issubclass(category, InputWarning):
+            show(message, category, *where, **more)
+        elif len(first) < _MOST_WARNINGS:
+            first.setdefault(re.sub(r"^.*?: |[\d.]+", "", str(message)), str(message))
+
+    with warnings.catch_warnings(action="always", category=InputWarning):
+        warnings.showwarning = collect
+        yield
+    for message in first.values():
+        warnings.warn(f"{message} (not repeated for other files)", InputWarning, stacklevel=1)
+
+
 def import_dataset(
     source: Path | str,
     out: Path | str,
@@ -123,7 +144,7 @@ def import_dataset(
     stack = stack or (read_stack(beside) if beside.exists() else DEFAULT_STACK)
     reader = _Reader(stack, trace, gap_mm or 0, columns)
     found, faults = dict[int, tuple[np.ndarray, float, np.ndarray]](), dict[int, str]()
-    with warnings.catch_warnings(action="ignore", category=InputWarning):
+    with _each_warning_once():
         sweep = sweep or _usual_sweep(rows, reader)
         for number, row in enumerate(rows):
             try:

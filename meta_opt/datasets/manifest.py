@@ -12,7 +12,8 @@ from typing import NamedTuple
 from meta_opt.errors import InputError, did_you_mean
 from meta_opt.files import read_text
 from meta_opt.formats.patterns import is_pattern_name, looks_like_pattern
-from meta_opt.formats.spectra import is_spectrum_name
+from meta_opt.formats.spectra import is_spectrum_name, spectrum_files
+from meta_opt.formats.workbooks import WORKBOOK_SUFFIXES, is_workbook, read_sheets
 
 MANIFEST_FILE = "manifest.csv"
 MAX_ROWS, MAX_MANIFEST_BYTES = 200_000, 40_000_000
@@ -36,50 +37,77 @@ class Row(NamedTuple):
 
 
 def rows_of(source: Path) -> tuple[list[Row], Path]:
-    """Of a manifest, or of a folder; and the folder that they lie in."""
-    manifest = source / MANIFEST_FILE if source.is_dir() else source
-    if source.is_dir() and not manifest.exists():
-        return _paired(source), source
-    return _listed(manifest), manifest.parent
+    """The rows of a manifest or of a folder, and the folder that their files lie in.
+
+    Raises `InputError` for a manifest that cannot be read, or a folder that has two.
+    """
+    if not source.is_dir():
+        return _listed(source), source.parent
+    names = ((source / MANIFEST_FILE).with_suffix(x) for x in (".csv", *WORKBOOK_SUFFIXES))
+    manifests = [each for each in names if each.exists()]
+    if len(manifests) > 1:
+        raise InputError(
+            f"{source}: holds both {manifests[0].name} and {manifests[1].name}; name the one to use"
+        )
+    return _listed(manifests[0]) if manifests else _paired(source), source
 
 
-def _header(path: Path, text: str) -> tuple[int, str, list[str]]:
+def _header(text: str) -> tuple[int, str, list[str]] | None:
     """How many lines come before it, its separator and its names."""
     lines = text.split("\n", _MOST_TITLE_LINES)[:_MOST_TITLE_LINES]
     for (skipped, line), separator in itertools.product(enumerate(lines), ";\t,"):
         names = [re.sub(r"\W+", "_", each.lower()).strip("_") for each in line.split(separator)]
         if {"pattern", "spectrum"} <= set(names):
             return skipped, separator, names
-    raise InputError(f"{path}: found no header that names the columns pattern and spectrum")
+    return None
 
 
 def _listed(path: Path) -> list[Row]:
-    text = read_text(path, MAX_MANIFEST_BYTES) + "\n"
-    skipped, separator, names = _header(path, text)
+    """In a workbook, every sheet that has the header adds its rows."""
+    if is_workbook(path):
+        texts = read_sheets(path, MAX_MANIFEST_BYTES)
+    else:
+        texts = {"": read_text(path, MAX_MANIFEST_BYTES)}
+    headers = {sheet: header for sheet, text in texts.items() if (header := _header(text))}
+    if not headers:
+        raise InputError(f"{path}: found no header that names the columns pattern and spectrum")
+    rows = list[Row]()
+    for sheet, header in headers.items():
+        line = f"sheet {sheet!r}, line" if len(headers) > 1 else "line"
+        rows += _typed_rows(path, texts[sheet] + "\n", line, *header)
+        if len(rows) > MAX_ROWS:
+            raise InputError(f"{path}: more than the limit of {MAX_ROWS:,} rows")
+    return list(map(_Finder(path.parent).located, rows))
+
+
+def _typed_rows(
+    path: Path, text: str, line: str, skipped: int, separator: str, names: list[str]
+) -> list[Row]:
+    """The rows under a header, and no more than one too many. `line` begins each one's place."""
     for name in filter(None, names):
         if name in _COLUMNS and names.count(name) > 1:
-            raise InputError(f"{path}, line {skipped + 1}: the column {name} is given twice")
+            raise InputError(f"{path}, {line} {skipped + 1}: the column {name} is given twice")
         if name not in _COLUMNS and re.search("ohm|gap|sheet|trace|phase", name):
             hint = did_you_mean(name, _COLUMNS)
-            raise InputError(f"{path}, line {skipped + 1}: unknown column {name}; {hint}")
+            raise InputError(f"{path}, {line} {skipped + 1}: unknown column {name}; {hint}")
     reader = csv.reader(
         io.StringIO(text.split("\n", skipped + 1)[-1]),
         delimiter=separator,
         skipinitialspace=True,
     )
-    rows, files = list[Row](), _Finder(path.parent)
+    rows = list[Row]()
     try:
         for cells in reader:
             if any(map(str.strip, cells)) and not cells[0].startswith("#"):
                 given = dict(zip(names, map(str.strip, cells), strict=False))
                 typed = [given.get(key, "") for key in _COLUMNS]
                 fault = "more values than the header has names" * any(cells[len(names) :])
-                rows.append(Row(f"line {skipped + 1 + reader.line_num}", *typed, fault))  # type: ignore[arg-type, call-arg]
+                rows.append(Row(f"{line} {skipped + 1 + reader.line_num}", *typed, fault))  # type: ignore[arg-type, call-arg]
             if len(rows) > MAX_ROWS:
-                raise InputError(f"{path}: more than the limit of {MAX_ROWS:,} rows")
+                break
     except csv.Error as error:
-        raise InputError(f"{path}, line {skipped + 1 + reader.line_num}: {error}") from None
-    return list(map(files.located, rows))
+        raise InputError(f"{path}, {line} {skipped + 1 + reader.line_num}: {error}") from None
+    return rows
 
 
 class _Finder:
@@ -94,9 +122,7 @@ class _Finder:
             for each in row[1:4]
         )
         if spectrum and spectrum not in (same := self._namesakes(spectrum)):
-            others = [
-                each for each in same if is_spectrum_name(each) and each not in (pattern, phase)
-            ]
+            others = spectrum_files(each for each in same if each not in (pattern, phase))
             spectrum = others[0] if len(others) == 1 else spectrum
         return row._replace(pattern=pattern, spectrum=spectrum, phase_file=phase)
 
@@ -122,7 +148,7 @@ def _paired(folder: Path) -> list[Row]:
     for name in sorted(named):
         files = sorted(named[name])
         patterns = list(filter(looks_like_pattern, files))
-        spectra = [each for each in files if each not in patterns]
+        spectra = spectrum_files(each for each in files if each not in patterns)
         faults = [
             f"{len(found)} files of this name hold a {kind}" if found else f"it has no {kind}"
             for kind, found in (("pattern", patterns), ("spectrum", spectra))

@@ -1,10 +1,12 @@
-"""Touchstone files. Ours are referred to free space, and others are never renormalised."""
+"""Touchstone files: ours written, and versions 1 and 2 read."""
 
 import io
+import math
 import re
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,13 +15,15 @@ from meta_opt.files import write_text
 from meta_opt.formats.blocks import MAX_TRACE_POINTS, Part
 from meta_opt.formats.labels import Label
 from meta_opt.formats.numbers import as_number
+from meta_opt.formats.port_impedances import change_of_reference
 from meta_opt.solvers.periodic.layers import NORMAL, Wave
 from meta_opt.solvers.vacuum import ETA0_OHM
 
 MAX_PORTS = 100
 
 _OPTIONS = re.compile(
-    r"(?i)\s*\"?#(?:[\s;,\"]*(?:[kmg]?hz|[syzgh]|ri|ma|db|r(?:[\s;,]+\d[\d.,e+-]*)?)\b)*[\s;,\"]*"
+    r"(?i)\s*\"?#(?:[\s;,\"]*(?:(?:[kmg]?hz|[syzgh]|ri|ma|db)\b|r\b(?:[\s;,]+\d[\d.,e+-]*+)*+))*"
+    r"[\s;,\"]*"
 )
 _NOISE_COLUMNS = 5
 _COMMENT = "Specular S parameters of an endless array, exp(+jwt), at the stack's outer faces."
@@ -65,14 +69,14 @@ def write_touchstone(
 
 
 def _named_ports(path: Path) -> int | None:
-    found = re.fullmatch(r"(?i)\.s([0-9]{1,9})p", path.suffix)
+    found = re.fullmatch(r"(?i)\.[syzgh]([0-9]{1,9})p", path.suffix)
     return int(found[1]) if found else None
 
 
 def _options(line: str) -> list[str] | None:
     """The words of an option line, such as ``# GHz S RI R 50``."""
     line = line.partition("!")[0]
-    if len(line) > 200 or not _OPTIONS.fullmatch(line):
+    if len(line) > 2000 or not _OPTIONS.fullmatch(line):
         return None
     return re.findall(r"[a-z]+|\d[\d.e+-]*", re.sub(r"(\d),(\d)", r"\1.\2", line.lower()))
 
@@ -80,79 +84,148 @@ def _options(line: str) -> list[str] | None:
 def is_touchstone(path: Path, lines: Sequence[str]) -> bool:
     """By its name, or by an option line that no table has for a header."""
     is_named = _named_ports(path) is not None or path.suffix.lower() == ".ts"
-    return is_named or any("s" in (_options(line) or ()) for line in lines[:1000] if "#" in line)
+    options = (set(_options(line) or ()) for line in lines[:1000] if "#" in line)
+    return is_named or any(
+        "s" in words or (words & {"y", "z"} and "r" in words) for words in options
+    )
 
 
-def touchstone_parts(path: Path, lines: Sequence[str]) -> list[Part]:
-    """Each S parameter. scikit-rf is given the rows clean and ascending.
+class _Statements(NamedTuple):
+    options: list[str]
+    """The words of the option line."""
+    keywords: dict[str, str]
+    """Those of version 2, in lower case, each with the text that follows it."""
+    rows: list[tuple[int, list[float]]]
+    """Each row of numbers, after its line's number."""
 
-    In a two-port file, it would take a falling frequency for the start of noise data.
+    def option(self, default: str, *others: str) -> str:
+        return next((word for word in self.options if word in (default, *others)), default)
+
+    def count(self, keyword: str) -> int | None:
+        if keyword not in self.keywords:
+            return None
+        if not re.fullmatch("[0-9]{1,9}", stated := self.keywords[keyword]):
+            raise InputError(f"[{keyword}] must be a whole number, got {stated[:40]!r}")
+        return int(stated)
+
+    def reference_ohms(self, ports: int) -> np.ndarray | None:
+        """Each port's, if the file states any."""
+        stated = self.keywords.get("reference", "").split()
+        ohms = [as_number(x) for x in stated or filter(lambda x: x[0].isdigit(), self.options)]
+        if ohms and (None in ohms or len(ohms) not in (1, ports)):
+            raise InputError(f"expected one reference resistance, or one for each of {ports} ports")
+        return np.broadcast_to(np.array(ohms), ports) if ohms else None
+
+
+def touchstone_parts(path: Path, lines: Sequence[str], notes: list[str]) -> list[Part]:
+    """Each S parameter of a file of version 1 or 2, as a reflection or transmission in free space.
+
+    Args:
+        path: Its suffix may give the number of ports.
+        lines: The file's text.
+        notes: Gains a sentence if the data is referred to another impedance than the file's.
+
+    Raises:
+        InputError: It names a line, but no file.
+    """
+    file = _statements(lines)
+    ports = file.count("number of ports") or _named_ports(path)
+    ports = ports or {3: 1, 9: 2}.get(len(file.rows[0][1]))
+    if not ports or ports > MAX_PORTS:
+        raise InputError(f"a Touchstone file's name must end in .s1p to .s{MAX_PORTS}p")
+    freq_hz, matrices = _matrices(file, ports)
+    kind, ohms = file.option("s", *"yzgh"), file.reference_ohms(ports)
+    comments = [line.partition("!")[2] for line in lines[: file.rows[0][0] + 4 * ports**2]]
+    change = change_of_reference(comments, ohms, ports, is_scattering=kind == "s")
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            s = matrices if kind == "s" else _scattering(matrices, kind, ohms, bool(file.keywords))
+            s = s if change is None else change.applied(s)
+    except np.linalg.LinAlgError:
+        s = matrices * np.nan
+    if not (abs(s) < 1e30).all():
+        raise InputError("not readable as Touchstone (its values do not fit its option line)")
+    if change:
+        notes.append(str(change))
+    names = (
+        (f"S{row + 1}{',' * (ports > 9)}{column + 1}", s[:, row, column])
+        for column, row in np.ndindex(ports, ports)
+    )
+    return [Part(Label("complex", name), freq_hz, values) for name, values in names]
+
+
+def _matrices(file: _Statements, ports: int) -> tuple[np.ndarray, np.ndarray]:
+    """The frequencies, and the matrices ``(n_freq, ports, ports)`` of whatever parameter it has.
+
+    scikit-rf is given them whole and ascending, as S parameters of version 1. It would take a
+    falling frequency for the start of noise data, and it misreads triangles and admittances.
     """
     from skrf.io.touchstone import Touchstone
 
-    options, keywords, rows = _statements(lines)
-    stated = re.search(r"(?i)\[number of ports\] (\d{1,9})", "\n".join(keywords))
-    ports = int(stated[1]) if stated else _named_ports(path) or {3: 1, 9: 2}.get(len(rows[0][1]))
-    if not ports or ports > MAX_PORTS:
-        raise InputError(f"a Touchstone file's name must end in .s1p to .s{MAX_PORTS}p")
-    is_triangle = re.search(r"(?i)\[matrix format\] (lower|upper)", "\n".join(keywords))
-    records = _records(rows, ports, 1 + (ports * (ports + 1) if is_triangle else 2 * ports**2))
+    shape = file.keywords.get("matrix format", "full")
+    if shape not in ("full", "lower", "upper") or "mixed-mode order" in file.keywords:
+        raise InputError("expected single-ended ports, and a [Matrix Format] Full, Lower or Upper")
+    place = np.arange(ports**2).reshape(ports, ports)  # of each entry, among a frequency's pairs
+    if shape != "full":
+        rows, columns = np.tril_indices(ports) if shape == "lower" else np.triu_indices(ports)
+        place[rows, columns] = place[columns, rows] = np.arange(len(rows))
+    elif ports == 2 and file.keywords.get("two-port data order") == "12_21":
+        place = place.T
+    records = _records(file.rows, ports, 3 + 2 * place.max(), is_free=bool(file.keywords))
     if len(records) > MAX_TRACE_POINTS:
         raise InputError(f"more than the limit of {MAX_TRACE_POINTS:,} frequencies")
-    records = records[np.argsort(records[:, 0], kind="stable")]
-    file = io.StringIO(
-        "\n".join(
-            [
-                *keywords[:1],
-                options,
-                *keywords[1:],
-                *(" ".join(map(repr, each)) for each in records.tolist()),
-                "",
-            ]
+    if (stated := file.count("number of frequencies")) not in (None, len(records)):
+        raise InputError(
+            f"[Number of Frequencies] is {stated:,}, but the file has {len(records):,}"
         )
-    )
-    file.name = f"file.s{ports}p"
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            freq_hz, s = Touchstone(file).get_sparameter_arrays()
-    except (ValueError, IndexError, KeyError, TypeError, NotImplementedError) as error:
-        raise InputError(f"not readable as Touchstone ({str(error)[:80]})") from None
-    if len(freq_hz) != len(records) or not (abs(s) < 1e30).all():
-        raise InputError("not readable as Touchstone (its values do not fit its option line)")
-    return [
-        Part(
-            Label(kind, f"S{row + 1}{',' * (ports > 9)}{column + 1}"),
-            freq_hz,
-            values[:, row, column],
-        )
-        for column, row in np.ndindex(ports, ports)
-        for kind, values in (("re", s.real), ("im", s.imag))
-    ]
+    order = np.append(0, 2 * place.reshape(-1, 1) + [1, 2])
+    records = records[np.argsort(records[:, 0], kind="stable")][:, order]
+    unit, form = file.option("ghz", "mhz", "khz", "hz"), file.option("ma", "ri", "db")
+    numbers = "".join(" ".join(map(repr, each)) + "\n" for each in records.tolist())
+    text = io.StringIO(f"# {unit} s {form} r 50\n{numbers}")
+    text.name = f"file.s{ports}p"
+    with warnings.catch_warnings(action="ignore"):
+        freq_hz, matrices = Touchstone(text).get_sparameter_arrays()
+    return freq_hz, matrices
 
 
-def _statements(lines: Sequence[str]) -> tuple[str, list[str], list[tuple[int, list[float]]]]:
-    """The option line, the keywords of version 2, and each row of numbers with its line."""
-    options, keywords, rows = None, list[str](), list[tuple[int, list[float]]]()
-    frequencies = 0
+def _scattering(
+    matrices: np.ndarray, kind: str, ohms: np.ndarray | None, is_version_2: bool
+) -> np.ndarray:
+    """From Y, Z, G or H parameters, which version 1 has already divided by their reference."""
+    from skrf import network
+
+    if kind in "gh" and matrices.shape[1] != 2:
+        raise InputError(f"{kind.upper()} parameters need two ports")
+    reference = (50.0 if ohms is None else ohms) if is_version_2 else 1.0
+    each = np.broadcast_to(reference, matrices.shape[:2]).copy()
+    return getattr(network, f"{kind}2s")(matrices, each)
+
+
+def _statements(lines: Sequence[str]) -> _Statements:
+    options, keywords, rows = None, dict[str, str](), list[tuple[int, list[float]]]()
+    frequencies, last = 0, ""
     for number, line in enumerate(lines, start=1):
         line = line.partition("!")[0].strip(' \t;,"')
-        if not line:
+        keyword = re.fullmatch(r"\[([^\]]*)\](.*)", line.lower()) if line[:1] == "[" else None
+        name = " ".join(keyword[1].replace(";", " ").split()) if keyword else ""
+        if not line or (last == "begin information" and name != "end information"):
             continue
         is_parted = re.search(r"[;\t]|[^,\s] +\S", line)
-        values = [
-            as_number(each) for each in re.findall(r'[^\s;"]+' if is_parted else r'[^\s,"]+', line)
-        ]
+        cells = re.findall(r'[^\s;"]+' if is_parted else r'[^\s,"]+', line)
+        values = list(map(as_number, cells))
         if None not in values:
-            if keywords and keywords[-1].lower().startswith("[reference]"):
-                keywords[-1] += "".join(f" {each}" for each in values)
+            stated = len(keywords["reference"].split()) if last == "reference" else math.inf
+            if stated < (as_number(keywords.get("number of ports", "")) or math.inf):
+                keywords["reference"] += " " + " ".join(cells)
             else:
                 rows.append((number, values))  # type: ignore[arg-type]
             if (frequencies := frequencies + len(values) % 2) > 2 * MAX_TRACE_POINTS:  # and noise
                 raise InputError(f"more than the limit of {MAX_TRACE_POINTS:,} frequencies")
-        elif re.match(r"(?i)\[(noise data|end)\]", line):
+        elif name in ("noise data", "end"):
             break
-        elif line.startswith("[") and (keywords or line.lower().startswith("[version]")):
-            keywords.append(" ".join(line.replace(";", " ").split()))
+        elif keyword and (keywords or name == "version"):
+            keywords[last := name] = keyword[2].replace(";", " ").strip()
         elif (words := _options(line)) is not None:
             if options is None:
                 options, rows = words, []  # any numbers before it were a title's
@@ -163,26 +236,26 @@ def _statements(lines: Sequence[str]) -> tuple[str, list[str], list[tuple[int, l
         raise InputError("found no rows of numbers")
     if options is None:
         raise InputError("found no option line; add one such as '# GHz S RI R 50'")
-
-    def stated(default: str, *others: str) -> str:
-        return next((word for word in options if word in (default, *others)), default)
-
-    ohms = next((word for word in options if word[0].isdigit()), "50")
-    forms = (stated("ghz", "mhz", "khz", "hz"), stated("s", *"yzgh"), stated("ma", "ri", "db"))
-    return f"# {' '.join(forms)} r {ohms}", keywords, rows
+    return _Statements(options, keywords, rows)
 
 
-def _records(rows: list[tuple[int, list[float]]], ports: int, width: int) -> np.ndarray:
-    """One frequency's numbers may wrap over several lines, but never share one with the next's."""
-    if ports == 2 and len(rows[0][1]) == width:
+def _records(
+    rows: list[tuple[int, list[float]]], ports: int, width: int, is_free: bool
+) -> np.ndarray:
+    """One frequency's numbers may wrap over several lines, but never share one with the next's.
+
+    Unless the wrapping `is_free`, as in version 2, no line of several ports ends within a pair.
+    """
+    if ports == 2 and len(rows[0][1]) == width and not is_free:
         last = max(k for k, (_, row) in enumerate(rows) if len(row) != _NOISE_COLUMNS)
         if last + 1 < len(rows) and rows[last + 1][1][0] <= rows[last][1][0]:
             rows = rows[: last + 1]
-    count, is_wrapped = 0, ports > 2 or (ports == 2 and len(rows[0][1]) < width)
+    count, is_wrapped = 0, is_free or len(rows[0][1]) < width
     for number, row in rows:
-        begins = len(row) % 2  # only a line that starts with a frequency has an odd count
+        # Only a line that starts with a frequency has an odd count.
+        is_split = len(row) % 2 != (count == 0) and ports > 1 and not is_free
         count += len(row)
-        if count > width or (count < width and not is_wrapped) or begins != (count == len(row)):
+        if count > width or (count < width and not is_wrapped) or is_split:
             raise InputError(
                 f"line {number}: {len(row)} numbers, but {ports} ports have {width} a frequency"
             )

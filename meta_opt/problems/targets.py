@@ -15,7 +15,7 @@ import torch
 
 from meta_opt.errors import InputError, InputWarning
 from meta_opt.files import bundled
-from meta_opt.formats.spectra import is_spectrum_name, read_entry
+from meta_opt.formats.spectra import is_spectrum_name, read_entry, spectrum_files
 from meta_opt.formats.traces import Spectrum
 from meta_opt.geometry.stack import Stack
 from meta_opt.problems.inverse_settings import MAX_TARGETS, Band, Entry, TargetFile, bands_of
@@ -163,14 +163,14 @@ def _files(entry: str) -> list[Path]:
         return [example if not path.exists() and path.name == entry and example.exists() else path]
     files = sorted(filter(is_spectrum_name, path.iterdir()))
     if not files:
-        raise InputError(f"{path}: the folder holds no .csv, .txt or Touchstone file")
-    tables = [each for each in files if each.suffix.lower() == ".csv"]
-    if 0 < len(tables) < len(files):
-        message = (
-            f"{path}: its .csv files are the targets, and {len(files) - len(tables)} others are not"
-        )
+        raise InputError(f"{path}: the folder holds no .csv, .txt, Touchstone or workbook file")
+    tables = [each for each in files if each.suffix.lower() == ".csv"] or spectrum_files(files)
+    if len(tables) < len(files):
+        kinds = " and ".join(sorted({each.suffix.lower() for each in tables}))
+        others = len(files) - len(tables)
+        message = f"{path}: its {kinds} files are the targets, and {others} others are not"
         warnings.warn(message, InputWarning, stacklevel=1)
-    return tables or files
+    return tables
 
 
 def pack_targets(targets: Sequence[Target]) -> dict[str, np.ndarray]:

@@ -15,7 +15,7 @@ from meta_opt.datasets.hdf5 import read_dataset
 from meta_opt.datasets.importing import import_dataset
 from meta_opt.datasets.manifest import rows_of
 from meta_opt.datasets.samples import TRAINING, solve_chunk
-from meta_opt.errors import InputError
+from meta_opt.errors import InputError, InputWarning
 from meta_opt.formats.gds import write_gds
 from meta_opt.formats.patterns import read_cell, write_pattern
 from meta_opt.formats.spectra import spectrum_csv
@@ -81,6 +81,19 @@ def test_every_form_is_imported_and_every_bad_row_is_named(tmp_path, solved):
     samples = read_dataset(tmp_path / "a.h5")
     np.testing.assert_array_equal(whole_cell(samples.code), cells[:3])
     np.testing.assert_allclose(samples.gamma, gamma[:3], atol=3e-4)  # the third is solved apart
+
+
+def test_an_import_names_a_column_that_it_leaves_out_once(tmp_path, solved):
+    cells, gamma = solved
+    for k in range(3):
+        np.save(tmp_path / f"c{k}.npy", cells[k])
+        columns = np.c_[FREQ_HZ, gamma[k].real, gamma[k].imag, 1 - abs(gamma[k]) ** 2]
+        header = f"Hz\tS1,1 ({k}) [Re]\tS1,1 ({k}) [Im]\tabsorbed"
+        np.savetxt(tmp_path / f"c{k}.txt", columns, delimiter="\t", header=header)
+    with pytest.warns(InputWarning, match="c0.txt: left out: 'absorbed'") as caught:
+        import_dataset(tmp_path, tmp_path / "a.h5")
+    assert len(caught) == 1
+    np.testing.assert_allclose(read_dataset(tmp_path / "a.h5").gamma, gamma[:3], atol=1e-6)
 
 
 def test_an_exported_batch_comes_back_as_the_generated_dataset(tmp_path):
