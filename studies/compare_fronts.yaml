@@ -2,7 +2,7 @@
 # yaml-language-server: $schema=study.schema.json
 problem: compare
 seed: 0
-seeds: 10
+seeds: 11                    # the fewest that give 95% intervals
 budget: {evaluations: 1600}
 checks: 3                    # verified fronts for each tenfold of the budget
 
