@@ -7,7 +7,7 @@ from typing import Any
 
 from meta_opt.files import sole_writer
 from meta_opt.progress import Progress, quietly
-from meta_opt.study.database import being_written, storage_url
+from meta_opt.study.database import being_written, check_own_database, storage_url
 from meta_opt.study.folder import check_folder, mark_folder
 from meta_opt.study.overlays import keep_overlays, read_overlays
 from meta_opt.study.settings import (
@@ -65,6 +65,8 @@ def run_study(
             return sole_writer(out, wait=True) if is_shared else nullcontext()
 
         check_folder(out, study)
+        if storage is None:
+            check_own_database(out)
         overlays = read_overlays(getattr(study, "overlays", ()))
         build = prepare_study(study, out, progress)
         with nullcontext() if is_shared else sole_writer(out):
