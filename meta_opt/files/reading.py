@@ -9,6 +9,7 @@ from pathlib import Path
 
 from meta_opt.errors import InputError
 
+_ENCODINGS = ["utf_8", "cp1252", "utf_16"]  # by preference, where several can read a file
 _Identity = tuple[int, int, int, int]
 
 _command_inputs = ContextVar[set[_Identity] | None]("command_inputs", default=None)
@@ -58,12 +59,13 @@ def read_text(path: Path, max_bytes: int) -> str:
     from charset_normalizer import from_bytes
 
     check_size(path, max_bytes)
-    text = from_bytes(
+    readings = from_bytes(
         path.read_bytes(),
-        cp_isolation=["utf_8", "utf_16", "cp1252"],
+        cp_isolation=_ENCODINGS,
         threshold=10,  # tables of numbers and symbols look like noise to its test for prose
         preemptive_behaviour=False,
-    ).best()
+    )
+    text = min(readings, key=lambda each: _ENCODINGS.index(each.encoding), default=None)
     if text is None or "\0" in str(text):
         raise InputError(f"{path}: not text in UTF-8, UTF-16 or Windows-1252")
     return io.StringIO(str(text), newline=None).read()
