@@ -140,7 +140,7 @@ def progress_bars() -> Iterator[Progress]:
         name = stage.partition(" (")[0]  # a remark in brackets changes within one stage
         if name not in tasks:
             tasks[name] = bars.add_task(stage, total=total)
-        bars.update(tasks[name], description=stage, completed=done)
+        bars.update(tasks[name], description=stage, completed=done, total=total)
         quarter = 4 * done // max(total, 1)
         if bars.disable and logged.get(stage) != quarter:
             logged[stage] = quarter

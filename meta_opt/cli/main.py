@@ -1,6 +1,8 @@
 """The `meta-opt` command. Heavy libraries load inside the command that needs them."""
 
+import io
 import os
+import re
 import sys
 import threading
 import warnings
@@ -14,6 +16,8 @@ from meta_opt.cli.console import group, notice
 from meta_opt.collector import collect_seldom
 from meta_opt.errors import MetaOptError, plainly
 from meta_opt.files import protecting_inputs
+
+_TORCH_OUT_OF_MEMORY = "can't allocate memory|out of memory"
 
 app = group("Design metasurfaces that reduce radar cross-section, and verify them by a solver.")
 for name, room in {
@@ -50,7 +54,14 @@ def _thread_failed(failure: threading.ExceptHookArgs) -> None:
         threading.__excepthook__(failure)
 
 
+def _accept_any_text() -> None:
+    """A letter that a stream's encoding lacks is escaped, as Python does on standard error."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
 def main() -> None:
+    _accept_any_text()
     collect_seldom()
     threading.excepthook = _thread_failed
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")  # idle threads would spin against ours
@@ -60,4 +71,10 @@ def main() -> None:
             app()
     except (MetaOptError, OSError) as error:
         notice(f"error: {plainly(error)}")
+        sys.exit(1)
+    except (MemoryError, RuntimeError) as error:
+        if not (isinstance(error, MemoryError) or re.search(_TORCH_OUT_OF_MEMORY, str(error))):
+            raise
+        detail = f" ({str(error).splitlines()[0]})" if str(error) else ""
+        notice(f"error: out of memory{detail}; make the problem smaller, or allow it more memory")
         sys.exit(1)
