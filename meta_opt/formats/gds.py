@@ -1,5 +1,6 @@
 """Layouts as GDSII, in microns. Film k, from the top, is on layer k."""
 
+import itertools
 from datetime import datetime
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from meta_opt.formats.layout import Layout, boxes
 from meta_opt.formats.patterns import GDS_SUFFIXES
 
 _TIMESTAMP = datetime(2000, 1, 1)  # fixed, so that equal layouts are equal files
+_MAX_COORDINATE = 2**31 - 1  # in database units
 
 
 def write_gds(path: Path | str, pattern: np.ndarray, period_mm: float) -> None:
@@ -23,7 +25,8 @@ def write_gds(path: Path | str, pattern: np.ndarray, period_mm: float) -> None:
 
 def write_layout(path: Path, layout: Layout) -> list[Path]:
     """A panel refers to its supercells, and each of those is an array of one cell."""
-    library, panel = gdstk.Library(unit=1e-6, precision=1e-9), layout.panel
+    panel = layout.panel
+    library = gdstk.Library(unit=1e-6, precision=1e-9 * _database_unit_nm(max(panel.size_mm)))
     period_um, supercells = 1000 * panel.period_mm, {}
     for kind in np.unique(panel.coding).astype(int).tolist():
         label = str(kind) * (len(layout.cells) > 1)
@@ -42,3 +45,9 @@ def write_layout(path: Path, layout: Layout) -> list[Path]:
     with replacing(path) as scratch:
         library.write_gds(scratch, timestamp=_TIMESTAMP)
     return [path]
+
+
+def _database_unit_nm(side_mm: float) -> int:
+    """The finest power of ten in which the far corner fits GDSII's 32 bits."""
+    units_nm = (10**k for k in itertools.count())
+    return next(unit for unit in units_nm if 1e6 * side_mm <= unit * _MAX_COORDINATE)

@@ -1,28 +1,37 @@
+import os
+import re
+import shutil
 import subprocess
-import sys
 
+import gdstk
+import gerbonara
+import klayout.db as db
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from layouts import drawn, keeps_rule, pixels_of, read_film
-from support import TWO_FILMS, random_cell, read_spectrum
+from support import DATA, TWO_FILMS, in_process, random_cell, read_spectrum, require
 
 from meta_opt.errors import InputError
 from meta_opt.formats import gerber
 from meta_opt.formats.layout import Layout, outlines
 from meta_opt.formats.openems import openems_script
+from meta_opt.formats.patterns import write_pattern
 from meta_opt.formats.rule_report import check_layout
 from meta_opt.formats.touchstone import write_touchstone
 from meta_opt.geometry import rules
 from meta_opt.geometry.panel import Panel, alternating
 from meta_opt.geometry.patterns import whole_cell
-from meta_opt.geometry.stack import DEFAULT_STACK
+from meta_opt.geometry.stack import DEFAULT_STACK, Stack
 from meta_opt.report.fabrication import write_fabrication, write_layout
 from meta_opt.solvers.periodic.cell import solve_cells
 
 SYSTEM_PYTHON = "/usr/bin/python3"
+PHYSICS = DATA / "faults" / "physics"
+PATCH = np.pad(np.ones((6, 6), bool), 2)
+METAL, SLAB = {"sheet_ohms": 0}, {"thickness_mm": 2.1, "eps_r": 2.65, "tan_delta": 0.02}
 
 
 @pytest.mark.parametrize("suffix", [".gds", ".dxf", ".gbr"])
@@ -77,6 +86,76 @@ def test_a_panel_is_stored_by_reference_and_a_huge_gerber_is_named(tmp_path, mon
     assert "supercell1.gbr" in sizes and "panel.gbr" not in sizes
 
 
+def corners_mm(path):
+    """Of all that a layout draws."""
+    if path.suffix == ".gbr":
+        return np.ravel(gerbonara.GerberFile.open(path).bounding_box(gerbonara.utils.MM))
+    layout, options = db.Layout(), db.LoadLayoutOptions()
+    options.dxf_unit, options.dxf_dbu, options.dxf_polyline_mode = 1000, 1, 2
+    layout.read(str(path), options)
+    box = layout.top_cell().dbbox()
+    return np.array([box.left, box.bottom, box.right, box.top]) / 1000
+
+
+@pytest.mark.parametrize("suffix", [".gds", ".dxf", ".gbr"])
+@pytest.mark.parametrize(("rows", "columns", "period_mm"), [(2, 50, 8), (45, 1, 8), (1, 40, 1000)])
+def test_a_panel_of_many_metres_is_all_there(tmp_path, suffix, rows, columns, period_mm):
+    write_pattern(cell := tmp_path / "cell.txt", PATCH)
+    (stack := tmp_path / "s.yaml").write_text(
+        Stack(period_mm=period_mm, layers=[METAL, SLAB]).to_yaml()
+    )
+    out, size = tmp_path / f"big{suffix}", f"{rows}x{columns}"
+    in_process("array", "export", cell, cell, "--stack", stack, "--panel", size, "--out", out)
+    expected = period_mm * np.array([0.2, 0.2, 6 * columns - 0.2, 6 * rows - 0.2])
+    np.testing.assert_allclose(corners_mm(out), expected, rtol=0, atol=1e-3)
+    if suffix == ".gbr":
+        digits = int(re.search(r"%FSLAX(\d)6", out.read_text())[1])
+        assert expected.max() < 10**digits
+
+
+def test_gds_keeps_nanometres_while_they_fit_and_gerber_refuses_a_kilometre(tmp_path):
+    for columns, unit_m in ((44, 1e-9), (45, 1e-8)):
+        write_layout(tmp_path / "a.gds", Layout.of([PATCH], Panel.of(alternating(1, columns))))
+        assert gdstk.gds_units(tmp_path / "a.gds") == pytest.approx((1e-6, unit_m), rel=1e-9, abs=0)
+    with pytest.raises(InputError, match="1,000,000 mm long"):
+        write_layout(tmp_path / "a.gbr", Layout.of([PATCH], Panel.of(alternating(1, 250), 4, 1000)))
+
+
+def file_functions(folder, stem):
+    return {
+        each.stem: re.search(r"TF.FileFunction,(.*)\*", each.read_text())[1]
+        for each in folder.glob(f"{stem}*.gbr")
+    }
+
+
+def test_a_copper_design_has_copper_layers_and_a_ground(tmp_path):
+    cells, stack = (PHYSICS / "bJ.txt", PHYSICS / "bB.txt"), ("--stack", PHYSICS / "cu.yaml")
+    in_process("array", "export", *cells, *stack, "--panel", "2x3", "--out", tmp_path)
+    assert file_functions(tmp_path / "layout", "panel") == {
+        "panel": "Copper,L1,Top",
+        "panel-ground": "Copper,L2,Bot,Plane",
+        "panel-profile": "Profile,NP",
+    }
+    (plane,) = gerbonara.GerberFile.open(tmp_path / "layout" / "panel-ground.gbr").objects
+    assert set(plane.outline) == {(0, 0), (144, 0), (144, 96), (0, 96)} and plane.polarity_dark
+
+
+@pytest.mark.parametrize(
+    ("films_ohms", "backing", "functions"),
+    [
+        ([0, 0.03], "metal", ["Copper,L1,Top", "Copper,L2,Inr", "Copper,L3,Bot,Plane"]),
+        ([0, 0], "open", ["Copper,L1,Top", "Copper,L2,Bot"]),
+        ([25, 0], "metal", ["Other,Resistive film 1", "Copper,L1,Top", "Copper,L2,Bot,Plane"]),
+        ([25, 50], "metal", ["Other,Resistive film 1", "Other,Resistive film 2"]),
+    ],
+)
+def test_copper_layers_are_numbered_from_the_lit_side(tmp_path, films_ohms, backing, functions):
+    stack = TWO_FILMS.with_films(films_ohms).model_copy(update={"backing": backing})
+    files = write_layout(tmp_path / "a.gbr", Layout.of_cell(np.array([PATCH] * 2), 8), stack)
+    found = file_functions(tmp_path, "a")
+    assert [found[each.stem].removesuffix(" from the lit side") for each in files] == functions
+
+
 def test_touchstone_is_as_the_standard_says(tmp_path):
     s = np.arange(8).reshape(2, 2, 2) * (0.1 - 0.05j)
     write_touchstone(tmp_path / "a.s2p", np.array([6e9, 7e9]), s)
@@ -94,20 +173,52 @@ def test_openems_is_refused_what_it_cannot_model():
         openems_script(np.ones((2, 4, 4)), TWO_FILMS, np.array([1e10]))
 
 
+def openems_errors(script, expected, steps_per_mm):
+    """The largest at a step, at half of it, and extrapolated. The temporary folder is a link."""
+    probe = [SYSTEM_PYTHON, "-c", "import openEMS"]
+    has_openems = (
+        shutil.which(SYSTEM_PYTHON) and not subprocess.run(probe, capture_output=True).returncode
+    )
+    require(has_openems, "Debian's python3-openems")
+    folder, runs = script.parent, []
+    (folder / "link").symlink_to(folder)
+    for steps in (steps_per_mm, 2 * steps_per_mm):
+        words = [SYSTEM_PYTHON, script, str(steps), folder / "out.csv"]
+        linked = {**os.environ, "TMPDIR": str(folder / "link")}
+        result = subprocess.run(words, env=linked, check=True, capture_output=True, text=True)
+        assert "unused primitive" not in (result.stdout + result.stderr).lower()
+        runs.append(read_spectrum(folder / "out.csv")[1] - expected)
+    return [abs(each).max() for each in (*runs, 2 * runs[1] - runs[0])]
+
+
 @pytest.mark.parametrize("backing", ["metal", "open"])
 def test_the_openems_script_converges_toward_the_solver(backing, tmp_path):
     stack = TWO_FILMS.with_films([80, 25]).model_copy(update={"backing": backing})
     cell, freq_hz = np.array([random_cell(k, 1, n=4) for k in (3, 4)]), np.linspace(6e9, 18e9, 13)
-    script = openems_script(cell, stack, freq_hz)
-    compile(script, "cell.py", "exec")
-    probe = [SYSTEM_PYTHON, "-c", "import openEMS"]
-    if sys.platform != "linux" or subprocess.run(probe, capture_output=True).returncode:
-        pytest.skip("Debian's python3-openems is not installed")
-    (tmp_path / "cell.py").write_text(script)
-    runs = []
-    for steps in ("3", "6"):
-        words = [SYSTEM_PYTHON, "cell.py", steps, "out.csv"]
-        subprocess.run(words, cwd=tmp_path, check=True, capture_output=True)
-        runs.append(read_spectrum(tmp_path / "out.csv")[1] - solve_cells(cell, freq_hz, stack))
-    coarse, fine, extrapolated = (abs(each).max() for each in (*runs, 2 * runs[1] - runs[0]))
+    (script := tmp_path / "cell.py").write_text(openems_script(cell, stack, freq_hz))
+    coarse, fine, extrapolated = openems_errors(script, solve_cells(cell, freq_hz, stack), 3)
+    assert extrapolated < fine / 2 and fine < 0.65 * coarse
+
+
+@pytest.mark.parametrize(
+    ("layers", "backing"),
+    [
+        ([METAL, SLAB], "metal"),
+        ([SLAB, METAL, SLAB], "metal"),
+        ([SLAB, METAL], "open"),
+        ([{"sheet_ohms": 0.03}], "open"),
+    ],
+)
+def test_openems_keeps_metal_at_any_interface_and_stays_stable(
+    layers, backing, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    stack = Stack(period_mm=7.3, layers=layers, backing=backing)
+    write_pattern("cell.txt", PATCH)
+    (tmp_path / "s.yaml").write_text(stack.to_yaml())
+    in_process(
+        "cell", "export", "cell.txt", "--stack", "s.yaml", "--ghz", "6:18:13", "--out", "a.py"
+    )
+    expected = solve_cells(PATCH, np.linspace(6e9, 18e9, 13), stack)
+    coarse, fine, extrapolated = openems_errors(tmp_path / "a.py", expected, 2 / 0.73)
     assert extrapolated < fine / 2 and fine < 0.65 * coarse
