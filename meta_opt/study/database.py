@@ -139,6 +139,8 @@ def connected(url: str, name: str) -> Iterator[sql.Engine]:
         advice = "; make room, and the same command resumes" * ("disk" in text or "space" in text)
         if "malformed" in text or "not a database" in text:
             text, advice = "the database is cut short or damaged", _DAMAGED
+        elif "readonly" in text:
+            text, advice = "the study is read-only", "; copy its folder to where you can write"
         elif "unable to open" in text and Path(f"{engine.url.database}-wal").exists():
             advice = "; its run was cut short, so copy the whole folder to where you can write"
         raise MetaOptError(f"{engine.url.database or '--storage'}: {text}{advice}") from None
