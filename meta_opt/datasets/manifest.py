@@ -5,6 +5,7 @@ import csv
 import io
 import itertools
 import re
+import unicodedata
 from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
@@ -77,7 +78,22 @@ def _listed(path: Path) -> list[Row]:
         rows += _typed_rows(path, texts[sheet] + "\n", line, *header)
         if len(rows) > MAX_ROWS:
             raise InputError(f"{path}: more than the limit of {MAX_ROWS:,} rows")
-    return list(map(_Finder(path.parent).located, rows))
+    has_commas = any("," in row.sheet_ohms + row.gap_mm for row in rows)
+    files = _Finder(path.parent)
+    return [files.located(_with_plain_numbers(row, has_commas)) for row in rows]
+
+
+def _with_plain_numbers(row: Row, has_commas: bool) -> Row:
+    """1,250 may be a thousand or one; so may 1.250, where other numbers have commas."""
+    for typed in (row.sheet_ohms, row.gap_mm):
+        if has_commas and re.fullmatch(r"-?[1-9]\d{0,2}[.,]\d{3}", typed):
+            return row._replace(fault=f"{typed} is ambiguous; write it with no thousands separator")
+    return row
+
+
+def _plain_stem(path: Path) -> str:
+    """Systems differ in the case of a name, and in how they store its accents."""
+    return unicodedata.normalize("NFC", path.stem).casefold()
 
 
 def _typed_rows(
@@ -118,21 +134,25 @@ class _Finder:
 
     def located(self, row: Row) -> Row:
         pattern, spectrum, phase = (
-            self._folder / str(each).replace("\\", "/").replace("\0", "") if each else None
-            for each in row[1:4]
+            self._as_stored(str(each)) if each else None for each in row[1:4]
         )
         if spectrum and spectrum not in (same := self._namesakes(spectrum)):
             others = spectrum_files(each for each in same if each not in (pattern, phase))
             spectrum = others[0] if len(others) == 1 else spectrum
         return row._replace(pattern=pattern, spectrum=spectrum, phase_file=phase)
 
+    def _as_stored(self, typed: str) -> Path:
+        path = self._folder / typed.replace("\\", "/").replace("\0", "")
+        same = [x for x in self._namesakes(path) if x.suffix.lower() == path.suffix.lower()]
+        return same[0] if len(same) == 1 else path
+
     def _namesakes(self, path: Path) -> list[Path]:
         if path.parent not in self._listings:
             listing = self._listings[path.parent] = defaultdict(list)
             with contextlib.suppress(OSError):
                 for each in path.parent.iterdir():
-                    listing[each.stem.casefold()].append(each)
-        return self._listings[path.parent].get(path.stem.casefold(), [])
+                    listing[_plain_stem(each)].append(each)
+        return self._listings[path.parent].get(_plain_stem(path), [])
 
 
 def _paired(folder: Path) -> list[Row]:
@@ -143,7 +163,7 @@ def _paired(folder: Path) -> list[Row]:
             raise InputError(f"{folder}: more than the limit of {4 * MAX_ROWS:,} files")
         is_hidden = any(part.startswith((".", "__")) for part in path.relative_to(folder).parts)
         if not is_hidden and (is_pattern_name(path) or is_spectrum_name(path)):
-            named[path.stem.casefold()].append(path)
+            named[_plain_stem(path)].append(path)
     rows = []
     for name in sorted(named):
         files = sorted(named[name])

@@ -22,7 +22,7 @@ from meta_opt.formats.headers import (
     find_header,
     unitless_frequency,
 )
-from meta_opt.formats.labels import FREQUENCY_UNIT, HERTZ, Label, ports_in
+from meta_opt.formats.labels import FREQUENCY_UNIT, HERTZ, Label, own_words, ports_in
 from meta_opt.formats.numbers import as_complex, as_number
 
 MAX_TRACE_POINTS = 100_001
@@ -70,7 +70,9 @@ def table_parts(lines: Sequence[str], columns: str | None, notes: list[str]) -> 
         len(named) > _NAMED
     )
     if not parts:
-        is_known = left_out and all(each not in ("", "no unit") for each in left_out.values())
+        is_known = left_out and all(
+            each not in ("", "no unit", "empty") for each in left_out.values()
+        )
         raise NoTableError(
             f"no column is a magnitude, a phase or a part of a complex number{': ' * bool(named)}"
             f"{listed}; "
@@ -120,18 +122,24 @@ def _pass_over(text: list[Line], row: str, columns: str | None, blocks: list["_B
         found = re.findall(r"[{;]\s*([^={};]{1,200})=([^;}]*)", given)
         blocks.append(_Block(header, {key.strip(): value.strip() for key, value in found}))
         _refuse_lost_rows(text, blocks[-2:])
-    elif blocks and (stray := next((each for each in text if not COMMENT.match(each[1])), None)):
+    elif blocks and (stray := next((each for each in text if not _is_remark(each[1])), None)):
         raise InputError(f"line {stray[0]}: expected numbers, found {stray[1][:40]!r}")
     if len(blocks) > 2 * MAX_TRACES:
         raise InputError(f"more than the limit of {MAX_TRACES:,} traces")
+
+
+def _is_remark(line: str) -> bool:
+    """A comment, unless it is CST's header of a block against time or angle."""
+    return bool(COMMENT.match(line)) and not re.match(r'#"[^"]*"\t"', line)
 
 
 def _refuse_lost_rows(text: Iterable[Line], beside: Sequence["_Block"]) -> None:
     """A block's first or last row, with a spoilt cell, would pass for a title or a footer."""
     for block, (number, line) in itertools.product(beside, text):
         if number > block.line > 0 and not (COMMENT.match(line) or FREQUENCY_UNIT.search(line)):
-            numbers = [as_number(each) is not None for each in cells_of(line, block.separator)]
-            if any(numbers) and len(numbers) == len(block.names) and not _TITLE.match(line):
+            numbers = [as_complex(each) is not None for each in cells_of(line, block.separator)]
+            is_as_wide = len(filled(block.names)) <= len(numbers) <= len(block.names)
+            if any(numbers) and is_as_wide and not _TITLE.match(line):
                 raise InputError(f"line {number}: expected numbers, found {line[:40]!r}")
 
 
@@ -172,7 +180,8 @@ class _Block:
                 self._labels[k] = label._replace(kind="complex")
             elif values and ports_in(label.name):
                 low, high = min(each.real for each in values), max(each.real for each in values)
-                if -120 < low < -math.pi and high < 1:  # as no part of Γ, nor radians, would be
+                is_deep = -120 < low < -math.pi and high < 1  # as no part of Γ, nor radians, is
+                if is_deep and not own_words(label.name):
                     self._labels[k] = label._replace(kind="db")
                     notes.append(f"{label.name[:80]!r} has no unit; its values are taken as dB")
                 else:
@@ -187,16 +196,16 @@ class _Block:
                 return table
         values, marks, codes = array("d"), dict[str, int](), dict[str, int]()
         count, kinds = len(self.names), [label.kind for label in self._labels]
-        imaginary = array("d")
+        imaginary, named = array("d"), len(filled(self.names))
         for number, line in zip(self.numbers, self.rows, strict=True):
             cells = cells_of(line, self.separator)
-            if len(cells) < count or "".join(cells[count:]).strip():
+            if len(cells) < named or "".join(cells[count:]).strip():
                 advice = "; with decimal commas, part the columns by semicolons"
                 raise InputError(
-                    f"line {number}: {len(filled(cells))} values under {count} names"
+                    f"line {number}: {len(filled(cells))} values under {named} names"
                     + advice * (self.separator == "," and len(cells) > count)
                 )
-            for cell, kind in zip(cells, kinds, strict=False):
+            for cell, kind in zip(cells + [""] * (count - len(cells)), kinds, strict=False):
                 value: complex | None
                 if kind == "complex":
                     value = as_complex(cell)
@@ -238,6 +247,7 @@ class _Block:
         for k in wanted:
             label, axis, fault = self._labels[k], self._axis_of[k], self._reference_fault(k)
             if is_blank[k].all():
+                left_out[self.names[k]] = "empty"
                 continue
             # Beside others, a trace may lack some frequencies.
             is_lost = is_blank[axis] & ~is_blank[k] if has_several else is_blank[axis] | is_blank[k]
@@ -250,6 +260,9 @@ class _Block:
                     values = table[k, rows] if label.kind == "complex" else table[k, rows].real
                     yield Part(varied, freq_hz, values, self._parameters, fault)
 
+    def _cell(self, row: int, k: int) -> str:
+        return "".join(cells_of(self.rows[row], self.separator)[k : k + 1]).strip()
+
     def _other_columns(self, but: Iterable[int] = ()) -> dict[str, str]:
         """The names of the columns that are not read, and what each is known to hold."""
         others = {k for k, label in enumerate(self._labels) if not label.kind}.difference(but)
@@ -260,7 +273,7 @@ class _Block:
         """Whether a column only counts the rows, or holds one value for each variation."""
         if ports_in(self._labels[k].name):
             return False
-        cells = (cells_of(row, self.separator)[k] for row in self.rows)
+        cells = (self._cell(row, k) for row in range(len(self.rows)))
         first = as_number(next(cells))
         if first in (0, 1) and all(as_number(x) == n for n, x in enumerate(cells, int(first) + 1)):
             return True
@@ -270,9 +283,8 @@ class _Block:
         """CST may give a Floquet port's reference impedance beside its S parameter."""
         if len(self.names) > 9 or not re.search("(?i)zm(ax|in)", self._labels[k].name):
             return ""
-        first = cells_of(self.rows[0], self.separator)
-        for name, cell in zip(self.names, first, strict=False):
-            if re.match(r"(?i)ref.*imp", name) and as_number(cell) == 50:
+        for column, name in enumerate(self.names):
+            if re.match(r"(?i)ref.*imp", name) and as_number(self._cell(0, column)) == 50:
                 return (
                     "its Floquet port was renormalised to 50 ohms, so this is not the reflection "
                     "in free space; export it again without renormalising"
@@ -302,7 +314,7 @@ class _Block:
 
         def assigned(k: int, row: int) -> str:
             name, _, unit = self.names[k].partition("[")
-            value = cells_of(self.rows[row], self.separator)[k].strip()
+            value = self._cell(row, k)
             return f"{name.strip()}={value}{unit.rstrip('] ')}"
 
         return {

@@ -67,6 +67,11 @@ def _names(line: str, separator: str) -> list[str]:
     return filled(re.split(rf"{separator}(?![^()]{{0,80}}\))", line))
 
 
+def _width(line: str, separator: str) -> int:
+    """A header's cells, the empty ones too. 0 for commas, which may be decimal ones."""
+    return len(cells_of(line, separator)) if separator in (";", "\t") else 0
+
+
 def _fits(line: Line, row: str, is_first: bool) -> Iterator[tuple[tuple[int, ...], Header, str]]:
     """Each way to read a line as the header of a row: its rank, and what separates its names.
 
@@ -86,6 +91,8 @@ def _fits(line: Line, row: str, is_first: bool) -> Iterator[tuple[tuple[int, ...
         for separator, cells in rows.items() if axes else ():
             if len(cells) > max(1, axes[0]):
                 values = filled(cells[: 3 * MAX_TRACES])
+                if len(cells) <= _width(line[1], separator):  # remarks beside a sheet's table
+                    values = values[: len(names)]
                 numbers = sum(as_complex(cell) is not None for cell in values)
                 is_exact = len(values) <= len(names) <= len(cells)
                 is_timed = as_number(cells[axes[0]]) is not None
@@ -115,7 +122,13 @@ def find_header(
     if columns:
         return _with_the_files_names(header, text)
     above = [_names(line, parting) for number, line in text if number < header.line]
-    return _with_names_above(header, above)
+    header = _with_names_above(header, above)
+    line = dict(lines)[header.line]
+    width = min(_width(line, header.separator), _width(row, header.separator))
+    spare = max(width - len(header.names), 0) * (parting == header.separator)
+    return header._replace(
+        names=header.names + [""] * spare, labels=header.labels + [Label(None)] * spare
+    )
 
 
 def _with_stated_units(text: Sequence[Line]) -> list[Line]:

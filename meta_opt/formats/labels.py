@@ -71,13 +71,15 @@ _ASSIGNMENT = re.compile(
 )
 _CALL = re.compile(r"\w\(.*\).* \[([^\]]*)\]")  # a trace of an HFSS report, and its unit
 _SQUARED = re.compile(r"(?<=[)|]) ?(\^ ?2|\*\*2|²)(?![\d.])")
+_OF_NO_VALUE = r"(?<!\d)(?<!\d[ _-])"  # as a unit of the column, unlike "100 ohm film"
 _NO_WAVE_RATIO = {
     "an impedance or admittance": re.compile(
-        r"(?i)ohm|Ω|imped|admitt|siemens|resistance|reactance|(?<![a-z])imp(?![a-z])"
+        rf"(?i){_OF_NO_VALUE}(ohm|Ω)|(imped|admitt|resist|react)ance(?! ?\d)|siemens"
+        r"|(?<![a-z])imp(?![a-z])"
     ),
     "a standing-wave ratio": re.compile(r"(?i)swr"),
     "a time": re.compile(r"(?i:delay)|[(\[][npm]?s[)\]]"),
-    "in per cent or thousandths": re.compile(r"%|\bmU\b"),
+    "in per cent or thousandths": re.compile(rf"{_OF_NO_VALUE}%|\bmU\b"),
     "a formula": re.compile(
         rf"[*^²]|^[\s\d.]*-\s*[\w|({_S}]|[)|{_S}]\s*\+|[)|]\s*[-/]\s*\d|{_S}.*{_S}"
         r"|\b(sqrt|conjg?|exp|log\d*|ln|deriv|\w*normalize)\("
@@ -88,9 +90,10 @@ _IMMITTANCE = re.compile(
 )
 _OTHER_QUANTITY = re.compile(
     r"(?i)[zy](?![a-z])(?!.*pol)|t(_|[xy]{2}|\d|$)|gamma\(|(eps|mu|n)(?![a-z])"
-    r"|.*(cross|trans|absor|gain|directiv|effic|insertion|isolat|shield|axial|permi|permea|field)"
+    r"|.*(cross|trans|absor(?!ber)|(?<!a)gain|directiv|effic|insertion|isolat|shield|axial|perm)"
 )
 _WORD = re.compile(r"(?i)dB[12]0|[^\W\d_]+")
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}  # as East Asian keyboards type
 _LONGEST = 2000  # characters of a label that are looked at
 
 
@@ -107,7 +110,7 @@ class Label(NamedTuple):
 
 def read_labels(texts: Sequence[str]) -> list[Label]:
     """The label of each column of one header, from its own text and its neighbours'."""
-    texts = [text[:_LONGEST] for text in texts]
+    texts = [text[:_LONGEST].translate(_FULL_WIDTH) for text in texts]
     labels = list(map(_label, texts))
     first_call = next((k for k, text in enumerate(texts) if _CALL.search(text)), 0)
     axes = [k for k, label in enumerate(labels) if label.kind in HERTZ]
@@ -140,7 +143,7 @@ def _is_direction(text: str, label: Label, follows_size: bool, sized: set[str]) 
     """An angle is a phase if it says so, or if it is named for a magnitude or follows one."""
     if _words(text) & (_KINDS["phase"] - {"angle"}) or ports_in(label.name):
         return False
-    if _own_words(label.name):
+    if own_words(label.name):
         return label.name not in sized
     return "angle" in _words(text) and not (label.name or follows_size) and bool(sized)
 
@@ -149,11 +152,15 @@ def _words(text: str) -> set[str]:
     return {word.lower().rstrip("0123456789") for word in _WORD.findall(text)}
 
 
-@lru_cache(4096)
 def _label(text: str) -> Label:
     assigned = _ASSIGNMENT.findall(text)
     variation = " ".join(f"{key.strip()}={value.strip(chr(39))}" for key, value in assigned)
-    text = _ASSIGNMENT.sub("", text).replace('"', "")
+    kind, name, _, instead = _quantity(_ASSIGNMENT.sub("", text).replace('"', ""))
+    return Label(kind, name, variation * (kind not in HERTZ), instead)
+
+
+@lru_cache(1024)  # a sweep repeats each label for every variation
+def _quantity(text: str) -> Label:
     if unit := FREQUENCY_UNIT.search(text):
         return Label(unit[1].lower())
     for spelling, words in _SPELLINGS:
@@ -166,7 +173,7 @@ def _label(text: str) -> Label:
         instead = "an impedance or admittance"
     if squares:
         kind, instead = "power", instead if kind == "mag" else "a formula"
-    return Label(None if instead else kind, name, variation, instead)
+    return Label(None if instead else kind, name, instead=instead)
 
 
 def _kind(text: str) -> str | None:
@@ -203,7 +210,7 @@ def ports_in(name: str) -> tuple[str, ...]:
     return tuple(port.casefold() for port in found.groups() if port) if found else ()
 
 
-def _own_words(name: str) -> set[str]:
+def own_words(name: str) -> set[str]:
     """What sets a name apart, besides its S parameter: words, and CST's number of a run."""
     rest, count = _PARAMETER.subn(" ", name)
     return _words(rest) - _VAGUE | set(re.findall(r"\(\d+\)" if count else r"\d+", rest))
@@ -211,7 +218,7 @@ def _own_words(name: str) -> set[str]:
 
 def may_be_one_quantity(first: str, second: str) -> bool:
     """Whether two names, of a magnitude and a phase, say nothing that contradicts each other."""
-    ports, (ours, theirs) = {ports_in(first), ports_in(second)}, map(_own_words, (first, second))
+    ports, (ours, theirs) = {ports_in(first), ports_in(second)}, map(own_words, (first, second))
     is_alike = is_reflection(first) == is_reflection(second) or not (first and second)
     return is_alike and len(ports - {()}) < 2 and (ours <= theirs or theirs <= ours)
 

@@ -20,9 +20,10 @@ _WRITER = re.compile(
     r"|Keysight|Agilent|Rohde|Anritsu|Copper Mountain|VNA|network analy[sz]er"
 )
 _FLOQUET_MODE = re.compile(
-    r'(?im)^\W*(?:Port\[\d+\] ?= ?FloquetPort\w*:|Touchstone port \d+ ?=.*"Zm(?:ax|in)"+\) mode )'
-    r"[12]\b"
+    r"(?im)^\W*(?:Port\[\d+\] ?= ?FloquetPort\w*:[12]"
+    r"|Touchstone port \d+ ?=.*\bZm(?:ax|in)\W*(?:mode [12])?)\W*?$"
 )
+"""A port that is one of the two specular modes, in HFSS or in CST."""
 _THETA = re.compile(r"(?i)theta\w* ?= ?([^\s;}]*)")
 _STATED = re.compile(r"(?i)wave impedance\s*[=:]\s*(\d[\d.]*)")
 _SOLVED = re.compile(r"(?i)port impedance\s*(\d[\d.e+-]*)")
@@ -90,8 +91,8 @@ def change_of_reference(
         return Renormalisation(ohms, ETA0_OHM)
     raise InputError(
         f"{'a simulator renormalised it' if is_scattering else 'it is normalised'} to "
-        f"{ohms[0]:g} ohms, so it is not the reflection in free space, and its header does not "
-        "settle the wave's impedance; export S parameters without renormalising, or add the line "
-        "'! Wave impedance = 376.73' (at normal incidence) to have it converted, or "
-        f"'! Wave impedance = {ohms[0]:g}' to keep it as it is"
+        f"{ohms[0]:g} ohms, so it is not the reflection in free space; export S parameters "
+        "without renormalising, or give the wave's impedance, which its header does not settle: "
+        "the line '! Wave impedance = 376.73' converts it for normal incidence, and "
+        f"'! Wave impedance = {ohms[0]:g}' keeps it as it is"
     )

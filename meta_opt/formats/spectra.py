@@ -91,14 +91,13 @@ def _workbook_parts(
     path: Path, sheets: Mapping[str, str], columns: str | None, notes: list[str]
 ) -> list[Part]:
     """Where several sheets hold traces, a sheet's name is one more parameter of them."""
-    parts, refusals = list[Part](), list[NoTableError]()
+    parts, refusals = list[Part](), dict[str, NoTableError]()
     for sheet, text in sheets.items():
         try:
             with _naming(f"sheet {sheet!r}"):
                 found = _text_parts(path, text, columns, notes)
         except NoTableError as error:
-            refusals.append(error)
-            notes.append(f"left out: the sheet {sheet!r}, in which no spectrum was found")
+            refusals[sheet] = error
             continue
         is_half = all(part.label.kind in (*PHASES, "im") for part in found)
         for part in found:
@@ -106,7 +105,10 @@ def _workbook_parts(
             parameters = {**part.parameters, **({} if is_half else {"sheet": sheet})}
             parts.append(part._replace(label=part.label._replace(name=name), parameters=parameters))
     if not parts:
-        raise refusals[0] if refusals else InputError("the workbook is empty")
+        raise next(iter(refusals.values()), InputError("the workbook is empty"))
+    notes += (
+        f"left out: the sheet {sheet!r}, which has no header of a spectrum" for sheet in refusals
+    )
     return parts
 
 

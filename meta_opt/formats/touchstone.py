@@ -1,5 +1,6 @@
 """Touchstone files: ours written, and versions 1 and 2 read."""
 
+import contextlib
 import io
 import math
 import re
@@ -202,6 +203,16 @@ def _scattering(
     return getattr(network, f"{kind}2s")(matrices, each)
 
 
+def _numbers(line: str) -> list[float] | None:
+    """A row's, also as a spreadsheet saves it again. None if it holds anything else."""
+    with contextlib.suppress(ValueError):
+        if sum(map(abs, plain := list(map(float, line.split())))) < 1e30:
+            return plain
+    is_parted = re.search(r"[;\t]|[^,\s] +\S", line)
+    values = list(map(as_number, re.findall(r'[^\s;"]+' if is_parted else r'[^\s,"]+', line)))
+    return None if None in values else [each for each in values if each is not None]
+
+
 def _statements(lines: Sequence[str]) -> _Statements:
     options, keywords, rows = None, dict[str, str](), list[tuple[int, list[float]]]()
     frequencies, last = 0, ""
@@ -211,15 +222,12 @@ def _statements(lines: Sequence[str]) -> _Statements:
         name = " ".join(keyword[1].replace(";", " ").split()) if keyword else ""
         if not line or (last == "begin information" and name != "end information"):
             continue
-        is_parted = re.search(r"[;\t]|[^,\s] +\S", line)
-        cells = re.findall(r'[^\s;"]+' if is_parted else r'[^\s,"]+', line)
-        values = list(map(as_number, cells))
-        if None not in values:
+        if (values := _numbers(line)) is not None:
             stated = len(keywords["reference"].split()) if last == "reference" else math.inf
             if stated < (as_number(keywords.get("number of ports", "")) or math.inf):
-                keywords["reference"] += " " + " ".join(cells)
+                keywords["reference"] += "".join(f" {each}" for each in values)
             else:
-                rows.append((number, values))  # type: ignore[arg-type]
+                rows.append((number, values))
             if (frequencies := frequencies + len(values) % 2) > 2 * MAX_TRACE_POINTS:  # and noise
                 raise InputError(f"more than the limit of {MAX_TRACE_POINTS:,} frequencies")
         elif name in ("noise data", "end"):

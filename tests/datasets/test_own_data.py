@@ -96,6 +96,15 @@ def test_an_import_names_a_column_that_it_leaves_out_once(tmp_path, solved):
     np.testing.assert_allclose(read_dataset(tmp_path / "a.h5").gamma, gamma[:3], atol=1e-6)
 
 
+def test_a_manifest_finds_a_name_however_it_is_stored_and_refuses_an_ambiguous_number(tmp_path):
+    (stored := tmp_path / "Ce\N{COMBINING ACUTE ACCENT}.png").touch()
+    rows = "".join(f"cé.PNG;a.csv;{ohms}\n" for ohms in ("12,5", "1.250", "1,250", "0,125"))
+    (tmp_path / "manifest.csv").write_text("pattern;spectrum;sheet_ohms\n" + rows, "utf-8")
+    found = rows_of(tmp_path)[0]
+    assert found[0].pattern == stored
+    assert ["ambiguous" in row.fault for row in found] == [False, True, True, False]
+
+
 def test_an_exported_batch_comes_back_as_the_generated_dataset(tmp_path):
     recipe = Recipe.find(
         "default", ["dataset.sweep={start_ghz: 6, stop_ghz: 18, count: 25}"]

@@ -184,6 +184,7 @@ WITHOUT_PHASE = {
     "a logarithm": table("freq (GHz)\t20*log10(abs(S11))", "{ghz}\t{db}"),
     "polarisations": table("GHz,Ryx (dB),Rxx (dB),Txx (dB)", "{ghz},{other},{db},{other}"),
     "a gain": table("GHz,Realized gain (dB),Reflection (dB)", "{ghz},{other},{db}"),
+    "a film's name": table("GHz,Absorber of 100 ohm/sq (dB)", "{ghz},{db}"),
     "a fixed angle": table("GHz,dB,rotation (deg)", "{ghz},{db},45"),
 }
 
@@ -224,6 +225,11 @@ def test_a_column_that_is_left_out_is_named(tmp_path, label, column, said):
         np.testing.assert_allclose(read_spectrum(path).gamma, abs(GAMMA))
 
 
+def test_an_empty_column_is_named(tmp_path):
+    with pytest.warns(InputWarning, match=r"left out: 'deg' \(empty\)"):
+        read_spectrum(saved(tmp_path, table("GHz,dB,deg", "{ghz},{db},")))
+
+
 def test_an_s_parameter_with_no_unit_is_decibels_only_if_nothing_else_could_be(tmp_path):
     with pytest.warns(InputWarning, match="taken as dB"):
         found = read_spectrum(saved(tmp_path, table("Freq (GHz),S11", "{ghz},{db}")))
@@ -247,6 +253,13 @@ def test_an_s_parameter_with_no_unit_is_decibels_only_if_nothing_else_could_be(t
         (FIELDFOX.format("S11", "VSWR"), "{hz},{swr}", "standing-wave"),
         (FIELDFOX.format("S21", "dB"), "{hz},{db}", "no reflection"),
         (ANRITSU.format("S21") + "FREQ1.GHZ,LOGMAG1", "{n},{ghz},{db}", "no reflection"),
+        ("GHz,S11\nNaN,0.1+0.2i", "{ghz},{re}{im:+}i", "line 2: expected numbers"),
+        (
+            cst("S1,1 [dB]") + '\n5\t-3\n#"Theta / deg"\t"S1,1 [dB]"',
+            "{n}0\t{db}",
+            "line 4: expected",
+        ),
+        ("GHz,S11 X", "{ghz},{db}", "no unit"),
         ("Freq,S21\nGHz,dB", "{ghz},{db}", "no reflection"),
         ('"# Trace 1"\nFrequency, Formatted Data, Formatted Data', "{hz}, {db}, 0", "no unit"),
         (

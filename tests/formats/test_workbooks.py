@@ -74,6 +74,12 @@ def test_several_sheets_are_several_traces_and_one_of_notes_is_named(tmp_path):
             read_spectrum(path)
 
 
+def test_a_remark_beside_the_table_is_named_and_left_out(tmp_path):
+    path = xlsx(tmp_path / "a.xlsx", a=[BOTH[0], [*BOTH[1], None, "the dip"], BOTH[2]])
+    with pytest.warns(InputWarning, match="left out: 'column 5'"):
+        np.testing.assert_allclose(read_spectrum(path).gamma, [0.1j, -1], atol=1e-12)
+
+
 def test_a_bad_cell_is_placed_by_its_sheet_and_row(tmp_path):
     path = xlsx(tmp_path / "a.xlsx", good=BOTH, bad=[[], *SIZES, [8, "#DIV/0!"]])
     with pytest.raises(InputError, match="sheet 'bad', line 5: expected a number, found '#DIV/0!'"):
