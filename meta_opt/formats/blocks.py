@@ -222,11 +222,12 @@ class _Block:
                 f"line {max(marks.values())}: the numbers have both points and commas; "
                 "save them with no thousands separator"
             )
-        table = np.frombuffer(values).reshape(-1, count).T
-        if imaginary:
-            table, is_complex = table + 0j, [kind == "complex" for kind in kinds]
-            table[is_complex] += 1j * np.frombuffer(imaginary).reshape(len(self.rows), -1).T
-        return table
+        real = np.frombuffer(values).reshape(-1, count).T
+        if not imaginary:
+            return real
+        whole, is_complex = real.astype(complex), [kind == "complex" for kind in kinds]
+        whole.imag[is_complex] = np.frombuffer(imaginary).reshape(len(self.rows), -1).T
+        return whole
 
     def parts(self, left_out: dict[str, str], notes: list[str]) -> Iterator[Part]:
         """Each wanted column, for each variation. `left_out` gains the others, with any reason."""

@@ -77,30 +77,35 @@ def _fits(line: Line, row: str, is_first: bool) -> Iterator[tuple[tuple[int, ...
 
     A file's first header may also stand over too many numbers, so that the error says so.
     """
-    rows, is_plain = {each: cells_of(row, each) for each in _SEPARATORS}, not COMMENT.match(line[1])
+    rows = {each: cells for each in _SEPARATORS if len(cells := cells_of(row, each)) > 1}
+    are_numbers = {
+        separator: [as_complex(cell) is not None for cell in filled(cells[: 3 * MAX_TRACES])]
+        for separator, cells in rows.items()
+    }
+    is_plain, widest = not COMMENT.match(line[1]), max(map(len, rows.values()), default=0)
     for place, parting in enumerate(_SEPARATORS):
         names = _names(line[1], parting)
-        is_possible = is_first or any(len(names) <= len(cells) for cells in rows.values())
         if len(names) > 2 * MAX_TRACES + 100:
             raise InputError(f"more than the limit of {MAX_TRACES:,} traces")
-        labels = read_labels(names) if len(names) > 1 and is_possible else []
+        labels = read_labels(names) if len(names) > 1 and (is_first or len(names) <= widest) else []
         axes = [k for k, label in enumerate(labels) if label.kind in HERTZ]
         has_quantity = sum(bool(x.kind or x.instead or ports_in(x.name)) for x in labels) > len(
             axes
         )
-        for separator, cells in rows.items() if axes else ():
-            if len(cells) > max(1, axes[0]):
-                values = filled(cells[: 3 * MAX_TRACES])
-                if len(cells) <= _width(line[1], separator):  # remarks beside a sheet's table
+        for separator, cells in rows.items():
+            if axes and len(cells) > axes[0]:
+                values = are_numbers[separator]
+                if len(names) < len(cells) <= _width(line[1], separator):  # remarks beside a table
                     values = values[: len(names)]
-                numbers = sum(as_complex(cell) is not None for cell in values)
-                is_exact = len(values) <= len(names) <= len(cells)
+                numbers, is_exact = sum(values), len(values) <= len(names) <= len(cells)
                 is_timed = as_number(cells[axes[0]]) is not None
                 is_spoilt = has_quantity and numbers == len(names) - 1  # in its frequency alone
-                if (is_exact and (is_timed or is_spoilt)) or (is_first and numbers == len(values)):
+                if (is_exact and (is_timed or is_spoilt)) or (is_first and all(values)):
                     rank = (is_exact, has_quantity, is_plain, line[0], numbers)
                     header = Header(line[0], names, labels, separator)
                     yield (*rank, separator == parting, -place), header, parting
+                    if is_exact and has_quantity and separator == parting == "\t" and all(values):
+                        return  # as in each of a CST sweep's thousands of blocks; none is better
 
 
 def find_header(

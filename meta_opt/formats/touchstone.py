@@ -102,7 +102,7 @@ class _Statements(NamedTuple):
     def option(self, default: str, *others: str) -> str:
         return next((word for word in self.options if word in (default, *others)), default)
 
-    def count(self, keyword: str) -> int | None:
+    def whole_number(self, keyword: str) -> int | None:
         if keyword not in self.keywords:
             return None
         if not re.fullmatch("[0-9]{1,9}", stated := self.keywords[keyword]):
@@ -130,7 +130,7 @@ def touchstone_parts(path: Path, lines: Sequence[str], notes: list[str]) -> list
         InputError: It names a line, but no file.
     """
     file = _statements(lines)
-    ports = file.count("number of ports") or _named_ports(path)
+    ports = file.whole_number("number of ports") or _named_ports(path)
     ports = ports or {3: 1, 9: 2}.get(len(file.rows[0][1]))
     if not ports or ports > MAX_PORTS:
         raise InputError(f"a Touchstone file's name must end in .s1p to .s{MAX_PORTS}p")
@@ -175,7 +175,7 @@ def _matrices(file: _Statements, ports: int) -> tuple[np.ndarray, np.ndarray]:
     records = _records(file.rows, ports, 3 + 2 * place.max(), is_free=bool(file.keywords))
     if len(records) > MAX_TRACE_POINTS:
         raise InputError(f"more than the limit of {MAX_TRACE_POINTS:,} frequencies")
-    if (stated := file.count("number of frequencies")) not in (None, len(records)):
+    if (stated := file.whole_number("number of frequencies")) not in (None, len(records)):
         raise InputError(
             f"[Number of Frequencies] is {stated:,}, but the file has {len(records):,}"
         )
