@@ -22,7 +22,7 @@ def evaluate_sheet_model(
         raise InputError(f"the count must be from 2 to {MAX_SHAPES:,}, and the seed 0 or more")
     data = model.recipe.dataset.model_copy(update={"seed": seed})
     shapes = held_out_samples(data, TEST, count, progress)
-    solved, predicted = data.rcs_dbsm(shapes.field_m), model.predict(shapes.heights_m)
+    solved, predicted = data.rcs_dbsm(shapes.field_m), model.predict_shapes(shapes.heights_m)
     by_curve = [
         {
             "phi_deg": phi,
@@ -36,12 +36,14 @@ def evaluate_sheet_model(
 
 
 def scores(model: SheetModel, shapes: Shapes) -> dict[str, Any]:
-    return _figures(model.predict(shapes.heights_m), model.recipe.dataset.rcs_dbsm(shapes.field_m))
+    return _figures(
+        model.predict_shapes(shapes.heights_m), model.recipe.dataset.rcs_dbsm(shapes.field_m)
+    )
 
 
 def sample_errors(model: SheetModel, shapes: Shapes) -> np.ndarray:
     """Each shape's MSE in dB squared."""
-    misses = model.predict(shapes.heights_m) - model.recipe.dataset.rcs_dbsm(shapes.field_m)
+    misses = model.predict_shapes(shapes.heights_m) - model.recipe.dataset.rcs_dbsm(shapes.field_m)
     return np.square(misses).mean(axis=(1, 2, 3))
 
 

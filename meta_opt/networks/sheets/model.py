@@ -41,9 +41,13 @@ class SheetModel(Model):
         heights = self.recipe.dataset.sheet.checked_shapes(heights_m)
         if heights.size:
             self.check_covers(heights.min(), heights.max())
-        rows = heights.reshape(-1, heights.shape[-1])
+        return self.predict_shapes(heights)
+
+    def predict_shapes(self, heights_m: np.ndarray) -> np.ndarray:
+        """`predict` for studies, whose results the solver checks: it refuses nothing."""
+        rows = heights_m.reshape(-1, heights_m.shape[-1])
         (rcs,) = self._batched(lambda some: (self(some),), rows)
-        return rcs.reshape(*heights.shape[:-1], *rcs.shape[1:])
+        return rcs.reshape(*heights_m.shape[:-1], *rcs.shape[1:])
 
     def check_covers(self, lowest_m: float, highest_m: float) -> None:
         low, high = self.recipe.dataset.sheet.heights_m
