@@ -60,6 +60,7 @@ _SPELLINGS = [
     for pattern, words in {
         r"[°º]|^ang:": " deg ",
         r"∠": " phase ",
+        r"(?<![a-z])d B(?![a-z])": "dB",
         r"(?<![a-z])(db)? ?m(\^?2|²)(?!\d)": r" \1sqm",
         r"(?<![a-z])(log(arithmic)?[ _.-]*mag(nitude)?|20 ?\*? ?(log|lg)(10)?)(?![a-z])": " dB ",
         r"(?<![a-z])(re|im|real|imag|mag|abs|ang|arg|phase|db)(?=s_?\d)": r"\1 ",

@@ -171,6 +171,7 @@ WITH_PHASE = {
     "miniVNA": table('"Frequency(Hz)","Return Loss(dB)","Phase(deg)"', "{hz},{loss},{deg}"),
     "NumPy": table("f_ghz gamma", "{ghz} ({re}{im:+}j)"),
     "joined words": table("FreqGHz,S11MagdB,S11PhaseDeg", "{ghz},{db},{deg}"),
+    "parted words": table("Freq GHz,S11 d B,S11 deg", "{ghz},{db},{deg}"),
     "symbols": table("f/GHz,|Γ|,∠Γ (°)", "{ghz},{mag},{deg}"),
     "units under names": table(
         "Frequency,S21,,S11,\nGHz,dB,deg,dB,deg", "{ghz},{other},{turn},{db},{deg}"
