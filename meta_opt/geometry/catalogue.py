@@ -1,4 +1,7 @@
-"""Laminates and foams that can be bought. `docs/stacks.md` gives the sources."""
+"""Laminates and foams that can be bought. `docs/stacks.md` gives the sources.
+
+A laminate's permittivity is its maker's design value, not the process value that it is sold by.
+"""
 
 from collections.abc import Mapping
 from typing import Annotated, Literal
@@ -36,12 +39,18 @@ def _foam(eps_r: float, tan_delta: float) -> Stock:
 
 CATALOGUE = {
     "RT/duroid 5880": _laminate(2.2, 0.0009, 0.127, 0.254, 0.381, 0.508, 0.787, 1.575, 3.175),
-    "RO3003": _laminate(3.0, 0.0011, 0.127, 0.254, 0.508, 0.762, 1.524),
-    "RO4003C": _laminate(3.38, 0.0029, 0.203, 0.305, 0.406, 0.508, 0.813, 1.524),
-    "RO3006": _laminate(6.15, 0.002, 0.127, 0.254, 0.635, 1.27),
+    "RO3003": _laminate(3.0, 0.001, 0.127, 0.254, 0.508, 0.762, 1.524),
+    "RO4003C": _laminate(3.55, 0.0027, 0.203, 0.305, 0.406, 0.508, 0.813, 1.524),
+    "RO3006": _laminate(6.5, 0.002, 0.127, 0.254, 0.635, 1.27),
     "Rohacell 31": _foam(1.05, 0.0005),
     "Rohacell 71": _foam(1.1, 0.0007),
 }
+_EARLIER_FIGURES = {"RO3003": (3.0, 0.0011), "RO4003C": (3.38, 0.0029), "RO3006": (6.15, 0.002)}
+EARLIER_CATALOGUE = {
+    name: _laminate(*figures, *CATALOGUE[name].thicknesses_mm)
+    for name, figures in _EARLIER_FIGURES.items()
+}
+"""What these names meant up to release 0.6, and still mean in the studies that it began."""
 
 
 def name_of(layer: Dielectric, stocks: Mapping[str, Stock] = CATALOGUE) -> str | None:

@@ -1,14 +1,16 @@
 """Which study an output folder belongs to, so that two are never mixed."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from meta_opt.errors import InputError
+from meta_opt.errors import InputError, InputWarning
 from meta_opt.files import inherit, is_recorded, output_folder, protecting_inputs, write_text
+from meta_opt.geometry.catalogue import CATALOGUE, EARLIER_CATALOGUE
 from meta_opt.study.database import DATABASE_FILE, storage_url
-from meta_opt.study.settings import Study
+from meta_opt.study.settings import StackStudy, Study
 from meta_opt.study.store import Store, open_store
 
 SETTINGS_FILE = "study.resolved.yaml"
@@ -43,6 +45,26 @@ def _earlier_files(folder: Path) -> list[Path]:
 
     found = [path for pattern in _RENEWED for path in folder.glob(pattern)]
     return [*(path for path in found if not is_edited(path)), settings]
+
+
+def as_begun(folder: Path, study: Study) -> Study:
+    """`study`, with the catalogue's figures as they were when its run in `folder` began."""
+    if not isinstance(study, StackStudy) or not (folder / SETTINGS_FILE).exists():
+        return study
+    stored = getattr(_stored_study(folder), "materials", {})
+    earlier = {
+        name: stock
+        for name, stock in EARLIER_CATALOGUE.items()
+        if stored.get(name) == stock and study.materials.get(name) == CATALOGUE[name]
+    }
+    if earlier:
+        warnings.warn(
+            f"{folder} goes on with the figures that it began with for {', '.join(earlier)}; "
+            "for the makers' design values, use another --out",
+            InputWarning,
+            stacklevel=2,
+        )
+    return study.model_copy(update={"materials": study.materials | earlier})
 
 
 def check_folder(folder: Path, study: Study) -> None:

@@ -24,13 +24,13 @@ from openEMS import openEMS  # noqa: E402
 
 # fmt: off
 STACK = {'period_mm': 8.0,
- 'layers': [{'thickness_mm': 1.524, 'eps_r': 3.0, 'tan_delta': 0.0011},
+ 'layers': [{'thickness_mm': 1.524, 'eps_r': 3.0, 'tan_delta': 0.001},
             {'thickness_mm': 1.6, 'eps_r': 1.05, 'tan_delta': 0.0005},
             {'sheet_ohms': 50.0},
-            {'thickness_mm': 0.762, 'eps_r': 3.0, 'tan_delta': 0.0011},
-            {'thickness_mm': 1.524, 'eps_r': 3.38, 'tan_delta': 0.0029},
+            {'thickness_mm': 0.762, 'eps_r': 3.0, 'tan_delta': 0.001},
+            {'thickness_mm': 1.524, 'eps_r': 3.55, 'tan_delta': 0.0027},
             {'sheet_ohms': 25.0},
-            {'thickness_mm': 0.508, 'eps_r': 3.0, 'tan_delta': 0.0011},
+            {'thickness_mm': 0.508, 'eps_r': 3.0, 'tan_delta': 0.001},
             {'thickness_mm': 1.0, 'eps_r': 1.1, 'tan_delta': 0.0007}],
  'backing': 'metal'}
 # Each film's top left quarter; 1 is film.
@@ -78,6 +78,7 @@ FREQ_HZ = np.linspace(*(6000000000.0, 18000000000.0, 241))
 # fmt: on
 
 THREADS = 1
+MARGIN_MM = 1e-6  # so that rounding leaves no mesh line just outside a flat or metal box
 C0, EPS0 = 299_792_458.0, 8.8541878128e-12
 HALF_MM = STACK["period_mm"] / 2
 PIXEL_MM = HALF_MM / len(QUARTERS[0])
@@ -137,25 +138,28 @@ def build(step_mm, seconds):
         material.AddBox([low, low, faces[k + 1]], [high, high, faces[k]])
     for (k, ohms), rows in zip(films.items(), QUARTERS, strict=True):
         # A resistive film is one plane of the mesh, with the conductance of the whole sheet.
-        eps_r, reach = (slabs[k - 1]["eps_r"] + slabs[k]["eps_r"]) / 2, 0.4 * sizes[k] * bool(ohms)
         if ohms:
+            eps_r = (slabs[k - 1]["eps_r"] + slabs[k]["eps_r"]) / 2
             film = model.AddMaterial(f"film{k}", epsilon=eps_r, kappa=float(1e3 / ohms / sizes[k]))
+            reach = np.array([0, 0, 0.4 * sizes[k]])
         else:
-            film = model.AddMetal(f"film{k}")
+            film, reach = model.AddMetal(f"film{k}"), np.full(3, MARGIN_MM)
         edges = np.r_[low, np.arange(1, len(rows)) * PIXEL_MM, high]
         for y, row in enumerate(rows):
             runs = np.diff([pixel == "1" for pixel in row], prepend=False, append=False)
             for left, right in np.flatnonzero(runs).reshape(-1, 2):
-                start = [edges[left], edges[y], faces[k] - reach]
-                film.AddBox(start, [edges[right], edges[y + 1], faces[k] + reach], priority=1)
+                start = np.array([edges[left], edges[y], faces[k]]) - reach
+                stop = np.array([edges[right], edges[y + 1], faces[k]]) + reach
+                film.AddBox(start, stop, priority=1)
 
     source, *probes = (heights[abs(heights - z).argmin()] for z in (SOURCE_MM, *PROBES_MM))
     excitation = model.AddExcitation("source", exc_type=0, exc_val=[1, 0, 0])
-    excitation.AddBox([low, low, source - 1e-6], [high, high, source + 1e-6])
+    excitation.AddBox([low, low, source - MARGIN_MM], [high, high, source + MARGIN_MM])
     for k, z in enumerate(probes):  # at the null of the first higher mode
         model.AddProbe(f"probe{k}", p_type=0).AddBox([0, HALF_MM / 2, z], [HALF_MM, HALF_MM / 2, z])
 
-    tick = 0.95e-3 / C0 / math.sqrt(2 / step_mm**2 + 1 / np.diff(heights).min() ** 2)
+    # Courant's limit. Along y, the half cell at each magnetic wall raises 1 / step**2 by 1.6.
+    tick = 0.95e-3 / C0 / math.sqrt(2.6 / step_mm**2 + 1 / np.diff(heights).min() ** 2)
     solver = openEMS(NrTS=round(seconds / tick), EndCriteria=0)
     solver.SetTimeStep(tick)
     solver.SetGaussExcite(0.55 * FREQ_HZ[-1], 0.55 * FREQ_HZ[-1])
@@ -169,7 +173,7 @@ def main(steps_per_mm=40 / HALF_MM, out="openems.csv", nanoseconds=36e9 / FREQ_H
     solver, probes = build(step_mm, float(nanoseconds) * 1e-9)
     here, start = Path.cwd(), time.perf_counter()
     with tempfile.TemporaryDirectory() as folder:
-        solver.Run(folder, numThreads=THREADS)
+        solver.Run(os.path.realpath(folder), numThreads=THREADS)  # openEMS fails on a link
         os.chdir(here)  # which openEMS leaves
         records = [np.loadtxt(Path(folder, f"probe{k}"), comments="%") for k in range(2)]
     near, far = (np.exp(-2j * np.pi * np.outer(FREQ_HZ, r[:, 0])) @ r[:, 1] for r in records)
