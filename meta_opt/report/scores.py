@@ -24,6 +24,11 @@ def objective_label(name: str) -> str:
     return _LABELS.get(name, name)
 
 
+def scored_by(objectives: Sequence[Objective]) -> Objective:
+    """What scores a run on a problem that has these objectives."""
+    return Objective("hypervolume", True) if len(objectives) > 1 else objectives[0]
+
+
 class Curve(NamedTuple):
     spent: np.ndarray
     seconds: np.ndarray
@@ -40,7 +45,7 @@ class Scoring:
     def __init__(self, results: Sequence[Result]) -> None:
         self.objectives = [Objective(*each) for each in results[0].facts["objectives"]]
         self.is_front = len(self.objectives) > 1
-        self.name, self.maximise = ("hypervolume", True) if self.is_front else self.objectives[0]
+        self.name, self.maximise = scored_by(self.objectives)
         self.sign = -1 if self.maximise else 1
         """Turns a score into a cost."""
         if self.is_front:

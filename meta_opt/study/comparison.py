@@ -17,7 +17,12 @@ from meta_opt.optimisers.runner import Run, Runner
 from meta_opt.optimisers.settings import Budget
 from meta_opt.progress import Progress
 from meta_opt.report.scores import best_candidate
-from meta_opt.study.comparison_trials import FinishedRun, run_trials
+from meta_opt.study.comparison_trials import (
+    FinishedRun,
+    ranking_kind,
+    ranking_objective,
+    run_trials,
+)
 from meta_opt.study.settings import ComparisonStudy
 from meta_opt.study.store import Setup, Store
 from meta_opt.user_code import code_hash, is_code
@@ -47,6 +52,11 @@ def prepare_comparison(study: ComparisonStudy, progress: Progress) -> Callable[[
             for budget in {study.budget, study.tuning.budget or study.budget}:
                 problem = runner.loop(Run(contest, candidate, 0, budget))[0]
         objectives[study.problems[contest].name] = problem.objectives
+    if len(study.optimisers) > 1:  # these come last, since the dashboard lists the newest first
+        objectives |= {
+            ranking_kind(study, name): (ranking_objective(each),)
+            for name, each in objectives.items()
+        }
     inputs = {
         f"{number}/{key}": each
         for number, instances in enumerate(runner.instances)

@@ -4,7 +4,7 @@ Optuna's best trial is the complete one with the best value, which among single 
 So only the winner's median run is complete, and the other runs are marked as pruned.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from meta_opt.optimisers.settings import Budget
 from meta_opt.problems.base import Objective, spread
 from meta_opt.report.comparison_tables import ranking_rows
 from meta_opt.report.comparison_words import sentence_on
+from meta_opt.report.scores import scored_by
 from meta_opt.report.standings import Standings
 from meta_opt.study.publishing import Published, Trial, plain
 
@@ -50,6 +51,12 @@ def ranking_kind(study: ComparisonSettings, problem: str) -> str:
     """Names the Optuna study of a problem's ranking, unlike that of any problem's runs."""
     kind = f"{problem}-ranking"
     return ranking_kind(study, kind) if any(each.name == kind for each in study.problems) else kind
+
+
+def ranking_objective(objectives: Sequence[Objective]) -> Objective:
+    """That of the ranking on a problem that has these objectives."""
+    name, maximise = scored_by(objectives)
+    return Objective(f"interquartile_mean_{name}", maximise)
 
 
 def picture_path(problem_number: int) -> str:
@@ -132,7 +139,7 @@ def ranking_trials(kind: str, standings: Standings, picture: str) -> Published:
         The Optuna study. The dashboard labels curves by trial number, so the study's attributes,
         which it shows on the same page, say which optimiser each number is.
     """
-    trials, key_to_curves = list[Trial](), {}
+    trials, key_to_curves = list[Trial](), []
     rows = plain_rows(list(ranking_rows(standings)))
     for k, row in zip(standings.order, rows, strict=True):
         band, name = standings.bands[k, "spent"], row["optimiser"]
@@ -141,10 +148,10 @@ def ranking_trials(kind: str, standings: Standings, picture: str) -> Published:
             v: row[key] for key, v in _RANKING_ATTRIBUTES.items() if row[key] not in (None, "")
         }
         caption = f"Rank {row['rank']}: {name}, at {Table.text(row['value'])}"
-        key_to_curves[f"trial #{len(trials)}"] = caption
+        key_to_curves.append(f"trial #{len(trials)} is {name} (rank {row['rank']})")
         trial = Trial(
             [row["value"]],
-            {"optimiser": name, "rank": row["rank"]},
+            {"optimiser": name},
             {**shown, "seeds": len(standings.scores)},
             artifacts=[picture],
             curve=list(median.items()),
@@ -152,19 +159,18 @@ def ranking_trials(kind: str, standings: Standings, picture: str) -> Published:
             note=plain(caption),
         )
         trials.append(trial)
-    distributions: dict[str, BaseDistribution] = {
-        "optimiser": CategoricalDistribution(standings.optimisers),
-        "rank": IntDistribution(1, len(trials)),
-    }
-    objective = Objective(
-        f"interquartile_mean_{standings.scoring.name}", standings.scoring.maximise
-    )
     about = {
         "outcome": sentence_on(standings),
-        "curves": "Each optimiser's median over the seeds, against evaluations. Its value, which "
-        "ranks it, is the interquartile mean.",
+        "optimisers": "; ".join(key_to_curves),
+        "curves": "A curve is an optimiser's median over the seeds, against evaluations. A trial's "
+        "value, which ranks it, is the interquartile mean. The note has the curves by name.",
     }
-    note = "\n\n".join(map(plain, about.values()))
     return Published(
-        kind, distributions, trials, [objective], note, [picture], about | key_to_curves
+        kind,
+        {"optimiser": CategoricalDistribution(standings.optimisers)},
+        trials,
+        [ranking_objective(standings.scoring.objectives)],
+        note=plain(about["outcome"]),
+        artifacts=[picture],
+        attributes=about,
     )

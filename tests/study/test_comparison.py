@@ -76,6 +76,8 @@ def test_it_writes_what_a_paper_needs(bundled):
     pdfs = [each.read_bytes() for each in (folder / "figures").glob("*.pdf")]
     assert len(pdfs) == 6
     assert not any(b"/Type3" in each for each in pdfs)
+    assert "(reduction in dB, by local periodicity), but no lead can be" in summary["outcome"][1]
+    assert {(row["low"], row["high"]) for row in summary["tables"]["ranking"]} == {(None, None)}
     assert len(table(folder / "tables" / "pairs.csv")) == 2 * 28
     logs = [each.read_text() for each in (folder / "iohprofiler").glob("*/data_*/*.dat")]
     assert [each.count("raw_y\n1 ") for each in logs] == [2] * 16  # its readers split runs there
@@ -103,7 +105,8 @@ def test_every_evaluation_is_kept_and_failures_keep_their_reason_as_text(toy_run
     for x, values, _, failure, _ in points:
         assert np.array_equal(failure != "", (x[:, :2] > 1.8).any(axis=1))
         assert np.array_equal(failure != "", np.isnan(values[:, 0]))
-    assert [values for _, values, *_ in trials] == [[np.nanmax(each[1])] for each in points]
+    returned = [values for _, values, _, attributes in trials if "run" in attributes]
+    assert returned == [[np.nanmax(each[1])] for each in points]
     rows = table(export_study(folder, [1])[1] / "evaluations.csv")
     assert [float(row["x2"]) for row in rows] == points[1][0][:, 2].tolist()
     assert len(rows) == 150
