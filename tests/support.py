@@ -153,7 +153,7 @@ def all_but_the_clock(folder, storage=None):
     for name in summary["optuna_studies"].values():
         some = optuna.load_study(study_name=name, storage=url).trials
         assert [each.number for each in some] == list(range(len(some)))
-        some.sort(key=lambda each: each.user_attrs["run"])
+        some.sort(key=lambda each: each.user_attrs.get("run", each.number))
         trials += [(t.params, t.values, t.intermediate_values, t.user_attrs) for t in some]
     return summary, points, trials
 

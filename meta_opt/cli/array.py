@@ -20,8 +20,8 @@ from meta_opt.cli.console import (
     group,
     notice,
     plot_kind,
-    progress_bars,
 )
+from meta_opt.cli.solving import Corners, progress_when_slow
 from meta_opt.errors import InputError
 
 if TYPE_CHECKING:
@@ -56,12 +56,13 @@ def _read(
     supercell: int,
     size: str | None,
     coding: Path | None,
+    corners: Corners = None,
 ) -> "tuple[list[np.ndarray], Stack, Panel]":
     from meta_opt.formats.patterns import read_cell, read_coding
     from meta_opt.geometry.panel import MAX_SIDE, Panel, alternating
     from meta_opt.geometry.stack import read_stack
 
-    layers = read_stack(stack, sheet_ohms)
+    layers = read_stack(stack, sheet_ohms, corners=corners)
     cells = [read_cell(each, layers) for each in files]
     if size and coding:
         raise InputError("give --panel or --coding, not both: the matrix has its own size")
@@ -81,6 +82,16 @@ def _draw(plot: Path, *args: "Panel | np.ndarray | None") -> None:
     save_figure(panel_figure(*args), plot, plot_kind(plot))  # type: ignore[arg-type]
 
 
+def _mention_grating_lobes(stack: "Stack", freq_hz: "np.ndarray") -> None:
+    from meta_opt.solvers.vacuum import C0_M_PER_S
+
+    if freq_hz.max() > (onset_hz := C0_M_PER_S / (stack.period_mm * 1e-3)):
+        notice(
+            f"warning: above {onset_hz / 1e9:.4g} GHz each cell has grating lobes of its own, "
+            "which these lobes and patterns leave out; `array rcs --orders` gives their power"
+        )
+
+
 @app.command()
 def rcs(
     cell0: Cell0,
@@ -96,6 +107,7 @@ def rcs(
     phi: Phi = 0.0,
     polarisation: Polarisation = None,
     accuracy: Accuracy = "standard",
+    corners: Corners = None,
     orders: Annotated[
         Path | None,
         typer.Option(
@@ -112,51 +124,37 @@ def rcs(
     from meta_opt.solvers.periodic.layers import Wave
     from meta_opt.solvers.periodic.settings import Sweep
 
-    cells, layers, panel = _read((cell0, cell1), stack, sheet_ohms, supercell, size, coding)
+    files = (cell0, cell1)
+    cells, layers, panel = _read(files, stack, sheet_ohms, supercell, size, coding, corners)
     freq_hz, wave = Sweep.parse(ghz).freq_hz, Wave(theta, phi, polarisation == "te")
     if plot_kind(plot) and theta:
         raise InputError("--plot draws normal incidence only")
     if orders:
         check_writable(orders)
-    if (full_wave or orders) and not panel.is_chessboard:
-        raise InputError("--full-wave solves a chessboard, and this panel is none")
-    import numpy as np
+    if orders and plot and orders.resolve() == plot.resolve():
+        raise InputError(f"{plot}: --orders and --plot need a file each")
+    from meta_opt.problems.panel_model import PanelModel
 
-    from meta_opt.solvers.periodic.board import solve_board
-    from meta_opt.solvers.periodic.cell import solve_cells
-
-    if full_wave or orders:
-        with progress_bars() as progress:
-            endless, gamma, powers = solve_board(
-                cells[0],
-                cells[1],
-                freq_hz,
-                layers,
-                supercell,
-                accuracy,
-                wave,
-                bool(orders),
-                None,
-                progress,
-            )
-        coupled = endless + (gamma[1] - gamma[0]) * (panel.coding.mean() - 0.5)
-        if orders:
-            table = order_columns(powers, freq_hz, 2 * panel.pitch_mm, wave.slant)
-            write_text(orders, columns_csv(table))
-    else:
-        gamma = np.array(
-            [solve_cells(each, freq_hz, layers, accuracy, wave=wave) for each in cells]
-        )
-        coupled = None
-    columns = rcs_columns(panel, gamma, freq_hz, coupled, theta)
-    print(columns_csv(columns), end="")
-    model = "local periodicity" if coupled is None else "full-wave chessboard (lobes: local)"
-    notice(f"{panel.size_mm[0]:g} x {panel.size_mm[1]:g} mm panel; model: {model}")
-    notice(f"Worst reduction {columns['reduction_db'].min():.2f} dB")
+    with progress_when_slow() as progress:
+        is_full_wave = full_wave or bool(orders)
+        model = PanelModel(cells, layers, panel, is_full_wave, accuracy, wave, progress)
+        solved = model.solve(freq_hz, with_orders=bool(orders))
+        band = model.band(freq_hz, solved)
+    if orders:
+        table = order_columns(solved.orders, freq_hz, 2 * panel.pitch_mm, wave.slant)
+        write_text(orders, columns_csv(table))
+    coupled = solved.specular if is_full_wave else None
+    print(columns_csv(rcs_columns(panel, solved.cells, freq_hz, coupled, theta)), end="")
+    name = model.name + " (lobes: local periodicity)" * is_full_wave
+    notice(f"{panel.size_mm[0]:g} x {panel.size_mm[1]:g} mm panel; model: {name}")
+    if not theta:
+        _mention_grating_lobes(layers, freq_hz)
+    doubt = "" if band.is_resolved else "; a resonance is not fully resolved, so it may be less"
+    notice(f"Worst reduction {band.worst_db:.2f} dB, at {band.worst_hz / 1e9:.4g} GHz{doubt}")
     if len(freq_hz) > 1:
-        notice(f"Bandwidth: {in_words(bandwidths(freq_hz, columns['reduction_db']))}")
+        notice(f"Bandwidth: {in_words(bandwidths(band.freq_hz, band.reduction_db))}")
     if plot:
-        _draw(plot, panel, gamma, freq_hz, coupled)
+        _draw(plot, panel, solved.cells, freq_hz, coupled)
 
 
 @app.command()
@@ -171,27 +169,29 @@ def pattern(
     coding: Coding = None,
     phi: Annotated[str, typer.Option(help="The cuts: a list, or START:STOP:COUNT.")] = "0,90,45",
     theta: Annotated[str, typer.Option(help="Along each cut, in degrees.")] = "-90:90:361",
+    corners: Corners = None,
     plot: Plot = None,
 ) -> None:
     """Print the bistatic RCS at normal incidence as CSV, by local periodicity."""
-    import numpy as np
-
     from meta_opt.formats.tables import columns_csv
     from meta_opt.report.panel_tables import pattern_columns
     from meta_opt.solvers.periodic.settings import Sweep
     from meta_opt.solvers.surface.directions import MAX_DIRECTIONS, on_cuts, parse_angles
 
-    cells, layers, panel = _read((cell0, cell1), stack, sheet_ohms, supercell, size, coding)
+    files = (cell0, cell1)
+    cells, layers, panel = _read(files, stack, sheet_ohms, supercell, size, coding, corners)
     directions = on_cuts(parse_angles("--phi", phi), parse_angles("--theta", theta))
     freq_hz, _ = Sweep.parse(ghz).freq_hz, plot_kind(plot)
     if abs(directions[..., 0]).max() > 90:
         raise InputError("--theta must be from -90 to 90 degrees: the lit side")
     if len(freq_hz) * directions[..., 0].size > 10 * MAX_DIRECTIONS:
         raise InputError(f"more than the limit of {10 * MAX_DIRECTIONS:,} rows")
-    from meta_opt.solvers.periodic.cell import solve_cells
+    from meta_opt.solvers.periodic.scattering import reflect_cells
 
-    gamma = np.array([solve_cells(each, freq_hz, layers) for each in cells])
+    with progress_when_slow() as progress:
+        gamma = reflect_cells(cells, freq_hz, layers, progress=progress)
     print(columns_csv(pattern_columns(panel, gamma, freq_hz, directions)), end="")
+    _mention_grating_lobes(layers, freq_hz)
     if plot:
         _draw(plot, panel, gamma, freq_hz)
 
@@ -205,6 +205,7 @@ def tolerance(
     ghz: Gigahertz = DEFAULT_GHZ,
     full_wave: FullWave = False,
     supercell: Supercell = 6,
+    corners: Corners = None,
     overrides: Overrides = None,
 ) -> None:
     """Print the chessboard's worst case and yield as JSON. --set takes a study's tolerances."""
@@ -213,12 +214,15 @@ def tolerance(
     from meta_opt.problems.design_settings import Tolerances
     from meta_opt.solvers.periodic.settings import Sweep
 
-    cells, layers, _ = _read((cell0, cell1), stack, sheet_ohms, supercell, None, None)
+    cells, layers, _ = _read((cell0, cell1), stack, sheet_ohms, supercell, None, None, corners)
     limits, freq_hz = Tolerances.overridden(overrides or ()), Sweep.parse(ghz).freq_hz
     from meta_opt.problems.tolerance import analyse_pair
 
-    found = analyse_pair(cells[0], cells[1], freq_hz, layers, limits, supercell * full_wave)
-    print(json.dumps({key: each for key, each in found.items() if key != "spread_db"}, indent=2))
+    with progress_when_slow() as progress:
+        board_supercell = supercell if full_wave else 0
+        found = analyse_pair(cells[0], cells[1], freq_hz, layers, limits, board_supercell, progress)
+    figures = {key: each for key, each in found.items() if not isinstance(each, list)}
+    print(json.dumps(figures, indent=2))
 
 
 @app.command()
@@ -244,7 +248,7 @@ def export(
     cells, layers, panel = _read((cell0, cell1), stack, sheet_ohms, supercell, size, coding)
     layout, written = Layout.of(cells, panel), [out]
     if out.suffix and not out.is_dir():
-        report, written = rule_report(layout, min_feature_mm), write_layout(out, layout)
+        report, written = rule_report(layout, min_feature_mm), write_layout(out, layout, layers)
     else:
         report = write_fabrication(out, layout, layers, min_feature_mm)
     print(report, end="")

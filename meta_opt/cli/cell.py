@@ -18,6 +18,7 @@ from meta_opt.cli.console import (
     group,
     notice,
 )
+from meta_opt.cli.solving import Corners, progress_when_slow
 
 app = group("Solve or export one cell.")
 
@@ -32,6 +33,7 @@ def solve(
     theta: Theta = 0.0,
     phi: Phi = 0.0,
     polarisation: Polarisation = None,
+    corners: Corners = None,
     all_waves: Annotated[
         bool,
         typer.Option("--all", help="Add cross-polarisation, transmission and the power's balance."),
@@ -50,7 +52,7 @@ def solve(
     from meta_opt.solvers.periodic.layers import Wave
     from meta_opt.solvers.periodic.settings import Sweep
 
-    layers, freq_hz = read_stack(stack, sheet_ohms), Sweep.parse(ghz).freq_hz
+    layers, freq_hz = read_stack(stack, sheet_ohms, corners=corners), Sweep.parse(ghz).freq_hz
     cell, ports = read_cell(pattern, layers), touchstone and ports_of(touchstone)
     if touchstone:
         check_writable(touchstone)
@@ -58,9 +60,14 @@ def solve(
     from meta_opt.solvers.periodic.cell import solve_cells
     from meta_opt.solvers.periodic.scattering import scatter_wave, two_port
 
-    matrix = two_port(cell, freq_hz, layers, wave, accuracy) if ports == 2 else None
+    with progress_when_slow() as progress:
+        matrix = two_port(cell, freq_hz, layers, wave, accuracy, progress) if ports == 2 else None
+        if all_waves:
+            waves = scatter_wave(cell, freq_hz, layers, wave, accuracy, progress)
+        else:
+            gamma = solve_cells(cell, freq_hz, layers, accuracy, wave=wave, progress=progress)
     if all_waves:
-        waves, own = scatter_wave(cell, freq_hz, layers, wave, accuracy), int(not wave.is_te)
+        own = int(not wave.is_te)
         gamma, cross = waves.reflection[:, own], waves.reflection[:, 1 - own]
         others = {
             "cross": cross,
@@ -70,11 +77,9 @@ def solve(
         for name, each in others.items():
             more |= {f"{name}_re": each.real, f"{name}_im": each.imag}
         more |= {"diffracted": waves.diffracted, "absorbed": waves.absorbed}
-    else:
-        gamma = solve_cells(cell, freq_hz, layers, accuracy, wave=wave)
     print(spectrum_csv(freq_hz, gamma, more), end="")
     if touchstone:
-        write_touchstone(touchstone, freq_hz, gamma if matrix is None else matrix)
+        write_touchstone(touchstone, freq_hz, gamma if matrix is None else matrix, wave)
 
 
 @app.command()
@@ -104,5 +109,5 @@ def export(
     if out.suffix.lower() == ".py":
         write_text(out, openems_script(cell, layers, Sweep.parse(ghz).freq_hz))
     else:
-        written = write_layout(out, Layout.of_cell(cell, layers.period_mm))
+        written = write_layout(out, Layout.of_cell(cell, layers.period_mm), layers)
     notice(f"Wrote {', '.join(map(str, written))}: one {layers.period_mm:g} mm cell")

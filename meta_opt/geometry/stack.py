@@ -25,6 +25,7 @@ SheetOhms = Annotated[Number, within(0, MAX_SHEET_OHMS, "ohm per square")]
 PeriodMm = Annotated[Number, within(0.1, 1000, "mm")]
 ThicknessMm = Annotated[Number, within(0.01, 500, "mm")]
 Gigahertz = Annotated[Number, within(0, 1000, "GHz")]
+Corners = Literal["open", "joined"]
 
 
 class Dielectric(Settings):
@@ -69,6 +70,10 @@ class Stack(Settings):
     period_mm: PeriodMm
     layers: Annotated[tuple[Layer, ...], Field(max_length=64)]
     backing: Annotated[Literal["metal", "open"], AnyCase] = "metal"
+    corners: Annotated[Corners, AnyCase] | None = Field(
+        default=None, exclude_if=lambda each: not each
+    )
+    """Whether pixels that touch at a corner alone conduct. Asked for only where it matters."""
 
     @field_validator("layers")
     @classmethod
@@ -130,6 +135,9 @@ class Stack(Settings):
     def with_film(self, sheet_ohms: complex | str) -> "Stack":
         return self.with_films([sheet_ohms])
 
+    def with_corners(self, corners: Corners) -> "Stack":
+        return self.model_copy(update={"corners": corners})
+
 
 def _for_a_surrogate(stack: Stack) -> Stack:
     try:
@@ -146,8 +154,12 @@ DEFAULT_STACK = Stack(period_mm=8.0, layers=(_SPACER, Film(sheet_ohms=100.0), _S
 
 
 def read_stack(
-    path: Path | None, sheet_ohms: complex | str | None = None, default: Stack = DEFAULT_STACK
+    path: Path | None,
+    sheet_ohms: complex | str | None = None,
+    default: Stack = DEFAULT_STACK,
+    corners: Corners | None = None,
 ) -> Stack:
-    """A stack file, or else `default`; with its film changed if `sheet_ohms` is given."""
+    """A stack file, or else `default`; with its film and its corners changed if they are given."""
     stack = default if path is None else Stack.load(path)
-    return stack if sheet_ohms is None else stack.with_film(sheet_ohms)
+    stack = stack if sheet_ohms is None else stack.with_film(sheet_ohms)
+    return stack if corners is None else stack.with_corners(corners)

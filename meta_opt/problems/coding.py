@@ -1,23 +1,23 @@
 """Arranging a pair's supercells so that the panel's largest lobe, in any direction, is lowest."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
-from optuna.distributions import CategoricalDistribution
 
 from meta_opt.geometry.panel import Panel
 from meta_opt.problems.bandwidth import in_db
-from meta_opt.problems.base import BIT, Objective, Search, Space, Verdict, as_columns, as_rows
+from meta_opt.problems.base import BIT, Objective, Search, Space, as_columns, as_rows
 from meta_opt.problems.coding_settings import CodingSettings
 from meta_opt.problems.searchable import SearchProblem
 from meta_opt.solvers import panel as far
+from meta_opt.solvers.polarisation import polarised, total
 
 POINTS = 121
-"""Frequencies at which the pair is solved, and a reported panel measured."""
+"""Evenly spaced frequencies at which the pair is solved. Resonances between them add more."""
 CHESSBOARD, SEARCHED = ORIGINS = ("chessboard", "searched")
-_SEARCH_STEP = 8
+_SEARCH_POINTS = 16
 _VALUES = 2**21  # in one pass, which bounds memory
 _TABU, _MOVES = 7, 4_000_000_000  # the moves' budget is in values of the field
 
@@ -48,6 +48,8 @@ class CodingProblem(SearchProblem):
     def __init__(
         self, settings: CodingSettings, period_mm: float, freq_hz: np.ndarray, gamma: np.ndarray
     ) -> None:
+        """`gamma` is both cells' reflection at `freq_hz`: ``(2, co or cross, n_freq)``."""
+        gamma = polarised(gamma, 1)
         self._settings, self._freq_hz, self._gamma = settings, freq_hz, gamma
         self._board = settings.panel.chessboard(period_mm)
         rows, columns = self._board.coding.shape
@@ -59,9 +61,11 @@ class CodingProblem(SearchProblem):
         self._down = far.along_axis(rows, down).astype(np.complex64)
         self._across = far.along_axis(columns, across).astype(np.complex64)
         self._plate = np.outer(self._down.sum(axis=1), self._across.sum(axis=1)).real
-        turn = far.turn_rad(self._board, freq_hz[::_SEARCH_STEP])[:, None, None]
+        even_hz = np.linspace(freq_hz[0], freq_hz[-1], _SEARCH_POINTS)
+        searched = abs(freq_hz - even_hz[:, None]).argmin(axis=1)
+        turn = far.turn_rad(self._board, freq_hz[searched])[:, None, None]
         weight = far.obliquity(across / turn, down[:, None] / turn)
-        some = gamma[:, ::_SEARCH_STEP, None, None]
+        some = gamma[:, : 1 + gamma[:, 1].any(), searched, None, None]
         self._constant = (some[0] * self._plate * weight).astype(np.complex64)
         self._slope = ((some[1] - some[0]) * weight).astype(np.complex64)
 
@@ -69,7 +73,8 @@ class CodingProblem(SearchProblem):
         peaks = []
         for some in np.array_split(codings, 1 + len(codings) * self._slope.size // _VALUES):
             ones = self._down @ some[:, ::-1].astype(np.complex64) @ self._across.T
-            peaks.append(abs(self._constant + self._slope * ones[:, None]).max(axis=(1, 2, 3)))
+            parts = abs(self._constant + self._slope * ones[:, None, None]).swapaxes(0, 1)
+            peaks.append(reduce(np.hypot, parts).max(axis=(1, 2, 3)))
         return np.concatenate(peaks)
 
     def evaluate(self, x: np.ndarray) -> np.ndarray:
@@ -104,7 +109,7 @@ class CodingProblem(SearchProblem):
         panel: Panel = self._board._replace(coding=coding)
         lobes = far.largest_lobes(panel, self._gamma, self._freq_hz)
         lobe_db = in_db(np.sqrt(lobes.rcs_m2 / far.plate_m2(panel, self._freq_hz)))
-        return [Coded(coding, lobe_db, in_db(far.mean_gamma(panel, self._gamma)), origin)]
+        return [Coded(coding, lobe_db, in_db(total(far.mean_gamma(panel, self._gamma))), origin)]
 
     def pack(self, designs: Sequence[Coded]) -> dict[str, np.ndarray]:
         return as_columns(designs, Coded._fields)
@@ -112,10 +117,3 @@ class CodingProblem(SearchProblem):
     @staticmethod
     def unpack(arrays: Mapping[str, np.ndarray]) -> list[Coded]:
         return [Coded(*row) for row in as_rows(arrays, Coded._fields)]
-
-    def verdict(self, design: Coded) -> Verdict:
-        params = {"origin": (design.origin, CategoricalDistribution(ORIGINS))}
-        figures = design.figures
-        return Verdict(
-            [figures["lobe_reduction_db"]], params, figures, "", files=("design.png", "rcs.csv")
-        )

@@ -5,19 +5,25 @@ the quantities, gives the yield and points to the worst corners, which are then 
 """
 
 import itertools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import ndimage
 
 from meta_opt.errors import InputError
+from meta_opt.geometry.panel import Panel, alternating
 from meta_opt.geometry.patterns import as_films, coarsest, on_one_grid, subdivide
 from meta_opt.geometry.stack import Dielectric, Film, Stack
 from meta_opt.problems.bandwidth import in_db
 from meta_opt.problems.design_settings import Tolerances
-from meta_opt.solvers.periodic.board import MAX_BOARD_FREQUENCIES, solve_board
-from meta_opt.solvers.periodic.cell import solve_cell, solve_cells
-from meta_opt.solvers.periodic.layers import NORMAL
+from meta_opt.problems.panel_model import PanelModel
+from meta_opt.problems.worst_in_band import search_band
+from meta_opt.progress import Progress, quietly
+from meta_opt.solvers.periodic.board import MAX_BOARD_FREQUENCIES
+from meta_opt.solvers.periodic.layers import NORMAL, checked_frequencies
+from meta_opt.solvers.periodic.scattering import reflect_cell
+from meta_opt.solvers.polarisation import polarised, total
 
 SAMPLES = 4000
 _MARGIN_DB = 1.0
@@ -69,49 +75,81 @@ def etched(cells: np.ndarray, period_mm: float, etch_mm: float) -> tuple[np.ndar
 def analyse(
     cells: np.ndarray, stack: Stack, freq_hz: np.ndarray, nominal: np.ndarray, limits: Tolerances
 ) -> dict[str, Any]:
-    """For whole cells ``(cells, films, N, N)`` whose specular Γ together is `nominal`.
+    """The worst case and the yield of a design, over both polarisations.
 
-    The cells' changes, by local periodicity, are added to it.
+    Args:
+        cells: Its whole cells ``(cells, films, N, N)``.
+        stack: Its nominal stack.
+        freq_hz: Rising frequencies that span the band.
+        nominal: Its specular reflection there, ``(co or cross, n_freq)``, or ``(n_freq,)`` if all
+            is co-polarised. The cells' changes, by local periodicity, are added to it.
+        limits: How far each quantity may be off.
+
+    Returns:
+        The figures that `meta-opt array tolerance` prints, and two curves. `worst_quantiles_db` has
+        evenly spaced quantiles of the boards' worst reductions. `spread_db` has the reductions that
+        95% and 5% of boards keep at each frequency.
     """
-    films, layers = cells.shape[1], len(stack.dielectrics)
+    films, layers, nominal = cells.shape[1], len(stack.dielectrics), polarised(nominal)
     spans = [limits.sheet_percent / 100] * films + [limits.etch_mm]
     spans += [limits.thickness_percent / 100] * layers + [limits.eps_r_percent / 100] * layers
     names = [f"resistance of film {k + 1}" for k in range(films)] + ["etch"]
     names += [f"{of} of layer {k + 1}" for of in ("thickness", "eps_r") for k in range(layers)]
+    unlike = cells[:1] if np.array_equal(cells[0], cells[-1]) else cells
 
-    def mean(patterns: np.ndarray, changed: Stack, accuracy: Any = "draft") -> np.ndarray:
-        solved = [solve_cell(each, freq_hz, changed, accuracy, NORMAL).gamma for each in patterns]
-        return np.mean(solved, axis=0)
+    def changes_at(hz: np.ndarray) -> tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]:
+        """The cells' mean reflection, and what any share of each quantity's limit adds to it."""
 
-    # Etched cells are drawn on fine pixels, so they are compared with the converged nominal.
-    coarse = mean(cells, stack)
-    grid_error = coarse - mean(cells, stack, "standard")
+        def mean(patterns: np.ndarray, changed: Stack, accuracy: Any = "draft") -> np.ndarray:
+            solved = [reflect_cell(each, hz, changed, accuracy, NORMAL) for each in patterns]
+            return np.mean([each.gamma.T for each in solved], axis=0)
 
-    def change(signs: np.ndarray) -> np.ndarray:
-        sheet, (etch_mm,), *sizes = np.split(signs * spans, [films, films + 1, films + 1 + layers])
-        changed = Deviation(sheet, 0.0, *sizes).of(stack)
-        plain = mean(cells, changed) if changed != stack else coarse
-        if etch_mm:
-            patterns, actual_mm = etched(cells, stack.period_mm, etch_mm)
-            plain = plain + (mean(patterns, changed) + grid_error - plain) * etch_mm / actual_mm
-        return plain - coarse
+        coarse, converged = mean(unlike, stack), mean(unlike, stack, "standard")
 
+        def change(signs: np.ndarray) -> np.ndarray:
+            ends = [films, films + 1, films + 1 + layers]
+            sheet, (etch_mm,), *sizes = np.split(signs * spans, ends)
+            changed = Deviation(sheet, 0.0, *sizes).of(stack)
+            plain = (mean(unlike, changed) if changed != stack else coarse) - coarse
+            if not etch_mm:
+                return plain
+            # Etched cells have fine pixels, so they are compared with the converged nominal.
+            patterns, actual_mm = etched(unlike, stack.period_mm, etch_mm)
+            return plain + (mean(patterns, changed) - converged - plain) * etch_mm / actual_mm
+
+        return converged, change
+
+    local, change = changes_at(freq_hz)
     up, down = (np.array([change(sign * row) for row in np.eye(len(spans))]) for sign in (1, -1))
     slope, bend = (up - down) / 2, (up + down) / 2
 
+    def reduction_db(added: np.ndarray | float) -> np.ndarray:
+        return in_db(np.minimum(total(nominal + added), 1))
+
     def modelled_db(signs: np.ndarray) -> np.ndarray:
-        return in_db(nominal + signs @ slope + signs**2 @ bend)
+        return reduction_db(np.tensordot(signs, slope, 1) + np.tensordot(signs**2, bend, 1))
+
+    def solved_db(corner: np.ndarray) -> float:
+        """A corner moves the resonances, so its own worst frequency is sought."""
+
+        def solve(hz: np.ndarray) -> np.ndarray:
+            own, own_change = changes_at(hz)
+            coupling = [np.interp(hz, freq_hz, part) for part in nominal - local]
+            return own + coupling + own_change(corner)
+
+        return max(search_band(solve, freq_hz, nominal + change(corner)).worst_db, 0.0)
 
     # The corner that pushes Γ furthest in some direction of the complex plane, at some frequency.
-    turns = np.exp(2j * np.pi * np.arange(_DIRECTIONS) / _DIRECTIONS)[:, None, None]
-    corners = np.unique(np.sign((turns * slope.T).real).reshape(-1, len(spans)), axis=0)
+    turns = np.exp(2j * np.pi * np.arange(_DIRECTIONS) / _DIRECTIONS)[:, None, None, None]
+    pushes = [(turns * slope.T).real, (nominal.conj() * slope).sum(axis=1).real.T]
+    corners = np.unique(np.sign(np.vstack([p.reshape(-1, len(spans)) for p in pushes])), axis=0)
     corners = corners[modelled_db(corners).min(axis=1).argsort()[:_CORNERS]]
-    solved = np.array([in_db(nominal + change(each)) for each in corners]).min(axis=1)
+    solved = np.array([solved_db(each) for each in corners])
 
     sample = modelled_db(np.random.default_rng(0).uniform(-1, 1, (SAMPLES, len(spans))))
-    worst, nominal_db = sample.min(axis=1), in_db(nominal).min()
+    worst, nominal_db = sample.min(axis=1), reduction_db(0).min()
     pass_db = float(nominal_db - _MARGIN_DB) if limits.pass_db is None else limits.pass_db
-    alone = np.minimum(in_db(nominal + up), in_db(nominal + down)).min(axis=1)
+    alone = np.minimum(reduction_db(up), reduction_db(down)).min(axis=1)
     return {
         "worst_case_db": float(solved.min()),
         "worst_corner": dict(
@@ -121,6 +159,7 @@ def analyse(
         "yield": float((worst >= pass_db).mean()),
         "kept_by_90_percent_db": float(np.quantile(worst, 0.1)),
         "loss_alone_db": dict(zip(names, (nominal_db - alone).tolist(), strict=True)),
+        "worst_quantiles_db": np.quantile(worst, np.linspace(0, 1, 401)).round(4).tolist(),
         "spread_db": np.quantile(sample, (0.05, 0.95), axis=0).round(3).tolist(),
     }
 
@@ -132,15 +171,26 @@ def analyse_pair(
     stack: Stack,
     limits: Tolerances,
     supercell: int = 0,
+    progress: Progress = quietly,
 ) -> dict[str, Any]:
-    """`analyse` for a chessboard. Given its `supercell`, the nominal is the full-wave one."""
+    """`analyse` for a chessboard of two whole cells, over the band that `freq_hz` spans.
+
+    Given its `supercell`, the nominal is the full-wave one. The result also has `nominal_from`,
+    which names that model, and the worst nominal `reduction_db` with its co- and cross-polarised
+    parts. Raises as `solve_board` does.
+    """
     if np.size(freq_hz) > MAX_BOARD_FREQUENCIES:
         raise InputError(f"tolerances take at most {MAX_BOARD_FREQUENCIES:,} frequencies")
-    cells = on_one_grid([cell0, cell1])
-    if supercell:
-        nominal = solve_board(cell0, cell1, freq_hz, stack, supercell).gamma
-    else:
-        nominal = solve_cells(cells, freq_hz, stack).mean(axis=0)
-    found = analyse(as_films(cells, len(stack.films_ohms)), stack, freq_hz, nominal, limits)
-    model = "full-wave chessboard" if supercell else "local periodicity"
-    return {"nominal_from": model, "reduction_db": float(in_db(nominal).min()), **found}
+    cells, freq_hz = on_one_grid([cell0, cell1]), checked_frequencies(freq_hz, stack)
+    panel = Panel.of(alternating(), supercell or 1, stack.period_mm)
+    model = PanelModel((cell0, cell1), stack, panel, bool(supercell), progress=progress)
+    band = model.band(freq_hz, model.solve(freq_hz))
+    co_db, cross_db = in_db(band.reflection[:, band.reduction_db.argmin()]).tolist()
+    films = as_films(cells, len(stack.films_ohms))
+    return {
+        "nominal_from": model.name,
+        "reduction_db": band.worst_db,
+        "co_reduction_db": co_db,
+        "cross_reduction_db": cross_db,
+        **analyse(films, stack, band.freq_hz, band.reflection, limits),
+    }

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from meta_opt.geometry.panel import Panel
 from meta_opt.report.plots import COLOURS, FAINT, INK, tidy
 from meta_opt.solvers import panel as far
+from meta_opt.solvers.polarisation import polarised, total
 from meta_opt.solvers.surface.directions import dbsm, on_cuts, unit_vectors
 
 _CUTS = {"XZ": 0, "YZ": 90, "diagonal": 45}
@@ -38,15 +39,13 @@ def draw_spectrum(
         dbsm(far.largest_lobes(panel, gamma, freq_hz).rcs_m2),
         color=COLOURS[2],
         lw=3,
-        label="largest lobe",
+        label="largest lobe, local",
     )
-    axes.plot(
-        ghz, dbsm(plate * abs(far.mean_gamma(panel, gamma)) ** 2), color=INK, label="monostatic"
-    )
+    local = total(far.mean_gamma(panel, gamma))
+    axes.plot(ghz, dbsm(plate * local**2), color=INK, label="monostatic, local")
     if full_wave is not None:
-        axes.plot(
-            ghz, dbsm(plate * abs(full_wave) ** 2), color=COLOURS[3], label="monostatic, full-wave"
-        )
+        coupled = total(polarised(full_wave))
+        axes.plot(ghz, dbsm(plate * coupled**2), color=COLOURS[3], label="monostatic, full-wave")
     axes.set_ylim(max(axes.get_ylim()[0], dbsm(plate.max()) - _RANGE_DB - 10), None)
     tidy(axes, "Frequency (GHz)", "RCS (dBsm)")
     axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False, fontsize=9)
@@ -62,7 +61,7 @@ def draw_cuts(axes: Axes, panel: Panel, gamma: np.ndarray, freq_hz: float) -> No
     axes.set(
         xlim=(-90, 90), xticks=range(-90, 91, 30), ylim=(plate.max() - _RANGE_DB, plate.max() + 2)
     )
-    tidy(axes, "θ (degrees)", f"Bistatic RCS at {freq_hz / 1e9:g} GHz (dBsm)")
+    tidy(axes, "θ (degrees)", f"Bistatic RCS at {freq_hz / 1e9:g} GHz, local (dBsm)")
     axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False, fontsize=9)
 
 
@@ -94,22 +93,27 @@ def draw_3d(axes: Any, panel: Panel, gamma: np.ndarray, freq_hz: float) -> None:
     axes.set_box_aspect((2 * reach, 2 * reach, 1), zoom=1.1)
     axes.view_init(24, -70)
     axes.set_title(
-        f"{freq_hz / 1e9:g} GHz: the top {_RANGE_3D_DB} dB, to {rcs.max():.1f} dBsm", fontsize=10
+        f"{freq_hz / 1e9:g} GHz, local: the top {_RANGE_3D_DB} dB, to {rcs.max():.1f} dBsm",
+        fontsize=10,
     )
 
 
 def panel_figure(
     panel: Panel, gamma: np.ndarray, freq_hz: np.ndarray, full_wave: np.ndarray | None = None
 ) -> Figure:
-    """From both cells' Γ ``(2, n_freq)``. The patterns are at the middle frequency."""
+    """The total RCS of both polarisations. Takes what `rcs_columns` takes.
+
+    The patterns are at the middle frequency, by local periodicity.
+    """
+    gamma = polarised(gamma, 1)
     figure, middle = Figure((12.6, 3.9)), len(freq_hz) // 2
     draw_coding(figure.add_axes((0.04, 0.25, 0.125, 0.5)), panel)
     if len(freq_hz) > 1:
         draw_spectrum(figure.add_axes((0.23, 0.13, 0.23, 0.72)), panel, gamma, freq_hz, full_wave)
     left = 0.52 if len(freq_hz) > 1 else 0.23
     draw_cuts(
-        figure.add_axes((left, 0.13, 0.75 - left, 0.72)), panel, gamma[:, middle], freq_hz[middle]
+        figure.add_axes((left, 0.13, 0.75 - left, 0.72)), panel, gamma[..., middle], freq_hz[middle]
     )
     solid = figure.add_axes((0.765, 0.04, 0.23, 0.82), projection="3d")
-    draw_3d(solid, panel, gamma[:, middle], freq_hz[middle])
+    draw_3d(solid, panel, gamma[..., middle], freq_hz[middle])
     return figure

@@ -2,9 +2,10 @@
 
 Each supercell is a uniform aperture with its cell's Γ. With (u, v) = sin theta (cos phi, sin phi),
 
-    sigma = 4 pi / lambda^2  ((1 + cos theta) / 2)^2  | integral of Γ e^{jk(ux + vy)} dx dy |^2.
+    sigma = 4 pi / lambda^2  ((1 + cos theta) / 2)^2  | integral of Γ e^{jk(ux + vy)} dx dy |^2,
 
-That leaves out the coupling between unlike cells, and diffraction at the panel's rim.
+summed over the co- and the cross-polarised Γ. That leaves out the coupling between unlike cells,
+and diffraction at the panel's rim.
 """
 
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from meta_opt.geometry.panel import Panel
+from meta_opt.solvers.polarisation import polarised
 from meta_opt.solvers.vacuum import C0_M_PER_S
 
 _OVERSAMPLING = 4  # directions from one null of the whole panel's pattern to the next
@@ -57,22 +59,34 @@ def obliquity(u: np.ndarray, v: np.ndarray) -> np.ndarray:
     return np.where(cosine > -1e-12, (1 + np.sqrt(abs(cosine))) / 2, 0)
 
 
-def _aperture(panel: Panel, gamma: np.ndarray) -> np.ndarray:
-    """Each supercell's Γ, with y rising along the rows."""
-    return np.where(panel.coding[::-1], gamma[1], gamma[0])
+def _apertures(panel: Panel, gamma: np.ndarray) -> np.ndarray:
+    """Each supercell's Γ ``(parts, rows, columns)`` from ``(2 cells, parts)``, with y rising."""
+    return np.where(panel.coding[::-1], *gamma[::-1, :, None, None])
 
 
 def bistatic_m2(
     panel: Panel, gamma: np.ndarray, freq_hz: float, directions_deg: np.ndarray
 ) -> np.ndarray:
-    """The RCS toward (theta, phi) ``(..., 2)``, from both cells' Γ ``(2,)`` at one frequency."""
+    """The panel's RCS at one frequency, lit from straight above.
+
+    Args:
+        panel: The arrangement of the two cells.
+        gamma: Both cells' reflection, ``(2, co or cross)``; or ``(2,)`` for one polarisation.
+        freq_hz: The frequency.
+        directions_deg: Where the RCS is seen from, as (theta, phi): ``(..., 2)``.
+
+    Returns:
+        The RCS in square metres ``(...)``, summed over the polarisations that were given.
+    """
     (rows, columns), turn = panel.coding.shape, turn_rad(panel, np.array(freq_hz))
-    directions, fields = np.radians(directions_deg).reshape(-1, 2), []
+    directions, powers = np.radians(directions_deg).reshape(-1, 2), []
+    apertures = _apertures(panel, np.reshape(gamma, (2, -1)))
     for some in np.array_split(directions, 1 + len(directions) // 10_000):
         u, v = np.sin(some[:, 0]) * [np.cos(some[:, 1]), np.sin(some[:, 1])]
-        by_column = along_axis(rows, turn * v) @ _aperture(panel, gamma)
-        fields.append(abs((by_column * along_axis(columns, turn * u)).sum(-1)) * obliquity(u, v))
-    power = np.concatenate(fields).reshape(np.shape(directions_deg)[:-1]) ** 2
+        by_column = along_axis(rows, turn * v) @ apertures
+        fields = (by_column * along_axis(columns, turn * u)).sum(-1)
+        powers.append((abs(fields) ** 2).sum(axis=0) * obliquity(u, v) ** 2)
+    power = np.concatenate(powers).reshape(np.shape(directions_deg)[:-1])
     return plate_m2(panel, np.array(freq_hz)) * power
 
 
@@ -82,16 +96,23 @@ def first_zone(count: int, oversampling: int = _OVERSAMPLING) -> np.ndarray:
 
 
 def largest_lobes(panel: Panel, gamma: np.ndarray, freq_hz: np.ndarray) -> Lobes:
-    """From both cells' Γ ``(2, n_freq)``. The specular lobe counts too."""
+    """The largest lobe of the total RCS at each frequency. The specular lobe counts too.
+
+    `gamma` is both cells' reflection, ``(2, co or cross, n_freq)``; or ``(2, n_freq)`` if neither
+    cell turns the polarisation.
+    """
+    gamma = polarised(gamma, 1)
+    gamma = gamma if gamma[:, 1].any() else gamma[:, :1]
     (rows, columns), found = panel.coding.shape, []
     down, across = first_zone(rows), first_zone(columns)
-    for pair, turn in zip(gamma.T, np.maximum(turn_rad(panel, freq_hz), 1e-9), strict=True):
+    turns = np.maximum(turn_rad(panel, freq_hz), 1e-9)
+    for pair, turn in zip(np.moveaxis(gamma, -1, 0), turns, strict=True):
         # The whole zone first, and then ever smaller grids round its highest points.
-        u, v, aperture = across[None] / turn, down[None] / turn, _aperture(panel, pair)
+        u, v, apertures = across[None] / turn, down[None] / turn, _apertures(panel, pair)[:, None]
         step_u, step_v = (min(1, each[0, 1] - each[0, 0]) * _STEPS for each in (u, v))
         for zoom in range(1 + _ZOOMS):
-            grids = along_axis(rows, turn * v) @ aperture @ along_axis(columns, turn * u).mT
-            grids = abs(grids) * obliquity(u[:, None], v[..., None])
+            grids = along_axis(rows, turn * v) @ apertures @ along_axis(columns, turn * u).mT
+            grids = np.linalg.norm(grids, axis=0) * obliquity(u[:, None], v[..., None])
             flat = grids.reshape(len(u), -1)
             best = flat.argmax(axis=1) if zoom else np.argpartition(-flat[0], _PEAKS)[:_PEAKS]
             which, (y, x) = np.arange(len(u)), np.divmod(best, u.shape[1])

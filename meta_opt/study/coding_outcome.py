@@ -3,7 +3,6 @@
 from functools import cached_property
 from pathlib import Path
 
-import numpy as np
 from matplotlib.figure import Figure
 
 from meta_opt.errors import MetaOptError
@@ -13,14 +12,15 @@ from meta_opt.formats.patterns import write_pattern
 from meta_opt.formats.tables import columns_csv
 from meta_opt.geometry.panel import Panel
 from meta_opt.geometry.stack import Stack
-from meta_opt.problems.coding import CHESSBOARD, POINTS, CodingProblem
+from meta_opt.problems.coding import CHESSBOARD, CodingProblem
 from meta_opt.report.fabrication import write_fabrication
 from meta_opt.report.page import report_page
 from meta_opt.report.panel_plots import panel_figure
 from meta_opt.report.panel_tables import rcs_columns
+from meta_opt.study.coding import stored_pair
 from meta_opt.study.outcome import DrawnOutcome, Row, write_cell
 from meta_opt.study.settings import VERIFIED, CodingStudy
-from meta_opt.study.store import SOLVED, Store
+from meta_opt.study.store import Store
 
 
 class CodingOutcome(DrawnOutcome):
@@ -30,8 +30,7 @@ class CodingOutcome(DrawnOutcome):
             inputs["cells"],
             Stack.model_validate_json(inputs["stack"].item()),
         )
-        self._freq_hz = np.linspace(*study.band_ghz, POINTS) * 1e9
-        self._gamma = next(store.batches(SOLVED), {}).get("gamma", np.zeros((2, POINTS)))
+        self._freq_hz, self._gamma = stored_pair(study, store)
         self._made = [
             each for batch in store.batches(VERIFIED) for each in CodingProblem.unpack(batch)
         ]
@@ -52,6 +51,10 @@ class CodingOutcome(DrawnOutcome):
         board = next(k for k, row in self.rows.items() if row["origin"] == CHESSBOARD)
         return list(dict.fromkeys([next(iter(self.rows)), board]))
 
+    def has_all_results(self, store: Store) -> bool:
+        panel = self._study.panel
+        return len(self._made) > min(self._study.candidates, 2 ** (panel.rows * panel.columns) - 1)
+
     def summary(self, store: Store) -> Row:
         return {
             "band_ghz": list(self._study.band_ghz),
@@ -68,7 +71,7 @@ class CodingOutcome(DrawnOutcome):
         return Panel(self._made[trial].coding, self._study.panel.supercell, self._stack.period_mm)
 
     def write_design(self, path: Path, trial: int) -> None:
-        for k, (cell, gamma) in enumerate(zip(self._cells, self._gamma, strict=True)):
+        for k, (cell, gamma) in enumerate(zip(self._cells, self._gamma[:, 0], strict=True)):
             write_cell(path / f"cell{k}", cell, self._stack, self._freq_hz, gamma)
         write_pattern(path / "coding.txt", self._made[trial].coding)
         write_text(path / "stack.yaml", self._stack.to_yaml())

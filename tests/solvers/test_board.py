@@ -2,9 +2,11 @@
 
 import numpy as np
 import pytest
-from support import TWO_FILMS, random_cell
+from support import DATA, TWO_FILMS, random_cell
 
-from meta_opt.errors import InputError
+from meta_opt.errors import AccuracyWarning, InputError
+from meta_opt.formats.patterns import read_pattern
+from meta_opt.geometry.patterns import subdivide
 from meta_opt.geometry.stack import DEFAULT_STACK, Stack
 from meta_opt.solvers.periodic.board import board_stack, chessboard, solve_board
 from meta_opt.solvers.periodic.cell import solve_cells
@@ -27,6 +29,43 @@ def test_two_equal_cells_give_that_cell():
     coarse = sweep(tables_for(DEFAULT_STACK, FREQ_HZ, 40), A[None, :20, :20], [100], 1e-5)[0]
     assert abs([each.specular[0, 0, 1] for each in board.orders] - coarse).max() < 1e-3
     assert max(each.diffracted[0] for each in board.orders) < 1e-6
+
+
+def test_a_board_of_unlike_cells_matches_openems():
+    square, grid = np.pad(np.ones((6, 6), bool), 1), np.zeros((8, 8), bool)
+    grid[3:5] = grid[:, 3:5] = True
+    ghz, re, im, uncertainty = np.loadtxt(
+        DATA / "openems" / "board.csv", delimiter=",", skiprows=1
+    ).T
+    board = solve_board(square, grid, ghz * 1e9, DEFAULT_STACK.with_film(25), supercell=2)
+    assert (abs(board.gamma - re - 1j * im) < uncertainty).all()
+    assert abs(board.local.mean(axis=0) - re - 1j * im).max() > 10 * uncertainty.max()
+
+
+def thin_copper():
+    cells = [read_pattern(DATA / "faults" / "physics" / name) for name in ("bJ.txt", "bB.txt")]
+    return *cells, np.array([7.5e9, 9e9]), Stack.load(DATA / "faults" / "physics" / "cu.yaml")
+
+
+@pytest.mark.parametrize(
+    ("ohms", "accuracy"), [(0.03, "draft"), (0.03, "standard"), (10, "standard")]
+)
+def test_a_board_is_refined_until_it_matches_a_far_finer_grid(ohms, accuracy):
+    first, second, freq_hz, stack = thin_copper()
+    stack = stack.with_film(ohms)
+    board = solve_board(first, second, freq_hz, stack, 1, accuracy)
+    # The quarter of one period that lies between four cells' centres, on 320 pixels a cell.
+    quarter = subdivide(np.block([[first, second], [second, first]])[None, 20:60, 20:60], 8)
+    exact = sweep(tables_for(board_stack(stack, 1), freq_hz, 80, 8), quarter, [ohms], 1e-2)[0]
+    assert abs(board.gamma - exact).max() < {"draft": 0.05, "standard": 0.005}[accuracy]
+
+
+def test_a_board_that_may_not_be_refined_says_how_far_off_it_is():
+    settled = solve_board(*thin_copper(), supercell=1)
+    with pytest.warns(AccuracyWarning, match="misses 0.01 at 2 of 2 frequencies"):
+        coarse = solve_board(*thin_copper(), supercell=1, max_pixels=40)
+    assert 0.1 < abs(coarse.gamma - settled.gamma).max() < 2 * coarse.grid_change.max()
+    assert abs(coarse.gamma).max() <= 1 and settled.grid_change.max() < 0.01
 
 
 def test_lossless_orders_add_up_to_one_and_most_leave_along_the_diagonals():

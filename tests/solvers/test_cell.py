@@ -11,8 +11,10 @@ from meta_opt.geometry.generators import field_code
 from meta_opt.geometry.patterns import subdivide, whole_cell
 from meta_opt.geometry.stack import DEFAULT_STACK, Stack
 from meta_opt.solvers.periodic import ladder, sweep
-from meta_opt.solvers.periodic.cell import solve_cells
+from meta_opt.solvers.periodic.cell import solve_cell, solve_cells
+from meta_opt.solvers.periodic.layers import NORMAL
 
+OPEN = DEFAULT_STACK.with_corners("open")  # for noise, whose pixels touch at corners
 FREQ_HZ = np.linspace(0, 20e9, 21)
 cells = st.builds(
     lambda seed, fill, sigma: whole_cell(field_code(np.random.default_rng(seed), 40, fill, sigma)),
@@ -20,14 +22,15 @@ cells = st.builds(
     st.floats(0, 1),
     st.sampled_from([0, 1, 2, 4, 8]),
 )
-stacks = st.sampled_from([0, 0.03, 1, 10, 25, 100, 1000]).map(DEFAULT_STACK.with_film)
+stacks = st.sampled_from([0, 0.03, 1, 10, 25, 100, 1000]).map(OPEN.with_film)
 
 
 @given(cells, stacks)
 def test_every_cell_is_passive(cell, stack):
     # Near a resonance of bare metal, the iteration's own error is a few 1e-4.
     slack = 1e-6 if stack.sheet_ohms >= 1 else 5e-4
-    assert abs(solve_cells(cell, FREQ_HZ, stack, "draft")).max() <= 1 + slack
+    gamma, excess = solve_cell(cell[None], FREQ_HZ, stack, "draft", NORMAL)
+    assert abs(gamma).max() <= 1 and excess <= slack
 
 
 @given(cells, stacks)
@@ -42,7 +45,8 @@ def test_moving_the_lattice_by_half_a_period_changes_nothing(cell, stack):
 def test_a_lossless_cell_reflects_everything(cell):
     spacer = {"thickness_mm": 2, "eps_r": 2.2}
     stack = Stack(period_mm=8, layers=[spacer, {"sheet_ohms": 0}, spacer])
-    np.testing.assert_allclose(abs(solve_cells(cell, FREQ_HZ, stack, "draft")), 1, atol=1e-3)
+    gamma, excess = solve_cell(cell[None], FREQ_HZ, stack, "draft", NORMAL)
+    assert abs(gamma).min() >= 1 - 1e-3 and abs(gamma).max() <= 1 and excess <= 1e-3
 
 
 def test_a_metal_screen_and_its_complement_obey_babinet():
@@ -103,7 +107,7 @@ def test_too_few_iterations_fail_with_the_reason(monkeypatch):
 
 def test_unconverged_grids_are_never_silent(monkeypatch):
     noise = whole_cell(field_code(np.random.default_rng(1), 40, 0.55, 0))
-    copper, freq_hz = DEFAULT_STACK.with_film(0.03), np.linspace(6e9, 18e9, 8)
+    copper, freq_hz = OPEN.with_film(0.03), np.linspace(6e9, 18e9, 8)
     with warnings.catch_warnings(record=True, action="always") as caught:
         gamma = solve_cells(noise, freq_hz, copper)
     assert [each.category for each in caught] == [AccuracyWarning]
@@ -112,6 +116,29 @@ def test_unconverged_grids_are_never_silent(monkeypatch):
     monkeypatch.setattr(ladder, "_GROSS_CHANGE", 0.05)
     with pytest.raises(ConvergenceError, match="still changed by"):
         solve_cells(noise, freq_hz, copper)
+
+
+@pytest.mark.slow
+def test_an_odd_cell_of_no_symmetry_solves_up_to_the_limit_on_pixels():
+    odd, even = np.zeros((511, 511), bool), np.zeros((4, 4), bool)
+    odd[:256, :383], even[:2, :3] = True, True
+    freq_hz = np.array([8e9])
+    assert abs(solve_cells(odd, freq_hz) - solve_cells(even, freq_hz)) < 3e-3
+    with pytest.raises(InputError, match="too many pixels for fine accuracy; use standard"):
+        solve_cells(odd, freq_hz, accuracy="fine")
+
+
+def test_a_sweep_reports_its_progress_on_each_grid():
+    seen = []
+    solve_cells(
+        np.pad(np.ones((4, 4)), 2),
+        FREQ_HZ,
+        OPEN.with_film(1),
+        progress=lambda *step: seen.append(step),
+    )
+    first = [(done, total) for stage, done, total in seen if stage == "Cell on 80 pixels"]
+    assert first == sorted(first) and first[-1] == (21, 21) and len(set(first)) > 4
+    assert ("Cell on 160 pixels", 21, 21) in seen
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import DATA, ROOT, read_spectrum
+from support import DATA, read_spectrum, shared
 
 from meta_opt.formats.patterns import read_pattern
 from meta_opt.geometry.stack import DEFAULT_STACK, Stack
@@ -13,8 +13,6 @@ from meta_opt.solvers.periodic.sweep import sweep
 from meta_opt.solvers.periodic.tables import tables_for
 
 C0, ETA0 = 299_792_458.0, 376.730313412
-PSSFSS = ROOT.parent / "shared" / "reference" / "periodic" / "pssfss"
-needs_pssfss = pytest.mark.skipif(not PSSFSS.is_dir(), reason=f"outside data is absent: {PSSFSS}")
 
 LAYERED = Stack(
     period_mm=10,
@@ -51,7 +49,8 @@ def closed_form(stack, freq_hz, has_film, wave=NORMAL):
 
 
 def table(name):
-    lines = [line for line in (PSSFSS / name).read_text().splitlines() if not line.startswith("#")]
+    text = shared(f"reference/periodic/pssfss/{name}").read_text()
+    lines = [line for line in text.splitlines() if not line.startswith("#")]
     return np.genfromtxt(lines, delimiter=",", names=True)
 
 
@@ -100,7 +99,6 @@ def test_openems_curves(name, accuracy):
     assert abs(gamma - reference).max() < 7e-4  # the reference's own uncertainty
 
 
-@needs_pssfss
 def test_metal_strips_match_the_exact_series():
     rows = table("strip_grating.csv")
     stack = Stack(period_mm=10, layers=[{"sheet_ohms": 0}], backing="open")
@@ -110,7 +108,6 @@ def test_metal_strips_match_the_exact_series():
     np.testing.assert_allclose(gamma, exact, rtol=0, atol=2e-3)
 
 
-@needs_pssfss
 @pytest.mark.parametrize(("outer_pixels", "ohms"), [(10, 15), (12, 40), (14, 70)])
 def test_resistive_loops_match_published_curves(outer_pixels, ohms):
     rows = table("loop_absorber.csv")
@@ -120,7 +117,6 @@ def test_resistive_loops_match_published_curves(outer_pixels, ohms):
     assert abs(abs(gamma) - 10 ** (rows["r_db"] / 20)).max() < 0.06  # digitised from a figure
 
 
-@needs_pssfss
 def test_oblique_strips_match_ticra_in_both_polarisations_and_across():
     stack, cell = (
         Stack(period_mm=50, layers=[{"sheet_ohms": 0}], backing="open"),
@@ -137,7 +133,6 @@ def test_oblique_strips_match_ticra_in_both_polarisations_and_across():
         np.testing.assert_allclose(waves.transmission, np.eye(2) + waves.reflection, atol=1e-3)
 
 
-@needs_pssfss
 @pytest.mark.parametrize("ohms", [0, 10, 30, 100])
 def test_resistive_patches_match_published_curves(ohms):
     rows = table("resistive_patch.csv")
@@ -147,7 +142,6 @@ def test_resistive_patches_match_published_curves(ohms):
     assert abs(abs(gamma) - rows["r_mag"]).max() < 0.05
 
 
-@needs_pssfss
 def test_two_films_match_a_published_absorber():
     rows, silicone = (
         table("two_sheet_absorber.csv"),
@@ -161,7 +155,6 @@ def test_two_films_match_a_published_absorber():
     assert abs(abs(gamma) - 10 ** (rows["r_db"] / 20)).max() < 0.05
 
 
-@needs_pssfss
 @pytest.mark.parametrize("eps_r", [1, 2, 4])
 def test_metal_crosses_on_a_slab_match_published_curves(eps_r):
     rows, bar = table("cross_on_substrate.csv"), np.zeros((32, 32), bool)

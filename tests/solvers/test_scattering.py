@@ -65,7 +65,9 @@ def test_a_shifted_lattice_loses_its_mirrors_but_not_its_answer(theta_deg, phi_d
     cell = np.array([random_cell(1, n=10), random_cell(2, n=10)])
     cell[0, 3:-3, 6] = cell[0, 3:-3, -7] = True  # so that x and y differ
     waves, shifted = (
-        scatter(each, FREQ_HZ, TWO_FILMS, theta_deg, phi_deg, "draft").reflection
+        scatter(
+            each, FREQ_HZ, TWO_FILMS.with_corners("open"), theta_deg, phi_deg, "draft"
+        ).reflection
         for each in (cell, np.roll(cell, (3, 7), axis=(1, 2)))
     )
     np.testing.assert_allclose(waves, shifted, atol=7e-4)

@@ -1,24 +1,31 @@
 """The endless chessboard of two cells as one large cell, with the coupling between unlike cells."""
 
 import math
+import warnings
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
 from joblib import cpu_count
 
-from meta_opt.errors import InputError
+from meta_opt.errors import AccuracyWarning, InputError
+from meta_opt.geometry.corners import corner_contacts
 from meta_opt.geometry.patterns import as_films, on_one_grid, subdivide
-from meta_opt.geometry.stack import DEFAULT_STACK, Stack
+from meta_opt.geometry.stack import DEFAULT_STACK, Corners, Stack
 from meta_opt.progress import Progress, quietly
-from meta_opt.solvers.periodic.cell import solve_cell
+from meta_opt.solvers.periodic.cell import ask_about_corners, evenly_among
 from meta_opt.solvers.periodic.domain import Domain
-from meta_opt.solvers.periodic.ladder import MAX_GRID, level_of, warn_if_short
+from meta_opt.solvers.periodic.ladder import MAX_GRID, doublings, level_of, refine_grids
 from meta_opt.solvers.periodic.layers import NORMAL, Wave, checked_frequencies
 from meta_opt.solvers.periodic.orders import Orders, solve_orders
+from meta_opt.solvers.periodic.scattering import reflect_cells
 from meta_opt.solvers.periodic.settings import Accuracy
-from meta_opt.solvers.periodic.sweep import sweep
+from meta_opt.solvers.periodic.sweep import is_low_loss, sweep
 from meta_opt.solvers.periodic.tables import near_modes
+from meta_opt.solvers.polarisation import passive, polarised
 
 MAX_BOARD_FREQUENCIES = 2001
 _LEAST_PIXELS = 32  # along a cell's side
@@ -26,15 +33,31 @@ _NEAR_VALUES = 2_000_000  # near modes times frequencies in one set of tables, w
 _LOOSER = 20  # on a board, the iteration overestimates its error in Γ about so many times
 _LONG_SWEEP = 24  # is halved, since one model of a whole band can miss a guided wave's ripple
 _LEAST_PART = 12  # frequencies that are worth a thread of their own
+_PILOT_FREQUENCIES = 4
+_LOW_LOSS_ALLOWANCE = 2  # copper boards reflect several times as much, so this is no more in dB
 
 
 class Board(NamedTuple):
-    gamma: np.ndarray
-    """The specular reflection ``(n_freq,)``, with the grid's own error taken out."""
-    local: np.ndarray
-    """Each cell's Γ in an endless array of its own kind: ``(2, n_freq)``."""
+    """What an endless chessboard reflects."""
+
+    reflection: np.ndarray
+    """The board's specular reflection: ``(co or cross, n_freq)``."""
+    cells: np.ndarray
+    """Each cell's, in an endless array of its own kind: ``(2, co or cross, n_freq)``."""
     orders: list[Orders]
-    """If asked for: each frequency's, as solved on the board's grid."""
+    """If asked for: each frequency's diffraction orders, as solved on its finest grid."""
+    grid_change: np.ndarray
+    """How far `reflection` moved on the finest grid ``(n_freq,)``, or the estimate of that."""
+
+    @property
+    def gamma(self) -> np.ndarray:
+        """The co-polarised part of `reflection`: ``(n_freq,)``."""
+        return self.reflection[0]
+
+    @property
+    def local(self) -> np.ndarray:
+        """The co-polarised part of `cells`: ``(2, n_freq)``."""
+        return self.cells[:, 0]
 
 
 def chessboard(cells: np.ndarray, supercell: int) -> np.ndarray:
@@ -59,55 +82,177 @@ def solve_board(
     with_orders: bool = False,
     threads: int | None = None,
     progress: Progress = quietly,
+    max_pixels: int = MAX_GRID,
 ) -> Board:
-    """Supercells of `supercell` cells a side, solved on the cells' own pixels (halved for fine).
+    """Solve the endless chessboard of two cells, on ever finer grids until its answer settles.
 
-    That grid is coarser than a single cell's. The mean of its errors on the two cells, each in an
-    array of its own kind, is taken off Γ.
+    Args:
+        cell0, cell1: Whole cells, ``(N, N)`` or ``(films, N, N)``. Their pixels may differ.
+        freq_hz: The frequencies.
+        stack: The cells' period and the layers.
+        supercell: The cells along a supercell's side.
+        accuracy: ``draft``, ``standard`` or ``fine``.
+        wave: The incident wave.
+        with_orders: Whether to find the power in each diffraction order too.
+        threads: How many parts of the sweep are solved at once; by default, one on each core.
+        progress: Is told of the frequencies done on each grid.
+        max_pixels: The first grid is refined up to so many solved pixels along a side.
+
+    Returns:
+        The board. Where it has not settled on the finest grid, an `AccuracyWarning` says how far.
+
+    Raises:
+        InputError: The board is too large, or depends on corner contacts that the stack leaves
+            unsaid.
+        ConvergenceError: As for `solve_cells`.
     """
     cells = on_one_grid([as_films(each, len(stack.films_ohms)) for each in (cell0, cell1)])
     freq_hz, level = checked_frequencies(freq_hz, stack, wave), level_of(accuracy)
     if len(freq_hz) > MAX_BOARD_FREQUENCIES:
         raise InputError(f"a full-wave board takes at most {MAX_BOARD_FREQUENCIES:,} frequencies")
+    is_uniform = np.array_equal(*cells)
     cells = subdivide(cells, 1 + cells.shape[-1] % 2)
     factor = math.ceil(_LEAST_PIXELS / cells.shape[-1]) * (2 if accuracy == "fine" else 1)
-    alone = [Domain.of(cell, wave, is_coarsened=False) for cell in cells]
-    pixels = 2 * supercell * factor * max(max(each.pattern.shape[1:]) for each in alone)
-    if pixels > MAX_GRID:
+    pixels = 2 * supercell * max(Domain.of(cell, wave, False).pixels for cell in cells)
+    if pixels * factor > MAX_GRID:
         raise InputError(
-            f"this board needs {pixels} pixels a side, and the limit is {MAX_GRID}; use a smaller "
-            "supercell, or cells with larger pixels"
+            f"this board needs {pixels * factor} pixels a side, and the limit is {MAX_GRID}; use a "
+            "smaller supercell, or cells with larger pixels"
         )
-    whole, large = (
-        Domain.of(chessboard(cells, supercell), wave, False),
-        board_stack(stack, supercell),
+    local = reflect_cells((cell0, cell1), freq_hz, stack, accuracy, wave)
+    if is_uniform and not with_orders:
+        return Board(local[0], local, [], np.zeros(len(freq_hz)))
+
+    board = _Chessboard(cells, supercell, stack, wave, level.tolerance, threads or cpu_count())
+    if stack.corners is None and corner_contacts(chessboard(cells, 1)).any():
+
+        def on_first_grid(corners: Corners, some_hz: np.ndarray) -> np.ndarray:
+            return replace(board, stack=stack.with_corners(corners)).solve(some_hz, factor)[0]
+
+        ask_about_corners(on_first_grid, freq_hz, "in the chessboard")
+    orders: dict[int, Orders] = {}
+    cell_errors = cache(lambda factor: board.cells_on_grid(freq_hz, factor) - local)
+
+    def solve(
+        factor: int, _: None, wanted: np.ndarray, advance: Callable[[int], None]
+    ) -> tuple[np.ndarray, None]:
+        solved, some_orders = board.solve(freq_hz[wanted], factor, with_orders, advance)
+        orders.update(zip(np.flatnonzero(wanted).tolist(), some_orders, strict=False))
+        values = np.zeros((len(freq_hz), 2), complex)
+        values[wanted] = (solved - cell_errors(factor).mean(axis=0)[:, wanted]).T
+        return values, None
+
+    is_sharp = is_low_loss(stack.films_ohms) and not is_uniform
+    limit = level.board_change * (_LOW_LOSS_ALLOWANCE if is_sharp else 1)
+    factors = doublings(factor, pixels, max(max_pixels, pixels * factor))
+    # A grid can shift a sharp resonance of the board that neither a cell nor the pilot has.
+    limits = [-1.0 if is_sharp and level.grids > 1 else limit] + [limit] * len(factors)
+    values, change = refine_grids(
+        solve,
+        factors,
+        limits,
+        board.estimated_change(freq_hz, factor, cell_errors(factor)),
+        lambda factor: f"Full-wave chessboard, {cells.shape[-1] * factor} pixels a cell",
+        progress,
     )
+    change = np.maximum(change, np.linalg.norm(values, axis=1) - 1)
+    if (is_short := change > limit).any():
+        message = (
+            f"the chessboard's Γ is good to {change.max():.1g} only at "
+            f"{freq_hz[change.argmax()] / 1e9:g} GHz, the change on its finest grid, and misses "
+            f"{limit:g} at {is_short.sum()} of {len(change)} frequencies; a smaller supercell "
+            "allows finer grids"
+        )
+        warnings.warn(message, AccuracyWarning, stacklevel=2)
+    return Board(passive(values.T), local, [orders[k] for k in sorted(orders)], change)
 
-    def solve(part: np.ndarray) -> tuple[np.ndarray, list[Orders]]:
-        on_grid = (*whole.refined(large, part, factor), stack.films_ohms)
-        if not with_orders:
-            return sweep(*on_grid, _LOOSER * level.tolerance, is_smooth=True)[0], []
-        indices, power, specular = solve_orders(*on_grid, _LOOSER**2 * level.tolerance**2 / 2)[0]
-        indices = indices[:, ::-1] if whole.is_transposed else indices
-        each = [Orders(indices, power[[k]], specular[[k]]) for k in range(len(part))]
-        return specular[:, 0, int(not wave.is_te)], each
 
-    threads = min(threads or cpu_count(), max(1, len(freq_hz) // _LEAST_PART))
-    near = near_modes(large, freq_hz) ** 2 * 2 ** whole.mirrors.count(False) * len(cells[0]) ** 2
-    count = threads * math.ceil(len(freq_hz) * near / _NEAR_VALUES / threads)
-    if len(freq_hz) >= _LONG_SWEEP:
-        count = max(count, 2)
-    parts, solved = np.array_split(freq_hz, min(count, math.ceil(len(freq_hz) / 4))), []
-    with ThreadPoolExecutor(threads) as pool:
-        progress("Full-wave chessboard", 0, len(parts))
-        for each in pool.map(solve, parts):
-            solved.append(each)
-            progress("Full-wave chessboard", len(solved), len(parts))
-    local = [solve_cell(cell, freq_hz, stack, accuracy, wave) for cell in cells]
-    warn_if_short(local, accuracy)
-    gamma = np.concatenate([each[0] for each in solved])
-    for domain, exact in zip(alone, local, strict=True):
-        on_grid = domain.refined(stack, freq_hz, factor)
-        gamma += (exact.gamma - sweep(*on_grid, stack.films_ohms, level.tolerance / 10)[0]) / 2
-    orders = [order for each in solved for order in each[1]]
-    return Board(gamma, np.array([each.gamma for each in local]), orders)
+@dataclass(frozen=True, eq=False)
+class _Chessboard:
+    """A board and its two cells, to be solved on any grid. Results are polarised reflections."""
+
+    cells: np.ndarray
+    """``(2, films, N, N)``. A grid cuts each of these pixels by a factor."""
+    supercell: int
+    stack: Stack
+    wave: Wave
+    tolerance: float
+    threads: int
+
+    @cached_property
+    def _whole(self) -> Domain:
+        return Domain.of(chessboard(self.cells, self.supercell), self.wave, False)
+
+    def solve(
+        self,
+        freq_hz: np.ndarray,
+        factor: int,
+        with_orders: bool = False,
+        advance: Callable[[int], None] = lambda _: None,
+    ) -> tuple[np.ndarray, list[Orders]]:
+        """The board on one grid: ``(2, n_freq)``, and each frequency's orders if asked for."""
+        whole, large = self._whole, board_stack(self.stack, self.supercell)
+        threads = min(self.threads, max(1, len(freq_hz) // _LEAST_PART))
+        near = near_modes(large, freq_hz) ** 2 * 2 ** whole.mirrors.count(False)
+        near *= len(large.films_ohms) ** 2
+        count = threads * math.ceil(len(freq_hz) * near / _NEAR_VALUES / threads)
+        if len(freq_hz) >= _LONG_SWEEP:
+            count = max(count, 2)
+
+        def solve_part(part: np.ndarray) -> tuple[np.ndarray, list[Orders]]:
+            tolerance = _LOOSER * self.tolerance
+            return _on_grid(whole, large, part, factor, tolerance, with_orders, True, advance)
+
+        with ThreadPoolExecutor(threads) as pool:
+            parts = np.array_split(freq_hz, min(count, math.ceil(len(freq_hz) / 4)))
+            reflections, orders = zip(*pool.map(solve_part, parts), strict=True)
+        return np.hstack(reflections), [each for some in orders for each in some]
+
+    def cells_on_grid(self, freq_hz: np.ndarray, factor: int) -> np.ndarray:
+        """Each cell in an array of its own kind, on the board's grid: ``(2, 2, n_freq)``."""
+        domains = (Domain.of(cell, self.wave, False) for cell in self.cells)
+        tolerance = self.tolerance / 10
+        return np.array([_on_grid(d, self.stack, freq_hz, factor, tolerance)[0] for d in domains])
+
+    def estimated_change(
+        self, freq_hz: np.ndarray, factor: int, cell_errors: np.ndarray
+    ) -> np.ndarray:
+        """How far a grid twice as fine would move the board's corrected Γ, at little cost.
+
+        The correction takes out the mean of the cells' own errors, and leaves those of the seams.
+        A pilot board with supercells of one cell is all seams, and is solved on both grids. Larger
+        supercells have fewer seams in proportion. Half of a cell's own error is a second bound.
+        """
+        pilot, some_hz = replace(self, supercell=1), evenly_among(freq_hz, _PILOT_FREQUENCIES)
+        coarse, fine = (
+            pilot.solve(some_hz, each)[0] - self.cells_on_grid(some_hz, each).mean(axis=0)
+            for each in (factor, 2 * factor)
+        )
+        seams = abs(fine - coarse).max() * min(1, 2 / self.supercell)
+        return np.maximum(seams, abs(cell_errors).max(axis=(0, 1)) / 2)
+
+
+def _on_grid(
+    domain: Domain,
+    stack: Stack,
+    freq_hz: np.ndarray,
+    factor: int,
+    tolerance: float,
+    with_orders: bool = False,
+    is_smooth: bool = False,
+    advance: Callable[[int], None] = lambda _: None,
+) -> tuple[np.ndarray, list[Orders]]:
+    """A board or a cell on one grid: ``(2, n_freq)``, and each frequency's orders if asked for."""
+    tables, pattern = domain.refined(stack, freq_hz, factor)
+    if stack.corners == "joined":
+        pattern = domain.bridged(factor)
+    if domain.is_mirrored and not with_orders:
+        gamma, _ = sweep(
+            tables, pattern, stack.films_ohms, tolerance, is_smooth=is_smooth, advance=advance
+        )
+        return polarised(gamma), []
+    squared = max(tolerance**2 / 2, 1e-6)
+    orders, _ = solve_orders(tables, pattern, stack.films_ohms, squared, advance=advance)
+    indices = orders.indices[:, ::-1] if domain.is_transposed else orders.indices
+    each = [Orders(indices, orders.power[[k]], orders.specular[[k]]) for k in range(len(freq_hz))]
+    return orders.reflection(domain.wave).T, each if with_orders else []

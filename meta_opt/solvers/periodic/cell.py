@@ -1,12 +1,16 @@
 """The specular reflection of periodic cells, in the incident wave's own polarisation."""
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from joblib import cpu_count
 
+from meta_opt.errors import InputError
+from meta_opt.geometry.corners import corner_contacts, with_joined_corners
 from meta_opt.geometry.patterns import as_films, whole_cell
-from meta_opt.geometry.stack import DEFAULT_STACK, Stack
+from meta_opt.geometry.stack import DEFAULT_STACK, Corners, Stack
+from meta_opt.progress import Progress, quietly
 from meta_opt.solvers.periodic.domain import Domain
 from meta_opt.solvers.periodic.ladder import Solution, climb, level_of, warn_if_short
 from meta_opt.solvers.periodic.layers import (
@@ -19,7 +23,11 @@ from meta_opt.solvers.periodic.layers import (
 )
 from meta_opt.solvers.periodic.settings import Accuracy
 from meta_opt.solvers.periodic.sweep import Model, sweep
+from meta_opt.solvers.polarisation import passive, polarised
 from meta_opt.solvers.vacuum import per_eta0
+
+_CORNER_CHANGE = 0.01  # in Γ; a smaller one is of the order of a draft grid's error
+_CORNER_FREQUENCIES = 12
 
 
 def solve_cells(
@@ -29,21 +37,39 @@ def solve_cells(
     accuracy: Accuracy = "standard",
     threads: int | None = None,
     wave: Wave = NORMAL,
+    progress: Progress = quietly,
 ) -> np.ndarray:
-    """Γ ``(..., n_freq)`` of whole cells ``(..., N, N)``, on all cores unless `threads` is given.
+    """The co-polarised reflection of cells, each in an endless array of its own kind.
 
-    With several films, a cell is ``(films, N, N)``. Raises `ConvergenceError` where the iteration
-    or the grids do not converge. A sharp resonance on a low-loss film can stay a little short of
-    the target: `AccuracyWarning` says how far.
+    Args:
+        patterns: Whole cells ``(..., N, N)``; with several films, ``(..., films, N, N)``.
+        freq_hz: The frequencies.
+        stack: The period and the layers.
+        accuracy: ``draft``, ``standard`` or ``fine``.
+        threads: How many cells are solved at once; by default, one on each core.
+        wave: The incident wave.
+        progress: Is told of the frequencies done, if there is just one cell.
+
+    Returns:
+        Γ ``(..., n_freq)``.
+
+    Raises:
+        InputError: An argument is out of range, or Γ depends on contacts at a corner and the stack
+            does not say whether its `corners` are open or joined.
+        ConvergenceError: The iteration or the grids do not converge. A sharp resonance that stays
+            a little short of the target gives an `AccuracyWarning` instead, which says how far.
     """
     cells = as_films(patterns, len(stack.films_ohms))
     freq_hz = checked_frequencies(freq_hz, stack, wave)
     level_of(accuracy)
+    flat = cells.reshape(-1, *cells.shape[-3:])
 
     def solve(cell: np.ndarray) -> Solution:
-        return solve_cell(cell, freq_hz, stack, accuracy, wave)
+        check_corners(cell, freq_hz, stack, wave)
+        return solve_cell(
+            cell, freq_hz, stack, accuracy, wave, progress if len(flat) == 1 else quietly
+        )
 
-    flat = cells.reshape(-1, *cells.shape[-3:])
     # The first cell goes alone, and builds the tables that the rest share.
     solutions = [solve(cell) for cell in flat[:1]]
     if len(flat) > 1:
@@ -64,18 +90,64 @@ def solve_quarter(
 
 
 def solve_cell(
-    cell: np.ndarray, freq_hz: np.ndarray, stack: Stack, accuracy: Accuracy, wave: Wave
+    cell: np.ndarray,
+    freq_hz: np.ndarray,
+    stack: Stack,
+    accuracy: Accuracy,
+    wave: Wave,
+    progress: Progress = quietly,
 ) -> Solution:
     """One boolean cell ``(films, N, N)``, at frequencies that have been checked."""
     if cell.all():
-        return Solution(_uniform(freq_hz, stack, wave), 0.0)
-    domain, tolerance = Domain.of(cell, wave), level_of(accuracy).tolerance
+        return Solution(passive(polarised(_uniform(freq_hz, stack, wave)))[0], 0.0)
+    domain, tolerance = domain_of(cell, stack, wave), level_of(accuracy).tolerance
 
-    def solve(factor: int, coarse: Model | None, wanted: np.ndarray) -> tuple[np.ndarray, Model]:
-        tables, pattern = domain.refined(stack, freq_hz, factor)
-        return sweep(tables, pattern, stack.films_ohms, tolerance, coarse, wanted)
+    def solve(
+        factor: int, coarse: Model | None, wanted: np.ndarray, advance: Callable[[int], None]
+    ) -> tuple[np.ndarray, Model]:
+        on_grid = domain.refined(stack, freq_hz, factor)
+        return sweep(*on_grid, stack.films_ohms, tolerance, coarse, wanted, advance=advance)
 
-    return climb(solve, domain.period, max(domain.pattern.shape[1:]), freq_hz, accuracy)
+    gamma, change = climb(solve, domain, freq_hz, accuracy, progress)
+    return Solution(passive(polarised(gamma))[0], max(change, float(abs(gamma).max()) - 1))
+
+
+def domain_of(cell: np.ndarray, stack: Stack, wave: Wave) -> Domain:
+    """What is solved of a cell ``(films, N, N)``. Corners are open unless the stack joins them."""
+    return Domain.of(with_joined_corners(cell) if stack.corners == "joined" else cell, wave)
+
+
+def check_corners(cell: np.ndarray, freq_hz: np.ndarray, stack: Stack, wave: Wave) -> None:
+    """Raises `InputError` if Γ depends on corner contacts, and the stack is silent on them."""
+    if stack.corners is None and (contacts := corner_contacts(cell)).any():
+        *_, row, column = np.argwhere(contacts)[0] + 1
+        ask_about_corners(
+            lambda corners, some_hz: (
+                solve_cell(cell, some_hz, stack.with_corners(corners), "draft", wave).gamma
+            ),
+            freq_hz,
+            f"at the lower right of row {row}, column {column} ({contacts.sum():,} in all)",
+        )
+
+
+def ask_about_corners(
+    solve: Callable[[Corners, np.ndarray], np.ndarray], freq_hz: np.ndarray, place: str
+) -> None:
+    """Solves a few of the frequencies both ways, and raises `InputError` if the answers differ."""
+    some_hz = evenly_among(freq_hz, _CORNER_FREQUENCIES)
+    change = abs(solve("joined", some_hz) - solve("open", some_hz)).max()
+    if change > _CORNER_CHANGE:
+        raise InputError(
+            f"pixels touch at a corner alone {place}, and Γ moves by {change:.2g} if such contacts "
+            "conduct; say which is meant, with --corners open or --corners joined, or with the "
+            "stack's key corners"
+        )
+
+
+def evenly_among(freq_hz: np.ndarray, count: int) -> np.ndarray:
+    """At most `count` of the frequencies, from the lowest to the highest."""
+    places = np.linspace(0, len(freq_hz) - 1, count).round().astype(int)
+    return np.unique(np.sort(freq_hz)[places])
 
 
 def _uniform(freq_hz: np.ndarray, stack: Stack, wave: Wave) -> np.ndarray:

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from meta_opt.geometry.patterns import coarsest, subdivide
+from meta_opt.geometry.corners import bridged
+from meta_opt.geometry.patterns import MAX_PIXELS, coarsest, subdivide
 from meta_opt.geometry.stack import Stack
 from meta_opt.solvers.periodic.layers import Wave
 from meta_opt.solvers.periodic.tables import Tables, tables_for
@@ -23,18 +24,40 @@ class Domain(NamedTuple):
     def of(cls, cell: np.ndarray, wave: Wave, is_coarsened: bool = True) -> "Domain":
         """Of a whole cell ``(films, N, N)``, whose first row is the furthest along y."""
         cell = (coarsest(cell) if is_coarsened else cell)[:, ::-1]
-        cell = subdivide(cell, 2) if cell.shape[-1] % 2 else cell
         crossed = wave._replace(phi_deg=90 - wave.phi_deg)
         is_transposed = any(_mirrors(cell.swapaxes(1, 2), crossed))
         if is_transposed:  # mirrors need the field along x
             cell, wave = cell.swapaxes(1, 2), crossed
-        mirrors, period = _mirrors(cell, wave), cell.shape[-1]
+        mirrors = _mirrors(cell, wave)
+        if cell.shape[-1] % 2:  # a mirror must lie between pixels
+            if 2 * cell.shape[-1] > MAX_PIXELS and not all(mirrors):
+                mirrors = (False, False)
+            else:
+                cell = subdivide(cell, 2)
+        period = cell.shape[-1]
         rows, columns = (period // 2 if each else period for each in mirrors)
         return cls(cell[:, :rows, :columns], period, mirrors, wave, is_transposed)
+
+    @property
+    def is_mirrored(self) -> bool:
+        """Whether the cell and the wave share a mirror. Nothing is then cross-polarised."""
+        return any(self.mirrors)
+
+    @property
+    def pixels(self) -> int:
+        """The most solved pixels along an axis."""
+        return max(self.pattern.shape[1:])
 
     def refined(self, stack: Stack, freq_hz: np.ndarray, factor: int) -> tuple[Tables, np.ndarray]:
         tables = tables_for(stack, freq_hz, self.period, factor, self.wave, self.mirrors)
         return tables, subdivide(self.pattern, factor)
+
+    def bridged(self, factor: int) -> np.ndarray:
+        """The pixels of `refined`, with the four round each corner contact filled."""
+        whole = pattern = subdivide(self.pattern, factor)
+        for axis, is_mirrored in zip((1, 2), self.mirrors, strict=True):
+            whole = np.concatenate([whole, np.flip(whole, axis)], axis) if is_mirrored else whole
+        return bridged(whole)[:, : pattern.shape[1], : pattern.shape[2]]
 
 
 def _mirrors(cell: np.ndarray, wave: Wave) -> tuple[bool, bool]:

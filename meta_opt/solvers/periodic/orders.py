@@ -1,12 +1,12 @@
 """The plane waves that leave a solved cell: every diffraction order, on both sides."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from meta_opt.solvers.periodic import aliases
-from meta_opt.solvers.periodic.layers import Ports
+from meta_opt.solvers.periodic.layers import Ports, Wave
 from meta_opt.solvers.periodic.sweep import Model, sweep
 from meta_opt.solvers.periodic.tables import Tables
 from meta_opt.solvers.periodic.transforms import transform
@@ -19,6 +19,10 @@ class Orders(NamedTuple):
     """Its share of the incident power, reflected and transmitted: ``(n_freq, 2, orders)``."""
     specular: np.ndarray
     """The amplitudes of order (0, 0): ``(n_freq, reflected or transmitted, TE or TM)``."""
+
+    def reflection(self, wave: Wave) -> np.ndarray:
+        """The specular reflection of the incident `wave`: ``(n_freq, co or cross)``."""
+        return self.specular[:, 0, :: 1 if wave.is_te else -1]
 
     @property
     def diffracted(self) -> np.ndarray:
@@ -33,6 +37,7 @@ def solve_orders(
     tolerance: float,
     coarse: Model | None = None,
     wanted: np.ndarray | None = None,
+    advance: Callable[[int], None] = lambda _: None,
 ) -> tuple[Orders, Model]:
     """As `sweep`. Only Γ is stationary: other waves are good to about the root of `tolerance`."""
     grid, k0, wave = tables.grid, tables.k0, tables.wave
@@ -48,7 +53,9 @@ def solve_orders(
             transform(tables.plans, field, False, current[film, field], spectrum)
             modes[film, field][..., list(indices)] = spectrum[rows[:, None], columns]
 
-    gamma, model = sweep(tables, pattern, films_ohms, tolerance, coarse, wanted, observe)
+    gamma, model = sweep(
+        tables, pattern, films_ohms, tolerance, coarse, wanted, observe, advance=advance
+    )
 
     # Each mode as the Fourier coefficient of a wave that travels along -k.
     ky, kx = tables.wavenumbers(rows, columns)

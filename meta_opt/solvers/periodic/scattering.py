@@ -1,5 +1,6 @@
 """All that one cell does to a plane wave: both polarisations, both sides, and diffraction."""
 
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -8,12 +9,14 @@ import numpy as np
 from meta_opt.errors import InputError
 from meta_opt.geometry.patterns import as_films
 from meta_opt.geometry.stack import DEFAULT_STACK, Stack
-from meta_opt.solvers.periodic.domain import Domain
+from meta_opt.progress import Progress, quietly
+from meta_opt.solvers.periodic.cell import check_corners, domain_of, solve_cell
 from meta_opt.solvers.periodic.ladder import Solution, climb, level_of, warn_if_short
-from meta_opt.solvers.periodic.layers import Wave, checked_frequencies
+from meta_opt.solvers.periodic.layers import NORMAL, Wave, checked_frequencies
 from meta_opt.solvers.periodic.orders import solve_orders
 from meta_opt.solvers.periodic.settings import Accuracy
 from meta_opt.solvers.periodic.sweep import Model
+from meta_opt.solvers.polarisation import passive, polarised
 
 
 class Scattering(NamedTuple):
@@ -50,7 +53,12 @@ def scatter(
 
 
 def two_port(
-    pattern: np.ndarray, freq_hz: np.ndarray, stack: Stack, wave: Wave, accuracy: Accuracy
+    pattern: np.ndarray,
+    freq_hz: np.ndarray,
+    stack: Stack,
+    wave: Wave,
+    accuracy: Accuracy,
+    progress: Progress = quietly,
 ) -> np.ndarray:
     """An open stack's S matrix in the wave's own polarisation: ``(n_freq, 2, 2)``."""
     if stack.backing != "open":
@@ -58,7 +66,7 @@ def two_port(
     turned = stack.model_copy(update={"layers": stack.layers[::-1]})
     behind = pattern[::-1] if len(stack.films_ohms) > 1 else pattern
     front, back = (
-        scatter_wave(cell, freq_hz, layers, wave, accuracy)
+        scatter_wave(cell, freq_hz, layers, wave, accuracy, progress)
         for cell, layers in ((pattern, stack), (behind, turned))
     )
     rows = [[front.reflection, back.transmission], [front.transmission, back.reflection]]
@@ -66,23 +74,85 @@ def two_port(
 
 
 def scatter_wave(
-    pattern: np.ndarray, freq_hz: np.ndarray, stack: Stack, wave: Wave, accuracy: Accuracy
+    pattern: np.ndarray,
+    freq_hz: np.ndarray,
+    stack: Stack,
+    wave: Wave,
+    accuracy: Accuracy,
+    progress: Progress = quietly,
 ) -> Scattering:
     """As `scatter` for one incident polarisation, and so without its last axis."""
-    cell = as_films(pattern, len(stack.films_ohms))
-    if cell.ndim != 3:
-        raise InputError(f"give one cell, not patterns of the shape {np.shape(pattern)}")
     freq_hz = checked_frequencies(freq_hz, stack, wave)
-    domain, tolerance = Domain.of(cell, wave), level_of(accuracy).tolerance ** 2
-
-    def solve(factor: int, coarse: Model | None, wanted: np.ndarray) -> tuple[np.ndarray, Model]:
-        on_grid = domain.refined(stack, freq_hz, factor)
-        orders, model = solve_orders(*on_grid, stack.films_ohms, tolerance, coarse, wanted)
-        return np.c_[orders.specular.reshape(-1, 4), orders.diffracted], model
-
-    solution: Solution = climb(
-        solve, domain.period, max(domain.pattern.shape[1:]), freq_hz, accuracy
-    )
+    cell = _checked_cell(pattern, freq_hz, stack, wave)
+    solution = _solve_waves(cell, freq_hz, stack, accuracy, wave, progress)
     warn_if_short([solution], accuracy)
     values = solution.gamma
     return Scattering(values[:, :2], values[:, 2:4], values[:, 4].real)
+
+
+def reflect_cells(
+    patterns: Sequence[np.ndarray] | np.ndarray,
+    freq_hz: np.ndarray,
+    stack: Stack = DEFAULT_STACK,
+    accuracy: Accuracy = "standard",
+    wave: Wave = NORMAL,
+    progress: Progress = quietly,
+) -> np.ndarray:
+    """The specular reflection of a few cells in both polarisations, as a panel's RCS needs it.
+
+    The cells may differ in their pixels. Otherwise the arguments and errors are those of
+    `solve_cells`. Returns ``(cells, co or cross, n_freq)``.
+    """
+    freq_hz = checked_frequencies(freq_hz, stack, wave)
+    cells = [_checked_cell(each, freq_hz, stack, wave) for each in patterns]
+    solutions = [reflect_cell(each, freq_hz, stack, accuracy, wave, progress) for each in cells]
+    warn_if_short(solutions, accuracy)
+    return np.array([each.gamma.T for each in solutions])
+
+
+def reflect_cell(
+    cell: np.ndarray,
+    freq_hz: np.ndarray,
+    stack: Stack,
+    accuracy: Accuracy,
+    wave: Wave,
+    progress: Progress = quietly,
+) -> Solution:
+    """`solve_cell` in both polarisations: ``(n_freq, co or cross)``."""
+    if cell.all() or domain_of(cell, stack, wave).is_mirrored:
+        gamma, change = solve_cell(cell, freq_hz, stack, accuracy, wave, progress)
+        return Solution(polarised(gamma).T, change)
+    values, change = _solve_waves(cell, freq_hz, stack, accuracy, wave, progress)
+    return Solution(values[:, [0, 1] if wave.is_te else [1, 0]], change)
+
+
+def _checked_cell(pattern: np.ndarray, freq_hz: np.ndarray, stack: Stack, wave: Wave) -> np.ndarray:
+    cell = as_films(pattern, len(stack.films_ohms))
+    if cell.ndim != 3:
+        raise InputError(f"give one cell, not patterns of the shape {np.shape(pattern)}")
+    check_corners(cell, freq_hz, stack, wave)
+    return cell
+
+
+def _solve_waves(
+    cell: np.ndarray,
+    freq_hz: np.ndarray,
+    stack: Stack,
+    accuracy: Accuracy,
+    wave: Wave,
+    progress: Progress,
+) -> Solution:
+    """Five columns: reflected TE and TM, transmitted TE and TM, and the diffracted power."""
+    domain, tolerance = domain_of(cell, stack, wave), level_of(accuracy).tolerance ** 2
+
+    def solve(
+        factor: int, coarse: Model | None, wanted: np.ndarray, advance: Callable[[int], None]
+    ) -> tuple[np.ndarray, Model]:
+        on_grid = domain.refined(stack, freq_hz, factor)
+        orders, model = solve_orders(*on_grid, stack.films_ohms, tolerance, coarse, wanted, advance)
+        return np.c_[orders.specular.reshape(-1, 4), orders.diffracted], model
+
+    values, change = climb(solve, domain, freq_hz, accuracy, progress)
+    excess = float(np.linalg.norm(values[:, :2], axis=1).max()) - 1
+    values[:, :2] = passive(values[:, :2].T).T
+    return Solution(values, max(change, excess))

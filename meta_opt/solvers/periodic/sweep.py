@@ -44,6 +44,15 @@ def _schedule(frequencies: bytes, wanted: bytes) -> tuple[tuple[int, ...], ...]:
     return tuple(map(tuple, indices[order].reshape(-1, FREQUENCIES).tolist()))
 
 
+def _damping_ohms(films_ohms: Sequence[complex]) -> float:
+    return min(ohms.real - abs(ohms.imag) for ohms in films_ohms)
+
+
+def is_low_loss(films_ohms: Sequence[complex]) -> bool:
+    """Whether some film, such as copper, damps so little that it can resonate sharply."""
+    return _damping_ohms(films_ohms) < _LOW_LOSS_OHMS
+
+
 def sweep(
     tables: Tables,
     pattern: np.ndarray,
@@ -53,6 +62,7 @@ def sweep(
     wanted: np.ndarray | None = None,
     observe: Observer | None = None,
     is_smooth: bool = False,
+    advance: Callable[[int], None] = lambda _: None,
 ) -> tuple[np.ndarray, Model]:
     """Γ ``(n_freq,)`` of the solved pixels ``(films, y, x)``, to an estimated `tolerance`.
 
@@ -60,15 +70,16 @@ def sweep(
     quarter grid, once four need no iteration, the model answers for the rest, unless each is to be
     observed. `coarse`, the model that this function returned for the same pattern on half the
     grid, gives the first start. Given the mask `wanted`, only those frequencies are solved.
-    `is_smooth` says that guided waves barely touch Γ, as on a board of many cells.
+    `is_smooth` says that guided waves barely touch Γ, as on a board of many cells. `advance` is
+    told how many more frequencies are done, as they are.
     """
     network = binary_network(tables, pattern, films_ohms)
     model = (ReducedModel if tables.grid.is_quarter else InterpolatedModel)(tables, network)
     reaction = np.zeros(len(tables.freq_hz), complex)
     block = GuidedModes(tables, network).block if tables.guides_waves else tables.block
     # A sharp resonance could hide between checks, so then every frequency gets one.
-    damping = min(ohms.real - abs(ohms.imag) for ohms in films_ohms)
-    is_sharp = damping < _LOW_LOSS_OHMS or tables.guides_waves
+    damping = _damping_ohms(films_ohms)
+    is_sharp = is_low_loss(films_ohms) or tables.guides_waves
     is_trusted = not is_sharp or (is_smooth and damping >= _DAMPED_OHMS)
     may_answer = is_trusted and not observe and tables.grid.is_quarter
     is_costly, passes = tables.guides_waves or not tables.grid.is_quarter, 0
@@ -80,6 +91,7 @@ def sweep(
     # A finer grid has the same resonances, so four snapshots that passed there need no new check.
     is_checked = coarse is not None and coarse.blocks == 1 and bool(wanted.all())
     is_checked &= damping >= _DAMPED_OHMS and may_answer
+    left = int(wanted.sum())
     for number, indices in enumerate(schedule):
         if coarse and not number:
             start = _refine(coarse.currents(indices), *tables.grid.shape)
@@ -91,6 +103,8 @@ def sweep(
         taken, reaction[chosen] = restarted(iterate, tables.freq_hz[chosen], tables.guides_waves)
         if observe:
             observe(indices, start)
+        left -= len(set(indices))
+        advance(len(set(indices)))
         is_of_use = number < len(schedule) - 1 or may_answer or not number
         if is_of_use and (number == 0 or (taken and model.blocks < most_blocks)):
             model.add(indices, start)
@@ -100,6 +114,7 @@ def sweep(
             assert isinstance(model, ReducedModel)
             reaction = model.reaction
             break
+    advance(left)
     return tables.bare[0] - reaction, model
 
 
