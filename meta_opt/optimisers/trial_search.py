@@ -74,6 +74,8 @@ class TrialSearch:
     def take(self, number: int) -> dict[str, Any] | None:
         """Parameters for that trial; None while the batch waits for trials that are running."""
         self._catch_up()
+        if number in self._rows:  # a second `Trial` object for the same trial
+            return self._params[self._rows[number]]
         if not self._free() and self._history.count > max(self._rows) + _PATIENCE:
             while self._rows:
                 self._answer(self._rows.popitem()[1], None)

@@ -218,6 +218,14 @@ def test_trials_may_be_told_in_any_order(make):
 
 
 @every_sampler
+def test_a_trial_that_is_sampled_twice_takes_one_point(make):
+    study = optuna.create_study(sampler=make(seed=1, search_space=SPACE))
+    study.ask()
+    first, second = (study.sampler.sample_relative(study, study.trials[0], SPACE) for _ in range(2))
+    assert first == second
+
+
+@every_sampler
 def test_one_sampler_serves_two_studies_of_one_name(make):
     sampler = make(seed=1)
     first, second = (optuna.create_study(sampler=sampler, study_name="a") for _ in range(2))
