@@ -71,9 +71,8 @@ def rate(folder: str) -> None:
         sustained = np.divide(*np.subtract(marks[-1], marks[0]))
         print(f"{name}: bare pymoo {bare:,.0f} a second")
         for how, found in (("sustained", sustained), ("whole", whole)):
-            ratio = (
-                "" if name == "random" else f": {found / bare:.2f} x bare"
-            )  # ours is not pymoo's
+            # Our random search is not pymoo's, so the two give no ratio.
+            ratio = "" if name == "random" else f": {found / bare:.2f} x bare"
             print(f"  {how} {found:,.0f} a second{ratio}")
 
 
