@@ -74,7 +74,7 @@ def test_init_copies_a_listed_study_once(tmp_path):
     assert meta_opt("study", "list").stdout.startswith("rcs_pair.yaml  A 0/1 cell pair")
     assert meta_opt("study", "init", "rcs_pair", cwd=tmp_path).returncode == 0
     (tmp_path / "rcs_pair.yaml").write_text("sead: 1")
-    assert "exists" in meta_opt("study", "init", "rcs_pair", cwd=tmp_path).stderr
+    assert "has changed since" in meta_opt("study", "init", "rcs_pair", cwd=tmp_path).stderr
     assert "line 1: sead" in meta_opt("study", "run", "rcs_pair.yaml", cwd=tmp_path).stderr
 
 
