@@ -68,7 +68,7 @@ class SectorSearch(SearchProblem):
     def evaluate(self, x: np.ndarray) -> np.ndarray:
         if self.source == "solver":
             return self.verify(x).values
-        return self.level_dbsm(self._model.predict(x)).numpy()[:, None]
+        return self.level_dbsm(self._model.predict_shapes(x)).numpy()[:, None]
 
     def gradient(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         heights = torch.tensor(x, dtype=torch.float32, requires_grad=True)

@@ -43,7 +43,7 @@ class _ShapeProblem(ABC):
         self, round_number: int, search: Search, earlier: Sequence[Solved]
     ) -> list[Callable[[], list[Solved]]]:
         roles, shapes = zip(*self._chosen(search), strict=True)
-        rows = zip(roles, shapes, self.model.predict(np.array(shapes)), strict=True)
+        rows = zip(roles, shapes, self.model.predict_shapes(np.array(shapes)), strict=True)
         return [partial(solve_shape, self.model.recipe.dataset, *row) for row in rows]
 
     def pack(self, designs: Sequence[Solved]) -> dict[str, np.ndarray]:

@@ -51,7 +51,7 @@ def predicted_spread(
     powers, levels = np.zeros((4, centre.size)), np.zeros((len(quantiles), centre.size))
     for number, size in enumerate(sizes):
         progress("Predicting shapes", sum(sizes[:number]), count)
-        apart = (model.predict(space.uniform(size, rng)) - centre).reshape(size, -1).T.copy()
+        apart = (model.predict_shapes(space.uniform(size, rng)) - centre).reshape(size, -1).T.copy()
         apart.sort()
         rank = np.multiply(quantiles, size - 1)
         below, share = rank.astype(int), rank % 1
@@ -75,7 +75,7 @@ def predicted_spread(
 
 def pilot_sample(model: Any, space: Space) -> np.ndarray:
     """The predicted RCS of some shapes that are always the same."""
-    return model.predict(space.uniform(_PILOT_SHAPES, np.random.default_rng(0)))
+    return model.predict_shapes(space.uniform(_PILOT_SHAPES, np.random.default_rng(0)))
 
 
 def _shares(apart: np.ndarray) -> np.ndarray:

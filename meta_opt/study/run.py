@@ -8,7 +8,7 @@ from typing import Any
 from meta_opt.files import sole_writer
 from meta_opt.progress import Progress, quietly
 from meta_opt.study.database import being_written, check_own_database, storage_url
-from meta_opt.study.folder import check_folder, mark_folder
+from meta_opt.study.folder import as_begun, check_folder, mark_folder
 from meta_opt.study.overlays import keep_overlays, read_overlays
 from meta_opt.study.settings import (
     CodingStudy,
@@ -58,6 +58,7 @@ def run_study(
     processes may run one comparison together, into one folder or several.
     """
     out = Path(out or study.default_folder)
+    study = as_begun(out, study)
     with open_store(storage_url(out, storage), study.name) as store:
         is_shared = isinstance(study, ComparisonStudy) and store.locks.are_real
 

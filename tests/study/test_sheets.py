@@ -147,7 +147,7 @@ def test_the_spread_agrees_with_the_solvers_own_sample(tiny_sheet, tmp_path):
 
 def test_the_statistics_of_a_known_distribution(monkeypatch):
     class Uniform:
-        def predict(self, x):
+        def predict_shapes(self, x):
             return 10 * x - 50
 
     monkeypatch.setattr(uncertainty, "_NUMBERS", 30_000)
