@@ -4,6 +4,7 @@ import io
 import json
 import re
 import threading
+import warnings
 from collections.abc import Iterable
 from pathlib import Path
 from socketserver import ThreadingMixIn
@@ -15,7 +16,7 @@ import optuna
 import optuna_dashboard
 from optuna.artifacts.exceptions import ArtifactNotFound
 
-from meta_opt.errors import InputError
+from meta_opt.errors import InputError, InputWarning
 from meta_opt.study.database import storage_url
 from meta_opt.study.folder import open_folder
 from meta_opt.study.optuna_tables import OUR_STUDY
@@ -42,6 +43,14 @@ _REFUSED = (
     ("DELETE", r"/api/artifacts/.*", "artifacts are drawn from the database, and take up no room"),
 )
 """Each request's method and path, and the reason. Users may change their own Optuna studies."""
+_SCRIPT_PATH = "/meta-opt.js"
+_SCRIPT = b"""const plainFetch = window.fetch;
+window.fetch = async (...request) => {
+  const response = await plainFetch(...request);
+  if (response.status === 403) alert(`Refused: ${(await response.clone().json()).reason}.`);
+  return response;
+};"""
+"""The dashboard itself says only that a request has failed."""
 
 
 class _DrawnArtifacts:
@@ -77,6 +86,12 @@ class _Guarded:
         self._app: WSGIApplication = optuna_dashboard.wsgi(
             self._storage, artifact_store=_DrawnArtifacts(url)
         )
+        ours = [each for each in self._storage.get_all_studies() if OUR_STUDY in each.system_attrs]
+        if self._names - {each.study_name for each in ours}:
+            message = (
+                "some trials are missing or from an earlier release; `study report` renews them"
+            )
+            warnings.warn(message, InputWarning, stacklevel=1)
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         for method, path, reason in _REFUSED:
@@ -86,7 +101,29 @@ class _Guarded:
                 environ["wsgi.input"].read(int(environ.get("CONTENT_LENGTH") or 0))
                 start_response("403 Forbidden", [("Content-Type", "application/json")])
                 return [json.dumps({"reason": reason}).encode()]
+        if environ["PATH_INFO"] == _SCRIPT_PATH:
+            start_response("200 OK", [("Content-Type", "text/javascript")])
+            return [_SCRIPT]
+        if environ["PATH_INFO"].startswith("/dashboard"):
+            return self._page_with_script(environ, start_response)
         return self._app(environ, start_response)
+
+    def _page_with_script(
+        self, environ: WSGIEnvironment, start_response: StartResponse
+    ) -> Iterable[bytes]:
+        def without_length(status: str, headers: list[tuple[str, str]], *error: Any) -> Any:
+            kept = [each for each in headers if each[0].lower() != "content-length"]
+            return start_response(status, kept, *error)
+
+        # A page that the browser has cached may lack the script.
+        fresh = {key: each for key, each in environ.items() if not key.startswith("HTTP_IF_")}
+        body = self._app(fresh, without_length)
+        page = b"".join(body)
+        if hasattr(body, "close"):
+            body.close()
+        return [
+            page.replace(b"<head>", f'<head><script src="{_SCRIPT_PATH}"></script>'.encode(), 1)
+        ]
 
     def _is_ours(self, study: str | None = None, trial: str | None = None) -> bool:
         try:

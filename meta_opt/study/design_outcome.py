@@ -1,5 +1,6 @@
 """The results of a study of whole designs: a pair on a given stack, or a stack and its cells."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -107,7 +108,7 @@ class DesignOutcome(CellOutcome):
         is_solved = 0 <= trial < len(self._designs) and not self._designs[trial].failure
         return self._numbered.number_of(self._designs[trial]) if is_solved else trial
 
-    def ranks(self) -> dict[int, Row]:
+    def ranks(self, trials: Sequence[int]) -> dict[int, Row]:
         keys = ("rank", "yield", "pass_db")
         ranks = {
             trial: {key: row[key] for key in keys if row.get(key) is not None}
@@ -140,7 +141,7 @@ class DesignOutcome(CellOutcome):
         else:
             row["sheet_ohms"] = stack.sheet_ohms
         if study.has_conditions:
-            row["objective_db"] = ranked.objective_db
+            row["objective_db" if ranked.rank else "local_objective_db"] = ranked.objective_db
         row |= ranked.design.figures | self.verifier_figures(ranked.trial)
         if ranked.trial in self._yields.shares:
             row |= {"yield": self._yields.shares[ranked.trial], "pass_db": self._yields.pass_db}

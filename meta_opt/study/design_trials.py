@@ -61,8 +61,7 @@ class DesignTrials(JobTrials):
         if design.failure:
             return self.numbered(number, Trial(None, params, {}), design.failure)
         if (standing := self._numbered.number_of(design)) != number:
-            repeat = Trial(None, params, {"same_as_trial": standing}, is_pruned=True)
-            return self.numbered(number, repeat)
+            return self.repeat(number, params, standing)
         figures = design.figures
         if self._is_full_wave and not design.is_checked:
             pruned = Trial(None, params, {**figures, "pruned": _LOCAL_ONLY}, is_pruned=True)

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -98,10 +98,10 @@ class InverseOutcome(CellOutcome):
             best.setdefault(self._cells[trial].target, trial)
         return list(best.values())
 
-    def ranks(self) -> dict[int, Row]:
+    def ranks(self, trials: Sequence[int]) -> dict[int, Row]:
         """Among the cells for the same target."""
         places: dict[int, Iterator[int]] = defaultdict(lambda: itertools.count(1))
-        return {trial: {"rank": next(places[self._cells[trial].target])} for trial in self.rows}
+        return {trial: {"rank": next(places[self._cells[trial].target])} for trial in trials}
 
     def has_all_results(self, store: Store) -> bool:
         """Each target has a cell, and each round has a job for every target that needed one."""

@@ -5,8 +5,8 @@ Each class imports what its kind of study needs, and no more.
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from optuna.distributions import (
     BaseDistribution,
@@ -18,6 +18,8 @@ from meta_opt.problems.base import Objective
 from meta_opt.study.publishing import Published, Trial
 from meta_opt.study.store import Arrays
 from meta_opt.study.trials import of_kind
+
+SAME_AS = "same_as_trial"
 
 
 class JobTrials(ABC):
@@ -40,16 +42,15 @@ class JobTrials(ABC):
         kind = self.study.trial_kinds[-1]
         return Published(kind, self.distributions, trials, of_kind(kind, self.objectives))
 
-    def whole(self, batches: Iterable[Arrays], added: Mapping[int, Any]) -> Published:
-        """Every trial of `batches`, with more attributes for those whose numbers `added` has."""
+    def whole(self, batches: Iterable[Arrays]) -> Published:
+        """Every trial, once `batches` have been added."""
         for batch in batches:
             self.add(batch)
-        return self.published(
-            [
-                each._replace(attributes={**each.attributes, **added.get(number, {})})
-                for number, each in enumerate(self.trials)
-            ]
-        )
+        return self.published(self.trials)
+
+    def repeat(self, number: int, params: Mapping[str, Any], original: int) -> Trial:
+        """A trial that only has the design of trial `original` again. It is never a best trial."""
+        return self.numbered(number, Trial(None, params, {SAME_AS: original}, is_pruned=True))
 
     def numbered(self, number: int, trial: Trial, failure: str = "") -> Trial:
         """`trial` with its key, source and files; or as a failure, if there is a reason."""
@@ -60,18 +61,30 @@ class JobTrials(ABC):
         return trial._replace(attributes={**source, **trial.attributes}, artifacts=paths, key=key)
 
 
+class _Result(NamedTuple):
+    trial: Trial
+    failure: str = ""
+    design: Hashable = None
+    """The same for equal designs; None where they cannot come twice."""
+
+
 class _OneEach(JobTrials):
     """Each result of a job is the next trial."""
 
+    def __init__(self, study: Any, inputs: Arrays) -> None:
+        super().__init__(study, inputs)
+        self._numbers: dict[Hashable, int] = {}
+
     @abstractmethod
-    def _results(self, batch: Arrays) -> Iterator[tuple[Trial, str]]:
-        """Each with the reason for its failure, or with empty text."""
+    def _results(self, batch: Arrays) -> Iterator[_Result]: ...
 
     def add(self, batch: Arrays) -> Sequence[Trial]:
         first = len(self.trials)
-        self.trials += [
-            self.numbered(k, *each) for k, each in enumerate(self._results(batch), first)
-        ]
+        for number, (trial, failure, design) in enumerate(self._results(batch), start=first):
+            if design is None or failure or self._numbers.setdefault(design, number) == number:
+                self.trials.append(self.numbered(number, trial, failure))
+            else:
+                self.trials.append(self.repeat(number, trial.params, self._numbers[design]))
         return self.trials[first:]
 
 
@@ -89,12 +102,15 @@ class InverseTrials(_OneEach):
             "round": CategoricalDistribution(InverseProblem.rounds),
         }
 
-    def _results(self, batch: Arrays) -> Iterator[tuple[Trial, str]]:
+    def _results(self, batch: Arrays) -> Iterator[_Result]:
         for cell in self._unpack(batch):
             target = self._targets[cell.target]
             params = {"target": cell.target, "sheet_ohms": cell.sheet_ohms, "round": cell.origin}
             figures = {"target_name": target.name, **cell.figures(target, self.study.tolerance_mse)}
-            yield Trial([float(target.mse(cell.gamma))], params, figures), cell.failure
+            design = (cell.target, cell.sheet_ohms, cell.code.tobytes())
+            yield _Result(
+                Trial([float(target.mse(cell.gamma))], params, figures), cell.failure, design
+            )
 
 
 class CodingTrials(_OneEach):
@@ -107,10 +123,11 @@ class CodingTrials(_OneEach):
         self.objectives, self._unpack = CodingProblem.objectives, CodingProblem.unpack
         self.distributions = {"origin": CategoricalDistribution(ORIGINS)}
 
-    def _results(self, batch: Arrays) -> Iterator[tuple[Trial, str]]:
+    def _results(self, batch: Arrays) -> Iterator[_Result]:
         for each in self._unpack(batch):
             figures = each.figures
-            yield Trial([figures["lobe_reduction_db"]], {"origin": each.origin}, figures), ""
+            trial = Trial([figures["lobe_reduction_db"]], {"origin": each.origin}, figures)
+            yield _Result(trial, design=each.coding.tobytes())
 
 
 class TuningTrials(_OneEach):
@@ -120,7 +137,7 @@ class TuningTrials(_OneEach):
         super().__init__(study, inputs)
         self.objectives = [Objective(f"validation_{study.objective}", False)]
 
-    def _results(self, batch: Arrays) -> Iterator[tuple[Trial, str]]:
+    def _results(self, batch: Arrays) -> Iterator[_Result]:
         from meta_opt.problems.tuning import distribution_of, unpack_trained
 
         for each in unpack_trained(batch):
@@ -133,7 +150,7 @@ class TuningTrials(_OneEach):
                 )
             figures = {"seconds": each.seconds, **json.loads(each.figures)}
             steps, is_pruned = list(enumerate(curve, start=1)), each.state == "pruned"
-            yield Trial(curve[-1:], params, figures, (), steps, is_pruned), each.failure
+            yield _Result(Trial(curve[-1:], params, figures, (), steps, is_pruned), each.failure)
 
 
 class ShapeTrials(_OneEach):
@@ -150,11 +167,13 @@ class ShapeTrials(_OneEach):
         roles = CategoricalDistribution(("random",) if is_random else ("flat", *AIMS))
         self.distributions = {**self._space.distributions(), "role": roles}
 
-    def _results(self, batch: Arrays) -> Iterator[tuple[Trial, str]]:
+    def _results(self, batch: Arrays) -> Iterator[_Result]:
         columns = (batch["role"].tolist(), batch["heights_m"], batch["values"].tolist())
         for role, heights_m, (solved, predicted) in zip(*columns, strict=True):
             params = {**self._space.named(heights_m), "role": role}
-            yield Trial([solved], params, {"predicted": predicted}), ""
+            yield _Result(
+                Trial([solved], params, {"predicted": predicted}), design=heights_m.tobytes()
+            )
 
 
 def job_trials(study: Any, inputs: Arrays) -> JobTrials:

@@ -7,6 +7,7 @@ depend on Optuna's private schema. That knowledge stays in this module, which ch
 
 import hashlib
 import json
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
@@ -85,12 +86,13 @@ class OptunaWriter:
         if stored:  # their notes are needed too
             stored = self._attributes()
         attributes = dict(stored)
-        ids = {key: record["id"] for key, record in _records(stored).items()}
-        ids = self._existing(ids)
-        new = [each for each in trials if each.key not in ids]
-        ids |= self._insert(dict(enumerate(new, start=count)), started)
         notes, records = Notes(attributes), _records(stored)
+        ids = self._existing({key: record["id"] for key, record in records.items()})
         users = {key: notes.users_text(each["id"], each["note"]) for key, each in records.items()}
+        new = [each for each in trials if each.key not in ids]
+        for each in new:
+            attributes.pop(_OUR_TRIAL + each.key, None)
+        ids |= self._insert(dict(enumerate(new, start=count)), started)
         self._write_trials(trials, ids, attributes, users)
         self._write_objectives()
         self._save("study_system_attributes", stored, attributes)
@@ -118,7 +120,7 @@ class OptunaWriter:
         remaining = numbers.keys() - gone.values()
         for trial_id in set(notes.trial_ids()) - remaining:
             notes.remove(trial_id)
-        for key in records.keys() - ids.keys():
+        for key in records.keys() - (ids.keys() - unkeyed.keys()):
             del attributes[_OUR_TRIAL + key]
 
         ours = {ids[each.key]: number for number, each in enumerate(trials) if each.key in ids}
@@ -176,8 +178,9 @@ class OptunaWriter:
         return {row.trial_id: row.number for row in self._connection.execute(query)}
 
     def _existing(self, ids: Mapping[str, int]) -> dict[str, int]:
-        found = self._numbers() if ids else {}
-        return {key: each for key, each in ids.items() if each in found}
+        """SQLite uses a deleted trial's id again, so an id that two keys claim is neither's."""
+        found, claims = self._numbers() if ids else {}, Counter(ids.values())
+        return {key: each for key, each in ids.items() if each in found and claims[each] == 1}
 
     def _unkeyed(
         self, numbers: Mapping[int, int], keyed: set[int], trials: Sequence[Trial]

@@ -3,7 +3,7 @@
 import contextlib
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -23,7 +23,7 @@ from meta_opt.formats.traces import Spectrum
 from meta_opt.geometry.stack import Stack
 from meta_opt.report.overlay_plots import overlay_figure
 from meta_opt.report.plots import rendered
-from meta_opt.study.job_trials import job_trials
+from meta_opt.study.job_trials import SAME_AS, job_trials
 from meta_opt.study.publishing import Published
 from meta_opt.study.searching import stored_chunks
 from meta_opt.study.store import CHECKED, LEARNT, Store
@@ -60,16 +60,21 @@ class Outcome(ABC):
         """Whether the study has ended. Asked only before format 6, which records that."""
         return True
 
-    def ranks(self) -> dict[int, Row]:
-        """What each trial gains beside the others, by number: its `rank` at least."""
-        return {trial: {"rank": rank} for rank, trial in enumerate(self.rows, start=1)}
+    def ranks(self, trials: Sequence[int]) -> dict[int, Row]:
+        """More attributes for `trials`, which come best first: each one's `rank` at least."""
+        return {trial: {"rank": rank} for rank, trial in enumerate(trials, start=1)}
 
     def published(self, store: Store) -> list[Published]:
         """The study's Optuna studies, each whole. The first is the one to look at first."""
         study = store.study()
-        batches = store.batches(study.trial_kinds[-1])
-        jobs = job_trials(study, store.inputs()).whole(batches, self.ranks())
-        return [jobs, *reversed(list(published_searches(study, store)))]
+        jobs = job_trials(study, store.inputs()).whole(store.batches(study.trial_kinds[-1]))
+        # A run may have stored more since `rows` were read, and those have no rank yet.
+        ranks = self.ranks([k for k in self.rows if SAME_AS not in jobs.trials[k].attributes])
+        trials = [
+            each._replace(attributes={**ranks.get(number, {}), **each.attributes})
+            for number, each in enumerate(jobs.trials)
+        ]
+        return [jobs._replace(trials=trials), *reversed(list(published_searches(study, store)))]
 
     def artifact(self, path: str) -> bytes:
         """The file at a path that `published` names. Raises `LookupError` for any other."""

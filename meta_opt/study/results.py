@@ -2,12 +2,13 @@
 
 import contextlib
 import json
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-from meta_opt.errors import InputError
+from meta_opt.errors import InputError, InputWarning
 from meta_opt.files import remove_own, write_bytes, write_text
 from meta_opt.formats.spectrum_settings import Overlay
 from meta_opt.formats.tables import table_csv
@@ -15,6 +16,7 @@ from meta_opt.progress import Progress, quietly
 from meta_opt.study.folder import DESIGNS_FOLDER, REPORT_FILE, SUMMARY_FILE, open_folder
 from meta_opt.study.outcome import CellOutcome, Outcome
 from meta_opt.study.overlays import keep_overlays, kept_overlays, read_overlays
+from meta_opt.study.publishing import UNFINISHED
 from meta_opt.study.settings import DesignStudy
 from meta_opt.study.store import Store
 
@@ -60,6 +62,8 @@ def export_study(
     folder = Path(folder)
     with open_folder(folder, storage) as store:
         outcome, study = outcome_of(store), store.study()
+        if not _is_finished(store.is_finished(), outcome, store):
+            warnings.warn(UNFINISHED, InputWarning, stacklevel=2)
         trials = [outcome.standing_for(each) for each in trials]
         if unknown := sorted(set(trials) - set(outcome.rows)):
             kind = "run" if study.problem == "compare" else f"{study.trial_kinds[-1]} trial"
@@ -76,10 +80,9 @@ def export_study(
 def write_results(store: Store, folder: Path, progress: Progress = quietly) -> dict[str, Any]:
     """Publish the study's trials again, and write its designs, report and summary into `folder`."""
     progress("Writing the report", 0, 1)
-    is_finished = store.is_finished()  # first, since a run may end while its results are read
+    mark = store.is_finished()  # first, since a run may end while its results are read
     study, outcome = store.study(), outcome_of(store)
-    if is_finished is None:
-        is_finished = outcome.has_all_results(store)
+    is_finished = _is_finished(mark, outcome, store)
     published = outcome.published(store)
     for each in published:
         store.publish(each.with_status(is_finished), keeps_others=not is_finished)
@@ -108,6 +111,10 @@ def write_results(store: Store, folder: Path, progress: Progress = quietly) -> d
     write_text(folder / SUMMARY_FILE, json.dumps(summary, indent=2) + "\n")
     progress("Writing the report", 1, 1)
     return summary
+
+
+def _is_finished(mark: bool | None, outcome: Outcome, store: Store) -> bool:
+    return outcome.has_all_results(store) if mark is None else mark
 
 
 def _remove_unreported(folder: Path, outcome: Outcome) -> None:

@@ -33,7 +33,7 @@ def run_rounds(
     kind, earlier, history = study.trial_kinds[-1], list[Design](), store.history()
     trials = job_trials(study, store.inputs())
     if store.keys(kind):
-        store.publish(trials.whole(store.batches(kind), {}).with_status(False))
+        store.publish(trials.whole(store.batches(kind)).with_status(False))
     for round_number, name in enumerate(problem.rounds):
         place = _stored_round(history, round_number)
         if name == ASSESS:  # it sees every stored design, and plans only what those still lack

@@ -23,6 +23,7 @@ from meta_opt.report.sheet_plots import (
 from meta_opt.solvers.surface.directions import total_dbsm
 from meta_opt.study.folder import SPREAD_FILE
 from meta_opt.study.outcome import DrawnOutcome, Row
+from meta_opt.study.publishing import Published
 from meta_opt.study.settings import VERIFIED, UncertaintyStudy, WorstCaseStudy
 from meta_opt.study.store import SPREAD, Store
 
@@ -164,6 +165,13 @@ class WorstCaseOutcome(_SheetOutcome):
         return roles[-1] == AIMS[-1] and roles.count(AIMS[-1]) >= min(
             roles.count(AIMS[0]), self._study.candidates
         )
+
+    def published(self, store: Store) -> list[Published]:
+        """Optuna has one direction, so its best trial is the highest. The others are named."""
+        verified, *searches = super().published(store)
+        trials = (f"trial {each}" for each in self.reported())
+        named = dict(zip((*AIMS, "flat"), trials, strict=True))
+        return [verified._replace(attributes=named), *searches]
 
     def summary(self, store: Store) -> Row:
         levels = (self.rows[trial][self.objective] for trial in self.reported())
