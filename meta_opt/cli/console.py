@@ -12,7 +12,6 @@ from typing import Annotated, Any, Literal
 import typer
 
 from meta_opt.errors import InputError
-from meta_opt.files import check_writable
 from meta_opt.progress import Progress
 
 Overrides = Annotated[
@@ -82,6 +81,8 @@ def group(summary: str) -> typer.Typer:
 
 def plot_kind(plot: Path | None) -> str:
     """Refuses a plot that could not be saved."""
+    from meta_opt.files import check_writable
+
     kind = plot.suffix.lower()[1:] if plot else ""
     if plot:
         if kind not in ("png", "svg", "pdf"):

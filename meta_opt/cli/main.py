@@ -15,7 +15,6 @@ from meta_opt.cli import array, cell, dataset, spectrum, study, surrogate, targe
 from meta_opt.cli.console import group, notice
 from meta_opt.collector import collect_seldom
 from meta_opt.errors import MetaOptError, plainly
-from meta_opt.files import protecting_inputs
 
 _TORCH_OUT_OF_MEMORY = "can't allocate memory|out of memory"
 
@@ -40,10 +39,14 @@ def _print_version(asked: bool) -> None:
 
 @app.callback()
 def _options(
+    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Show the version.")
     ] = False,
 ) -> None:
+    from meta_opt.files import protecting_inputs
+
+    context.with_resource(protecting_inputs())  # until the command ends
     warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
 
 
@@ -67,8 +70,7 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")  # idle threads would spin against ours
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # it would search every package
     try:
-        with protecting_inputs():
-            app()
+        app()
     except (MetaOptError, OSError) as error:
         notice(f"error: {plainly(error)}")
         sys.exit(1)

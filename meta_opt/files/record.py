@@ -57,7 +57,8 @@ class Record(NamedTuple):
             + "\n"
             for path, entry in entries
         )
-        self.file.parent.mkdir(parents=True, exist_ok=True)
+        if not self.file.exists():
+            self.file.parent.mkdir(parents=True, exist_ok=True)
         with self.file.open("a+b") as file:
             file.seek(max(file.tell() - 1, 0))
             is_torn = file.read(1) not in (b"", b"\n")

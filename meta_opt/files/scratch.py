@@ -5,10 +5,11 @@ import os
 import platform
 import re
 from contextlib import suppress
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 
+@cache
 def _prefix() -> str:
     return f".meta-opt-{hashlib.sha256(platform.node().encode()).hexdigest()[:8]}-"
 

@@ -154,27 +154,31 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def _put(scratch: Path, path: Path) -> None:
-    entry, objection = Entry(file_hash(scratch)), _objection(path)
-    output = _output_of(_located(path))
-    if objection == _IS_INPUT and not output:
-        raise InputError(f"{path}: {objection}")
-    is_plain = path.is_file() and not path.is_symlink()
-    if path.is_file() and _has_hash(path, scratch.stat().st_size, entry.sha256):
-        if is_plain and entry not in _entries(path):
-            _add([(path, entry)])
-    elif objection and output:
-        output.kept[path] = None
-    elif objection and not (is_plain and is_program_input(path.stat())):
-        raise InputError(f"{path}: {objection}")
-    else:
+    entry = Entry(file_hash(scratch))
+    if not os.path.lexists(path) or _make_way(path, entry, scratch.stat().st_size):
         _add([(path, entry)])  # first, so that after a kill both the old and the new are known
-        if is_plain:
-            _move_aside_if_inherited(path)
         scratch.replace(path)
 
 
-def _has_hash(path: Path, size: int, sha256: str) -> bool:
-    return path.stat().st_size == size and file_hash(path) == sha256
+def _make_way(path: Path, new: Entry, size: int) -> bool:
+    """Apply the rule to an existing file. Returns whether `new` is to take its place."""
+    objection, output = _objection(path), _output_of(_located(path))
+    is_same = path.is_file() and path.stat().st_size == size and file_hash(path) == new.sha256
+    if is_same and (output or objection != _IS_INPUT):
+        if _is_plain(path) and new not in _entries(path):
+            _add([(path, new)])
+        return False
+    if objection and output:
+        output.kept[path] = None
+        return False
+    if objection and not (_is_plain(path) and is_program_input(path.stat())):
+        raise InputError(f"{path}: {objection}")
+    _move_aside_if_inherited(path)
+    return True
+
+
+def _is_plain(path: Path) -> bool:
+    return path.is_file() and not path.is_symlink()
 
 
 def write_text(path: Path, text: str) -> None:
@@ -196,11 +200,8 @@ def inherit(paths: Iterable[Path], keep_copy: bool = True) -> None:
     move into `EARLIER_FOLDER` when they are replaced or removed. Without `keep_copy` they do not,
     which suits a file whose whole content goes into its successor.
     """
-    plain = (each for each in paths if each.is_file() and not each.is_symlink())
-    if new := [
-        (each, Entry(file_hash(each), keep_copy)) for each in plain if not is_recorded(each)
-    ]:
-        _add(new)
+    if unknown := [each for each in paths if _is_plain(each) and not is_recorded(each)]:
+        _add([(each, Entry(file_hash(each), keep_copy)) for each in unknown])
 
 
 def _move_aside_if_inherited(path: Path) -> None:
@@ -250,7 +251,7 @@ def _is_bookkeeping(path: Path) -> bool:
 
 
 def _is_empty_file(path: Path) -> bool:
-    return path.is_file() and not path.is_symlink() and not path.stat().st_size
+    return _is_plain(path) and not path.stat().st_size
 
 
 @contextmanager
