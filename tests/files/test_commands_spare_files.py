@@ -134,6 +134,7 @@ def test_a_dataset_grows_anywhere_and_spares_what_a_user_added(here, monkeypatch
     assert "no record" in refusal(here, *GENERATE, "3")
 
 
+@pytest.mark.slow
 def test_a_study_keeps_edits_and_names_them_in_one_line(small_run, tmp_path):
     out = shutil.copytree(small_run[0], tmp_path / "out")
     design = out / small_run[1]["designs"][0]["path"]

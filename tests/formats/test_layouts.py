@@ -136,6 +136,11 @@ def test_a_copper_design_has_copper_layers_and_a_ground(tmp_path):
         "panel-ground": "Copper,L2,Bot,Plane",
         "panel-profile": "Profile,NP",
     }
+    in_process("array", "export", *cells, *stack, "--panel", "1x1", "--out", tmp_path / "a.gbr")
+    in_process("cell", "export", cells[0], *stack, "--out", tmp_path / "b.gbr")
+    for stem in "ab":
+        copper = {stem: "Copper,L1,Top", f"{stem}-ground": "Copper,L2,Bot,Plane"}
+        assert file_functions(tmp_path, stem) == copper
     (plane,) = gerbonara.GerberFile.open(tmp_path / "layout" / "panel-ground.gbr").objects
     assert set(plane.outline) == {(0, 0), (144, 0), (144, 96), (0, 96)} and plane.polarity_dark
 
@@ -191,6 +196,7 @@ def openems_errors(script, expected, steps_per_mm):
     return [abs(each).max() for each in (*runs, 2 * runs[1] - runs[0])]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backing", ["metal", "open"])
 def test_the_openems_script_converges_toward_the_solver(backing, tmp_path):
     stack = TWO_FILMS.with_films([80, 25]).model_copy(update={"backing": backing})
@@ -200,6 +206,15 @@ def test_the_openems_script_converges_toward_the_solver(backing, tmp_path):
     assert extrapolated < fine / 2 and fine < 0.65 * coarse
 
 
+@pytest.mark.slow
+def test_openems_gives_the_specular_wave_among_grating_lobes(tmp_path):
+    stack = Stack(period_mm=32, layers=[{"sheet_ohms": 50}, SLAB], backing="open")
+    freq_hz = np.linspace(12e9, 18e9, 4)  # 1.3 to 1.9 wavelengths
+    (script := tmp_path / "cell.py").write_text(openems_script(PATCH, stack, freq_hz))
+    assert openems_errors(script, solve_cells(PATCH, freq_hz, stack), 3 / 3.2)[1] < 0.02
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("layers", "backing"),
     [

@@ -4,8 +4,9 @@
 
 It needs openEMS's Python interface (on Debian: python3-openems) and nothing of meta-opt. It writes
 f_ghz,re,im: the reflection at the top of the stack, for exp(+jwt). The error falls roughly in
-proportion to the step, so run two steps and extrapolate. A cell with little loss rings, and needs
-more nanoseconds. Each loss tangent is exact at the middle of the sweep alone.
+proportion to the step, so run two steps and extrapolate. A cell with little loss rings, as does
+any near the onset of a grating lobe, and needs more nanoseconds. Each loss tangent is exact at the
+middle of the sweep alone.
 """
 
 import itertools
@@ -78,6 +79,7 @@ FREQ_HZ = np.linspace(*(6000000000.0, 18000000000.0, 241))
 # fmt: on
 
 THREADS = 1
+MOST_PROBE_ROWS = 48  # each holds a file open
 MARGIN_MM = 1e-6  # so that rounding leaves no mesh line just outside a flat or metal box
 C0, EPS0 = 299_792_458.0, 8.8541878128e-12
 HALF_MM = STACK["period_mm"] / 2
@@ -128,7 +130,8 @@ def build(step_mm, seconds):
     lines = np.linspace(0, HALF_MM, round(HALF_MM / step_mm) + 1)
     straddle = np.array([-0.5, 0.5]) * step_mm  # a magnetic wall lies between the last two lines
     grid.SetLines("x", lines)
-    grid.SetLines("y", np.r_[straddle, lines[1:-1], HALF_MM + straddle])
+    y_lines = np.r_[straddle, lines[1:-1], HALF_MM + straddle]
+    grid.SetLines("y", y_lines)
     grid.SetLines("z", heights)
 
     low, high, omega = -step_mm, HALF_MM + step_mm, 2 * np.pi * FREQ_HZ.mean()
@@ -155,28 +158,39 @@ def build(step_mm, seconds):
     source, *probes = (heights[abs(heights - z).argmin()] for z in (SOURCE_MM, *PROBES_MM))
     excitation = model.AddExcitation("source", exc_type=0, exc_val=[1, 0, 0])
     excitation.AddBox([low, low, source - MARGIN_MM], [high, high, source + MARGIN_MM])
-    for k, z in enumerate(probes):  # at the null of the first higher mode
-        model.AddProbe(f"probe{k}", p_type=0).AddBox([0, HALF_MM / 2, z], [HALF_MM, HALF_MM / 2, z])
+    # The mean field over a plane is the specular wave alone, whatever other orders there are.
+    rows_mm = y_lines[1 : -1 : math.ceil(len(y_lines) / MOST_PROBE_ROWS)]
+    widths = np.diff(np.r_[0, (rows_mm[1:] + rows_mm[:-1]) / 2, HALF_MM])
+    for (k, z), (row, y) in itertools.product(enumerate(probes), enumerate(rows_mm)):
+        model.AddProbe(f"probe{k}_{row}", p_type=0).AddBox([0, y, z], [HALF_MM, y, z])
 
     # Courant's limit. Along y, the half cell at each magnetic wall raises 1 / step**2 by 1.6.
     tick = 0.95e-3 / C0 / math.sqrt(2.6 / step_mm**2 + 1 / np.diff(heights).min() ** 2)
     solver = openEMS(NrTS=round(seconds / tick), EndCriteria=0)
     solver.SetTimeStep(tick)
     solver.SetGaussExcite(0.55 * FREQ_HZ[-1], 0.55 * FREQ_HZ[-1])
-    solver.SetBoundaryCond(["PEC", "PEC", "PMC", "PMC", "MUR" if is_open else "PEC", "MUR"])
+    # Mur's boundary is quicker, but absorbs only at normal incidence.
+    absorber = "PML_8" if STACK["period_mm"] > 1e3 * C0 / FREQ_HZ[-1] else "MUR"
+    solver.SetBoundaryCond(["PEC", "PEC", "PMC", "PMC", absorber if is_open else "PEC", absorber])
     solver.SetCSX(model)
-    return solver, probes
+    return solver, probes, widths
+
+
+def spectrum(folder, probe, widths):
+    """Of the mean field over a probe's plane."""
+    rows = [np.loadtxt(Path(folder, f"probe{probe}_{k}"), comments="%") for k in range(len(widths))]
+    seconds, volts = np.average(rows, axis=0, weights=widths).T
+    return np.exp(-2j * np.pi * np.outer(FREQ_HZ, seconds)) @ volts
 
 
 def main(steps_per_mm=40 / HALF_MM, out="openems.csv", nanoseconds=36e9 / FREQ_HZ[-1]):
     step_mm = PIXEL_MM / max(1, round(PIXEL_MM * float(steps_per_mm)))  # edges lie on mesh lines
-    solver, probes = build(step_mm, float(nanoseconds) * 1e-9)
+    solver, probes, widths = build(step_mm, float(nanoseconds) * 1e-9)
     here, start = Path.cwd(), time.perf_counter()
     with tempfile.TemporaryDirectory() as folder:
         solver.Run(os.path.realpath(folder), numThreads=THREADS)  # openEMS fails on a link
         os.chdir(here)  # which openEMS leaves
-        records = [np.loadtxt(Path(folder, f"probe{k}"), comments="%") for k in range(2)]
-    near, far = (np.exp(-2j * np.pi * np.outer(FREQ_HZ, r[:, 0])) @ r[:, 1] for r in records)
+        near, far = (spectrum(folder, k, widths) for k in range(2))
     # Each probe sees e^{+jkz} + gamma e^{-jkz}, with z measured from the top of the stack.
     a, b = (np.exp(2j * np.pi * FREQ_HZ / C0 * z * 1e-3) for z in probes)
     gamma = (far * a - near * b) / (near / b - far / a)
