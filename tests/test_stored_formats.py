@@ -41,6 +41,7 @@ PATCH = np.pad(np.ones((2, 2)), 1)
         FORMAT_3 / "comparison",
         *(FORMAT_4 / name for name in ("pair", "stack", "coding")),
         FORMAT_5 / "inverse",
+        DATA / "format6" / "pair",
         SHEETS_1 / "worst_case",
         SHEETS_1 / "uncertainty",
     ],
@@ -77,6 +78,21 @@ def test_a_study_of_format_2_goes_on_with_a_raised_budget(tmp_path, monkeypatch,
     with open_folder(folder, None) as store:
         kept = [*list(store.batches("predicted"))[:2], next(store.batches("verified"))]
     np.testing.assert_equal(kept, before)
+
+
+@pytest.mark.slow
+def test_a_study_of_format_4_resumes_with_its_numbers_and_a_new_assessment(tmp_path, monkeypatch):
+    folder = shutil.copytree(FORMAT_4 / "pair", tmp_path / "study")
+    (stored,) = json.loads((folder / "summary.json").read_text())["designs"]
+    with closing(sqlite3.connect(folder / "study.db")) as database:
+        (digest,) = database.execute("select model_sha256 from meta_opt_studies").fetchone()
+    monkeypatch.setattr("meta_opt.study.setup.model_hash", lambda name: digest)
+    summary = run_study(Study.load(folder / "study.resolved.yaml"), folder)
+    (design,) = summary["designs"]
+    assert summary["finished"] and summary["evaluations"]["verified"] == 2
+    assert design["path"] == stored["path"]
+    assert design["objective_db"] == pytest.approx(stored["objective_db"])
+    assert design["kept_by_90_percent_db"] - 0.1 < design["pass_db"] != stored["pass_db"]
 
 
 @pytest.mark.parametrize(("sample", "cells"), [(FORMAT_1, 3), (FORMAT_5, 20)])

@@ -102,6 +102,11 @@ def _pairs(summary: Summary) -> None:
         notes.append(
             f"Yield: the share of boards, within the tolerances, that keep {pass_db.pop():.1f} dB."
         )
+    notes += [
+        f"{Path(each['path']).name} may be worse than this: {each['caveat']}."
+        for each in designs
+        if "caveat" in each
+    ]
     print(*(textwrap.fill(each, 100) for each in notes), sep="\n")
     if is_pair and not all(each["phase_counts"] for each in designs):
         print("A phase in brackets does not count: |gamma| falls below the floor.")

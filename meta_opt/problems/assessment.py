@@ -21,6 +21,20 @@ def _is_band_alone(design: VerifiedDesign, settings: DesignSettings) -> bool:
     return design.is_checked or settings.has_conditions
 
 
+def _ranking_curve(
+    design: VerifiedDesign, settings: DesignSettings
+) -> tuple[np.ndarray, np.ndarray]:
+    """The frequencies that its best model solved in the band, and the reduction there."""
+    freq_hz, curve = band_hz(settings.band_ghz), reduction_curve(design, settings)
+    more_hz, more_db = (design.best_between.get(key, []) for key in ("freq_hz", "reduction_db"))
+    if settings.has_conditions:
+        more_db = np.minimum(more_db, np.interp(more_hz, freq_hz, curve))
+    elif design.is_checked:
+        freq_hz, curve = freq_hz[::BOARD_STEP], curve[::BOARD_STEP]
+    freq_hz, order = np.unique(np.r_[freq_hz, more_hz], return_index=True)
+    return freq_hz, np.r_[curve, more_db][order]
+
+
 def bandwidths_of(design: VerifiedDesign, settings: DesignSettings) -> list[dict[str, Any]]:
     """`bandwidths` of the curve whose worst is the design's ranking figure.
 
@@ -28,7 +42,7 @@ def bandwidths_of(design: VerifiedDesign, settings: DesignSettings) -> list[dict
     """
     if "bandwidths" in design.assessment and not _is_band_alone(design, settings):
         return design.assessment["bandwidths"]
-    return bandwidths(band_hz(settings.band_ghz), reduction_curve(design, settings))
+    return bandwidths(*_ranking_curve(design, settings))
 
 
 def assessment(design: VerifiedDesign, settings: DesignSettings) -> dict[str, Any]:
@@ -47,9 +61,10 @@ def assessment(design: VerifiedDesign, settings: DesignSettings) -> dict[str, An
         higher = min(_WIDER[1], MAX_WAVELENGTHS / period_in_wavelengths(stack, freq_hz))
         wide_hz = np.linspace(_WIDER[0] * freq_hz[0], higher * freq_hz[-1], _WIDE_POINTS)
         wide_db, below, above = reduction_db(wide_hz), wide_hz < freq_hz[0], wide_hz > freq_hz[-1]
+        inner_hz, inner_db = _ranking_curve(design, settings)
         return bandwidths(
-            np.r_[wide_hz[below], freq_hz, wide_hz[above]],
-            np.r_[wide_db[below], in_db(design.gamma.mean(axis=0)), wide_db[above]],
+            np.r_[wide_hz[below], inner_hz, wide_hz[above]],
+            np.r_[wide_db[below], inner_db, wide_db[above]],
         )
 
     angles, some_hz = (

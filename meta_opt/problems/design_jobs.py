@@ -2,14 +2,16 @@
 
 import contextlib
 import itertools
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
 from scipy import ndimage
 
-from meta_opt.errors import ConvergenceError, MetaOptError
+from meta_opt.errors import AccuracyWarning, ConvergenceError, MetaOptError
 from meta_opt.geometry import rules
 from meta_opt.geometry.patterns import whole_cell
 from meta_opt.geometry.stack import Stack
@@ -32,8 +34,10 @@ from meta_opt.problems.verified import (
     BOARD_STEP,
     VerifiedDesign,
     band_hz,
+    between_samples,
     verify_codes,
 )
+from meta_opt.problems.worst_in_band import BOARD, CELLS
 from meta_opt.solvers.periodic.board import solve_board
 
 # Twelve of the band's points, closer together at its ends, where the worst cases lie.
@@ -45,6 +49,7 @@ _SAMPLED = np.round(
 _PHASE_MARGIN_DEG, _FLOOR_MARGIN = 0.5, 0.004
 _SHAKE, _SHAKE_PIXELS = 0.5, 1.5
 _FLIP_SAMPLED = np.arange(0, BAND_POINTS, 6)  # a binary sweep costs little more for more points
+_BOARD_PIXELS = 512  # along a side; a copper board on finer grids takes hours
 _REDRAWN = 4  # descents from one chessboard
 
 Start = tuple[np.ndarray, Stack]
@@ -62,8 +67,20 @@ def verify(
                 strained = Bench(stack, freq_hz, further, least_pixels=40).solve(codes)
             except ConvergenceError as error:
                 failure = str(error)
-        made.append(VerifiedDesign(codes, stack, gamma, strained, origin, goal, failure))
+        design = VerifiedDesign(codes, stack, gamma, strained, origin, goal, failure)
+        if not failure:
+            solve = partial(_mean_gamma, codes, stack)
+            local = between_samples(solve, freq_hz, gamma.mean(axis=0), CELLS)
+            design = replace(design, between={"local": local})
+        made.append(design)
     return made
+
+
+def _mean_gamma(codes: np.ndarray, stack: Stack, freq_hz: np.ndarray) -> np.ndarray:
+    gamma, failure = verify_codes(codes, freq_hz, stack)
+    if failure:
+        raise ConvergenceError(failure)
+    return gamma.mean(axis=0)
 
 
 def polish(
@@ -134,13 +151,32 @@ def check(
     """The same pair, solved as an endless chessboard."""
     cells = whole_cell(pair.codes if pair.codes.shape[1] > 1 else pair.codes[:, 0])
     freq_hz = band_hz(settings.band_ghz)[::BOARD_STEP]
+    stack, changes = pair.stack, list[float]()
+    stack = stack.with_corners(stack.corners or "open")  # a study cannot stop to ask
+
+    def solve(some_hz: np.ndarray) -> np.ndarray:
+        with warnings.catch_warnings(action="ignore", category=AccuracyWarning):
+            board = solve_board(
+                cells[0],
+                cells[1],
+                some_hz,
+                stack,
+                settings.panel.supercell,
+                threads=1,
+                max_pixels=_BOARD_PIXELS,
+            )
+        changes.append(float(board.grid_change.max()))  # the design's caveat gives it
+        return board.gamma
+
     try:
-        board = solve_board(
-            cells[0], cells[1], freq_hz, pair.stack, settings.panel.supercell, threads=1
-        )
+        gamma = solve(freq_hz)
+        found = between_samples(solve, freq_hz, gamma, BOARD._replace(widest_step=1))
     except MetaOptError as error:  # perhaps a board too large
         return [_failed(pair, origin, goal, error)]
-    return [replace(pair, full_wave=board.gamma, origin=origin, goal=goal, assessment={})]
+    between = {**pair.between, "full_wave": {**found, "grid_change": max(changes)}}
+    return [
+        replace(pair, full_wave=gamma, between=between, origin=origin, goal=goal, assessment={})
+    ]
 
 
 def recouple(

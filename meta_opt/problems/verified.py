@@ -1,7 +1,7 @@
 """Designs together with what the solver says of them."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -14,11 +14,13 @@ from meta_opt.geometry.stack import Stack
 from meta_opt.problems import chessboard
 from meta_opt.problems.bandwidth import in_db
 from meta_opt.problems.base import as_columns, as_rows
+from meta_opt.problems.worst_in_band import Effort, search_band
 
 BAND_POINTS = 241
 """Frequencies at which a reported design is solved: 0.05 GHz apart over 6 to 18 GHz."""
 BOARD_STEP = 2
 """Every so many of them, it is solved as a chessboard."""
+_SETTLED = 0.01  # a change in a chessboard's Γ
 _BOARD_POINTS = len(range(0, BAND_POINTS, BOARD_STEP))
 
 
@@ -47,6 +49,9 @@ class VerifiedDesign:
     full_wave: np.ndarray = field(default_factory=lambda: np.full(_BOARD_POINTS, np.nan, complex))
     """The endless chessboard's Γ, once it has been solved."""
     assessment: Mapping[str, Any] = field(default_factory=dict)
+    between: Mapping[str, Any] = field(default_factory=dict)
+    """By model, ``local`` or ``full_wave``: what `between_samples` found. The latter also has the
+    board's largest `grid_change`."""
     keeps_number: bool = False
     """Whether it was stored before format 6, when a repeated design got another trial number."""
 
@@ -75,25 +80,62 @@ class VerifiedDesign:
         added = self.specular - self.gamma[:, ::BOARD_STEP].mean(axis=0)
         return np.interp(np.arange(BAND_POINTS), np.arange(0, BAND_POINTS, BOARD_STEP), added)
 
+    @property
+    def best_between(self) -> Mapping[str, Any]:
+        """`between`, of the best model that has solved it."""
+        return self.between.get("full_wave" if self.is_checked else "local", {})
+
+    @property
+    def caveat(self) -> str:
+        """Why `nominal_db` may be too high; empty if nothing suggests that."""
+        found, reasons = self.best_between, []
+        if (change := found.get("grid_change", 0)) > _SETTLED:
+            reasons.append(f"the chessboard's reflection moved by {change:.2f} on its finest grid")
+        if not found.get("is_resolved", True):
+            reasons.append("a sharp resonance may hide a worse value")
+        return ", and ".join(reasons)
+
+    def _worst_db(self, model: str, sampled_db: float) -> float:
+        return min([sampled_db, *self.between.get(model, {}).get("reduction_db", ())])
+
     @cached_property
     def figures(self) -> dict[str, float]:
         """Worst cases over the band. Absorption and cancellation add up to the worst reduction."""
         gamma = torch.tensor(self.gamma)
         reduction, worst = chessboard.reduction_db(gamma).min(dim=-1)
         absorption = chessboard.absorption_db(gamma)[worst]
-        figures = {"rcs_reduction_db": float(reduction)}
+        reduction_db = self._worst_db("local", float(reduction))
+        figures = {"rcs_reduction_db": reduction_db}
         if len(gamma) > 1:
             figures |= {
                 "phase_error_deg": float(chessboard.phase_offset_deg(gamma).abs().max()),
                 "min_gamma": float(chessboard.smaller_gamma(gamma).min()),
                 "absorption_db": float(absorption),
-                "cancellation_db": float(reduction - absorption),
+                "cancellation_db": reduction_db - float(absorption),
             }
         if self.is_checked:
-            figures["full_wave_reduction_db"] = float(in_db(self.full_wave).min())
+            figures["full_wave_reduction_db"] = self._worst_db(
+                "full_wave", float(in_db(self.full_wave).min())
+            )
         if spread := self.assessment.get("tolerance"):
             figures |= {key: spread[key] for key in ("worst_case_db", "kept_by_90_percent_db")}
         return figures
+
+
+def between_samples(
+    solve: Callable[[np.ndarray], np.ndarray],
+    freq_hz: np.ndarray,
+    gamma: np.ndarray,
+    effort: Effort,
+) -> dict[str, Any]:
+    """What `search_band` adds to a surface's `gamma` at `freq_hz`, in the types of JSON."""
+    band = search_band(solve, freq_hz, gamma, effort)
+    is_new = ~np.isin(band.freq_hz, freq_hz)
+    return {
+        "freq_hz": band.freq_hz[is_new].tolist(),
+        "reduction_db": band.reduction_db[is_new].tolist(),
+        "is_resolved": bool(band.is_resolved),
+    }
 
 
 class NumberedDesigns:
@@ -146,7 +188,7 @@ def pack_designs(designs: Sequence[VerifiedDesign]) -> dict[str, np.ndarray]:
         **as_columns(designs, _COLUMNS),
         "stack": np.array([each.stack.model_dump_json() for each in designs]),
         "assessment": np.array([json.dumps(each.assessment) for each in designs]),
-        "format": np.array(6),
+        "between": np.array([json.dumps(each.between) for each in designs]),
     }
 
 
@@ -154,7 +196,15 @@ def unpack_designs(arrays: Mapping[str, np.ndarray], stack: Stack | None) -> lis
     """`stack` is a pair study's own, which its batches leave out up to format 3."""
     if "sheet_ohms" in arrays:
         assert stack is not None
-        names = ("codes", "sheet_ohms", "gamma", "origin", "goal", "failure", "predicted")
+        names: tuple[str, ...] = (
+            "codes",
+            "sheet_ohms",
+            "gamma",
+            "origin",
+            "goal",
+            "failure",
+            "predicted",
+        )
         return [
             replace(
                 VerifiedDesign(codes[:, None], stack.with_film(ohms), gamma, gamma[:, :0], *rest),
@@ -162,14 +212,17 @@ def unpack_designs(arrays: Mapping[str, np.ndarray], stack: Stack | None) -> lis
             )
             for codes, ohms, gamma, *rest in as_rows(arrays, names)
         ]
+    filled = {"between": np.full(len(arrays["stack"]), "{}"), **arrays}
+    names = ("stack", "assessment", "between", *_COLUMNS)
     return [
         VerifiedDesign(
             stack=Stack.model_validate_json(layers),
             assessment=json.loads(assessed),
-            keeps_number="format" not in arrays,
+            between=json.loads(between),
+            keeps_number="between" not in arrays,
             **dict(zip(_COLUMNS, row, strict=True)),
         )
-        for layers, assessed, *row in as_rows(arrays, ("stack", "assessment", *_COLUMNS))
+        for layers, assessed, between, *row in as_rows(filled, names)
     ]
 
 

@@ -31,7 +31,8 @@ def _groups(
 
 
 def _number(axes: Axes, reported: Sequence[Ranked], points: np.ndarray) -> None:
-    axes.scatter(*points, s=95, facecolors="none", edgecolors=INK, label="reported, with its rank")
+    x, y = points
+    axes.scatter(x, y, 95, facecolors="none", edgecolors=INK, label="reported, with its rank")
     for k, (design, point) in enumerate(zip(reported, points.T, strict=True)):
         offset = (0, 12) if k % 2 == 0 else (-13, 4)  # so that close neighbours do not collide
         axes.annotate(

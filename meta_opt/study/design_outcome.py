@@ -143,6 +143,8 @@ class DesignOutcome(CellOutcome):
         if study.has_conditions:
             row["objective_db" if ranked.rank else "local_objective_db"] = ranked.objective_db
         row |= ranked.design.figures | self.verifier_figures(ranked.trial)
+        if caveat := ranked.design.caveat:
+            row["caveat"] = caveat
         if ranked.trial in self._yields.shares:
             row |= {"yield": self._yields.shares[ranked.trial], "pass_db": self._yields.pass_db}
         if study.cell_count > 1:

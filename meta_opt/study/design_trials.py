@@ -62,7 +62,7 @@ class DesignTrials(JobTrials):
             return self.numbered(number, Trial(None, params, {}), design.failure)
         if (standing := self._numbered.number_of(design)) != number:
             return self.repeat(number, params, standing)
-        figures = design.figures
+        figures = {**design.figures, **({"caveat": design.caveat} if design.caveat else {})}
         if self._is_full_wave and not design.is_checked:
             pruned = Trial(None, params, {**figures, "pruned": _LOCAL_ONLY}, is_pruned=True)
             return self.numbered(number, pruned)

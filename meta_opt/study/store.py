@@ -153,7 +153,7 @@ class Store:
                 if stored:
                     self._update(stored[0], study)
                 else:
-                    self._claim(study, model_sha256, inputs, optuna.get_all_study_names(storage))
+                    self._claim(study, setup, optuna.get_all_study_names(storage))
                 is_finished = bool(self.is_finished())
                 for kind, each in objectives.items():
                     self._open_optuna_study(Published(kind, {}, [], each).with_status(is_finished))
@@ -161,8 +161,9 @@ class Store:
                 storage.remove_session()
                 storage.engine.dispose()
 
-    def _claim(self, study: Study, model_sha256: str, inputs: Arrays, taken: list[str]) -> None:
-        if set(map(self.optuna_name, study.trial_kinds)) & set(taken):
+    def _claim(self, study: Study, setup: Setup, taken: list[str]) -> None:
+        model_sha256, inputs, objectives, _ = setup
+        if set(map(self.optuna_name, objectives)) & set(taken):
             raise InputError(
                 f"the database has other Optuna studies named after '{self.name}'; use another name"
             )

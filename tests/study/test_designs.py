@@ -56,6 +56,7 @@ def test_a_kept_designs_layouts_are_its_cells_and_keep_the_rule(name, suffix):
             assert keeps_rule(region, 0.2)
 
 
+@pytest.mark.slow
 def test_a_pair_study_ranks_by_the_chessboard_and_feeding_back_helps(tmp_path):
     small = ["search={population: 8, generations: 1}", "films_ohms=[25]", "panel.supercell=2"]
     small += ["polish={starts: 1, rounds: 1, steps: 60}", "panel.rows=2", "panel.columns=2"]
@@ -75,6 +76,7 @@ def test_a_pair_study_ranks_by_the_chessboard_and_feeding_back_helps(tmp_path):
     assert "as a full-wave chessboard" in check_links(tmp_path)
 
 
+@pytest.mark.slow
 def test_an_absorber_study_searches_real_stacks_of_one_and_two_films(tmp_path):
     small = ["search={population: 16, evaluations: 48}", "films=[1, 2]", "min_feature_mm=0.4"]
     small += ["polish={starts: 1, rounds: 2, steps: 30, flips: 1, goals: [{films: 1}, {films: 2}]}"]
@@ -93,6 +95,7 @@ def test_an_absorber_study_searches_real_stacks_of_one_and_two_films(tmp_path):
     assert trials.best_trial.user_attrs["source"] == "equivalent circuit prediction"
 
 
+@pytest.mark.slow
 def test_a_coding_study_finds_the_best_of_all_arrangements(tmp_path):
     pair = shutil.copytree(KEPT / "opposite_phase", tmp_path / "pair")
     small = ["panel={rows: 2, columns: 4, supercell: 3}", "search={population: 8, evaluations: 16}"]

@@ -26,6 +26,8 @@ from meta_opt.study.results import report_study
 from meta_opt.study.run import run_study
 from meta_opt.study.settings import Study
 
+pytestmark = pytest.mark.slow
+
 
 def wait_for(condition, process):
     while not condition():

@@ -64,6 +64,7 @@ def test_deleted_optuna_studies_come_back_as_an_earlier_release_wrote_them(sampl
             assert after[name].best_trials[0].user_attrs["rank"] == 1
 
 
+@pytest.mark.slow
 def test_a_report_restores_deleted_trials_and_keeps_what_the_user_added(small_run, tmp_path):
     folder = shutil.copytree(small_run[0], tmp_path / "study")
     study = studies(folder)["rcs_pair-verified"]

@@ -29,6 +29,7 @@ from meta_opt.study.results import export_study, report_study
 from meta_opt.study.run import run_study
 from meta_opt.study.settings import Study
 
+pytestmark = pytest.mark.slow
 SMALL = Study.find("rcs_pair.yaml", SMALL_STUDY)
 
 
