@@ -1,6 +1,5 @@
 import os
 import re
-import shutil
 import subprocess
 
 import gdstk
@@ -12,7 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from layouts import drawn, keeps_rule, pixels_of, read_film
-from support import DATA, TWO_FILMS, in_process, random_cell, read_spectrum, require
+from openems_check import SYSTEM_PYTHON, require_openems
+from support import DATA, TWO_FILMS, in_process, random_cell, read_spectrum
 
 from meta_opt.errors import InputError
 from meta_opt.formats import gerber
@@ -28,7 +28,6 @@ from meta_opt.geometry.stack import DEFAULT_STACK, Stack
 from meta_opt.report.fabrication import write_fabrication, write_layout
 from meta_opt.solvers.periodic.cell import solve_cells
 
-SYSTEM_PYTHON = "/usr/bin/python3"
 PHYSICS = DATA / "faults" / "physics"
 PATCH = np.pad(np.ones((6, 6), bool), 2)
 METAL, SLAB = {"sheet_ohms": 0}, {"thickness_mm": 2.1, "eps_r": 2.65, "tan_delta": 0.02}
@@ -180,11 +179,7 @@ def test_openems_is_refused_what_it_cannot_model():
 
 def openems_errors(script, expected, steps_per_mm):
     """The largest at a step, at half of it, and extrapolated. The temporary folder is a link."""
-    probe = [SYSTEM_PYTHON, "-c", "import openEMS"]
-    has_openems = (
-        shutil.which(SYSTEM_PYTHON) and not subprocess.run(probe, capture_output=True).returncode
-    )
-    require(has_openems, "Debian's python3-openems")
+    require_openems()
     folder, runs = script.parent, []
     (folder / "link").symlink_to(folder)
     for steps in (steps_per_mm, 2 * steps_per_mm):

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
+from openems_check import require_openems
 from support import COMMAND, check_links, in_process, random_cell
 
 from meta_opt.errors import InputError
@@ -201,15 +202,10 @@ def test_code_that_cannot_work_is_refused_before_the_study_begins(
     assert not list(tmp_path.rglob("study.db"))
 
 
-@pytest.mark.skipif(
-    subprocess.run(
-        ["sh", "-c", "/usr/bin/python3 -c 'import openEMS'"], capture_output=True
-    ).returncode,
-    reason="needs Debian's python3-openems",
-)
 def test_openems_serves_as_a_simulator():
     from meta_opt.solvers.periodic.cell import solve_cells
 
+    require_openems()
     cell, verifier = (
         random_cell(0, 2, 10),
         Study.find("verify_openems", ["verifier.command.2=5"]).verifier,
