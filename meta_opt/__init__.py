@@ -1,3 +1,3 @@
 """Design metasurfaces that reduce radar cross-section, and verify each design by a solver."""
 
-__version__ = "0.6.0"
+__version__ = "0.7.0"
