@@ -197,7 +197,7 @@ CALLS = [
     ),
     (
         "predict: 10,000 cells",
-        MODEL,
+        MODEL + "many = np.resize(many[model.is_familiar(many)], many.shape)",
         "model.predict(many, usual)",
         (
             "its network alone",

@@ -135,7 +135,8 @@ def predict(
     else:
         layers = read_stack(stack, sheet_ohms, data.stack)
         cell, freq_hz = read_cell(design, layers), Sweep.parse(ghz).freq_hz
-        table = spectrum_csv(freq_hz, surrogate.predict(cell, freq_hz, layers))
-        case = f"{layers.sheet_ohms:g} ohm per square"
+        gamma, uncertainty = surrogate.estimate(cell, freq_hz, layers)
+        table = spectrum_csv(freq_hz, gamma)
+        case = f"{layers.sheet_ohms:g} ohm per square; uncertainty {uncertainty:.2g} (RMS in gamma)"
     print(table, end="")
     notice(f"A prediction by the model '{model}', at {case}")

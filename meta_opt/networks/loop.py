@@ -73,7 +73,7 @@ def optimise(
     for epoch in range(len(curve), schedule.epochs):
         started = time.process_time()
         torch.manual_seed(schedule.seed * 100_003 + epoch + 1)
-        order = torch.randperm(lesson.samples, device=model.device)
+        order = torch.randperm(lesson.samples).to(model.device)  # the same order on any device
         for network in lesson.networks:
             network.train(not lesson.keeps_statistics).requires_grad_(True)
         for step, rows in enumerate(order[: steps * batch].split(batch), start=epoch * steps):

@@ -61,6 +61,7 @@ class TableReadout(Readout):
     """The published outputs ``(batch, n_freq, 3)`` at the dataset's frequencies; cubic between."""
 
     @cached_property
+    @torch.inference_mode(False)  # a later call may want a gradient
     def _weights(self) -> torch.Tensor:
         from scipy.interpolate import make_interp_spline
 

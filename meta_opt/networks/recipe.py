@@ -21,6 +21,7 @@ RECIPE_FILE = "recipe.yaml"
 WEIGHTS_FILE = "weights.safetensors"
 CARD_FILE = "card.md"
 CURVE_FILE = "curve.csv"
+FAMILIAR_FILE = "familiar.json"
 MAX_TEST_SAMPLES = 200_000
 
 Width = Annotated[Count, Field(le=1024)]
@@ -213,7 +214,7 @@ class Recipe(BaseRecipe):
         """Refuse a use outside the training data, with the command that trains a model for it."""
         data, (low, high) = self.dataset, self.dataset.sheet_range_ohms
         faults = []
-        if stack.with_film(0) != data.stack.with_film(0):
+        if len({each.with_film(0).with_corners("open") for each in (stack, data.stack)}) > 1:
             faults.append("was trained on another stack")
         if min(films_ohms) < low or max(films_ohms) > high:
             faults.append(f"covers films of {low:g} to {high:g} ohm per square")

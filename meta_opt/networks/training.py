@@ -11,23 +11,33 @@ import torch
 from meta_opt.datasets.generate import generate_dataset
 from meta_opt.datasets.hdf5 import describe_dataset, read_dataset
 from meta_opt.errors import ConvergenceError, InputError
-from meta_opt.files import sole_writer, write_text
+from meta_opt.files import check_replaceable, inherit, remove_own, sole_writer, write_text
 from meta_opt.formats.tables import table_csv
 from meta_opt.networks.card import model_card
+from meta_opt.networks.devices import chosen_device
 from meta_opt.networks.evaluation import evaluate_on
+from meta_opt.networks.familiarity import MOST_CELLS, Familiar, own_kind
 from meta_opt.networks.fine_tuning import started_from, tuning_lesson
 from meta_opt.networks.kinds import model_kind
 from meta_opt.networks.lessons import guide_lesson
 from meta_opt.networks.loop import Epoch, Schedule, optimise
-from meta_opt.networks.model import Surrogate
+from meta_opt.networks.model import Surrogate, load_model
 from meta_opt.networks.own_data import split_imported
-from meta_opt.networks.recipe import CARD_FILE, CURVE_FILE, RECIPE_FILE, WEIGHTS_FILE, Recipe
+from meta_opt.networks.recipe import (
+    CARD_FILE,
+    CURVE_FILE,
+    FAMILIAR_FILE,
+    RECIPE_FILE,
+    WEIGHTS_FILE,
+    Recipe,
+)
 from meta_opt.networks.sheets.recipe import AnyRecipe, SheetRecipe
 from meta_opt.networks.weights import stored_recipe, write_tensors
 from meta_opt.progress import Progress, quietly
 from meta_opt.settings import refuse_changes
 
 _CHECKPOINT, _GUIDE_CHECKPOINT = "checkpoint.safetensors", "guide-checkpoint.safetensors"
+_ABOUT_THE_WEIGHTS = (CURVE_FILE, CARD_FILE, FAMILIAR_FILE)
 _GUIDE_BATCH, _GUIDE_STEPS = (128, 2048), 50  # the least and most batch, for so many steps an epoch
 _LEAST_LATENTS = 8192  # for imported data, which is often scarce
 _GUIDE_LEARNING_RATE, _GUIDE_WEIGHT_DECAY = 6e-3, 0.05
@@ -41,12 +51,16 @@ def train_model(
 ) -> Any:
     """Write recipe, weights and card into the folder `out`, resuming any earlier attempt.
 
-    Without `dataset`, the samples are solved into ``out/dataset.h5``.
+    Without `dataset`, the samples are solved into ``out/dataset.h5``. Returns the model. Raises
+    `InputError`, before any work, if `out` holds another model, or a file that is not our own
+    unchanged output under a name that training writes.
     """
     recipe.check_trainable()
     out = Path(out)
     with sole_writer(out):
         model = build_model(recipe, out, dataset, progress)
+        if isinstance(model, Surrogate) and not (out / FAMILIAR_FILE).exists():
+            write_text(out / FAMILIAR_FILE, _familiar(model, dataset).model_dump_json(indent=1))
         if not (out / CARD_FILE).exists():
             if isinstance(recipe, Recipe) and recipe.dataset.imported:
                 scores = evaluate_on(model, split_imported(recipe, _matching(recipe, dataset))[1])
@@ -76,12 +90,16 @@ def build_model(
     stored += [AnyRecipe.load(path) for path in [out / RECIPE_FILE] if path.exists()]
     for each in stored:
         refuse_changes(each, recipe, f"{out} holds another model; use another --out")
+    inherit(checkpoints, keep_copy=False)
     kind = model_kind(recipe)
     if not weights.exists():
+        device, about = chosen_device(is_training=True), [out / name for name in _ABOUT_THE_WEIGHTS]
+        check_replaceable(*about, *checkpoints)
+        remove_own(*about)  # they describe weights that are gone
         samples = _samples(recipe, out, dataset, progress)
         settings, curve = recipe.training, []
         torch.manual_seed(settings.seed)
-        model = kind.model(recipe).to("cuda" if torch.cuda.is_available() else "cpu")
+        model = kind.model(recipe).to(device)
         schedule = Schedule(*(getattr(settings, name) for name in Schedule._fields))
         if first := getattr(settings, "start_from", None):
             assert isinstance(model, Surrogate)
@@ -104,8 +122,7 @@ def build_model(
             watch(Epoch(*row))
     if not (out / RECIPE_FILE).exists():
         write_text(out / RECIPE_FILE, recipe.to_yaml())
-    for path in checkpoints:
-        path.unlink(missing_ok=True)
+    remove_own(*checkpoints)
     return kind.model.load(out)
 
 
@@ -121,6 +138,22 @@ def fit_guide(model: Surrogate, checkpoint: Path | None, progress: Progress = qu
             training.seed, settings.epochs, batch, _GUIDE_LEARNING_RATE, _GUIDE_WEIGHT_DECAY
         )
         list(optimise(model, lesson, schedule, checkpoint, progress))
+
+
+def _familiar(model: Surrogate, dataset: Path | str | None) -> Familiar:
+    """Cells like the model's own, and like those of the model that it was fine-tuned from.
+
+    Imported test cells count apart, since its opinions differ more on what it has not learnt.
+    """
+    recipe, parts = model.recipe, []
+    if recipe.dataset.imported:
+        for some in split_imported(recipe, _matching(recipe, dataset)):
+            parts.append(model.familiar_with(some.code[:MOST_CELLS], some.sheet_ohms[:MOST_CELLS]))
+    else:
+        parts.append(model.familiar_with(*own_kind(recipe)))
+    if first := recipe.training.start_from:
+        parts.append(load_model(first).familiar)
+    return Familiar.union(parts)
 
 
 def _matching(recipe: Recipe | SheetRecipe, dataset: Path | str | None) -> Path | str:

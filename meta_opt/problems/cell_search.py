@@ -76,7 +76,7 @@ class CellSearch(SearchProblem):
 
     @torch.inference_mode()
     def _estimate(self, x: np.ndarray, caution: float) -> np.ndarray:
-        values = [self._values(self._answer(some), caution) for some in _pieces(x)]
+        values = [self._values(self._answer(some), caution) for some in self._pieces(x)]
         return torch.cat(values).double().numpy()
 
     def _values(self, answer: tuple[torch.Tensor, torch.Tensor], caution: float) -> torch.Tensor:
@@ -115,11 +115,11 @@ class CellSearch(SearchProblem):
             raise InputError("a gradient needs one objective, latents and a network")
         assert isinstance(self._variables, Latents)
         values, slopes = [], []
-        for some in _pieces(x):
+        for some in self._pieces(x):
             latent, ohms = self._latents(some)
             given = latent.requires_grad_()
             if self._evaluator == "surrogate":
-                logits = self._model.vae.decode(latent)
+                logits = self._model.logits(latent)
                 code, grey = self._variables.repaired((logits > 0).numpy()), logits.sigmoid()
                 given = _floats(code) + (grey - grey.detach())
             value = self._values(self._map(given, ohms), self._settings.caution)
@@ -146,9 +146,8 @@ class CellSearch(SearchProblem):
         designs["freq_hz"] = np.tile(freq_hz, (len(x), 1))
         return Verification(values, designs)
 
-
-def _pieces(x: np.ndarray) -> list[np.ndarray]:
-    return np.array_split(x, -(-len(x) // _ROWS))
+    def _pieces(self, x: np.ndarray) -> list[np.ndarray]:
+        return np.array_split(x, -(-len(x) // self._model.rows_a_pass(_ROWS)))
 
 
 def _floats(array: np.ndarray) -> torch.Tensor:

@@ -5,11 +5,10 @@ from functools import partial
 
 import numpy as np
 import torch
-from optuna.distributions import CategoricalDistribution, IntDistribution
 
 from meta_opt.networks.model import Surrogate
 from meta_opt.problems import inverse_jobs
-from meta_opt.problems.base import Objective, Search, Verdict, as_columns, as_rows
+from meta_opt.problems.base import Objective, Search, as_columns, as_rows
 from meta_opt.problems.inverse_jobs import VerifiedCell
 from meta_opt.problems.inverse_settings import InverseSettings
 from meta_opt.problems.latent import LatentProblem
@@ -41,7 +40,7 @@ class InverseProblem(LatentProblem):
             [aim.freq_hz for aim in aims], return_inverse=True, axis=0
         )
         self._limits = np.array([aim.limits for aim in aims], np.float32)
-        self._rows = _GUIDED_ROWS if model.guide else _ROWS
+        self._rows = model.rows_a_pass(_GUIDED_ROWS if model.guide else _ROWS)
         self.use(model)
 
     def use(self, model: Surrogate) -> None:
@@ -153,16 +152,3 @@ class InverseProblem(LatentProblem):
 
     def pack(self, designs: Sequence[VerifiedCell]) -> dict[str, np.ndarray]:
         return as_columns(designs, VerifiedCell._fields)
-
-    def verdict(self, design: VerifiedCell) -> Verdict:
-        target = self.targets[design.target]
-        params = {
-            "target": (design.target, IntDistribution(0, len(self.targets) - 1)),
-            "sheet_ohms": (design.sheet_ohms, CategoricalDistribution(self.settings.films)),
-            "round": (design.origin, CategoricalDistribution(self.rounds)),
-        }
-        figures = {
-            "target_name": target.name,
-            **design.figures(target, self.settings.tolerance_mse),
-        }
-        return Verdict([float(target.mse(design.gamma))], params, figures, design.failure)

@@ -2,7 +2,7 @@ import shlex
 
 import pytest
 import torch
-from support import TINY_MODEL, as_options, meta_opt
+from support import TINY_MODEL, as_options, in_process, meta_opt
 
 from meta_opt.errors import InputError
 from meta_opt.networks.evaluation import evaluate_model
@@ -77,3 +77,29 @@ def test_a_refused_study_names_the_command_that_makes_it_run(tmp_path):
         meta_opt(*shlex.split(command)[1:], *as_options(TINY_MODEL), cwd=tmp_path).returncode == 0
     )
     assert meta_opt(*study, "--set", "model=my-model", cwd=tmp_path).returncode == 0
+
+
+TRAIN = ("surrogate", "train", "default", *as_options([*TINY_MODEL, "network.guide=null"]))
+TRAIN += ("--set", "training.samples=32", "--set", "training.epochs=1", "--out")
+
+
+@pytest.mark.parametrize("name", ["curve.csv", "card.md", "familiar.json"])
+def test_training_refuses_a_users_file_before_it_solves_anything(tmp_path, name):
+    (tmp_path / name).write_text("mine")
+    result = in_process(*TRAIN, tmp_path)
+    assert result.returncode == 1 and f"{name}: exists" in result.stderr
+    assert {each.name: each.read_text() for each in tmp_path.glob("[!.]*")} == {name: "mine"}
+
+
+@pytest.mark.slow
+def test_new_weights_get_a_new_card_and_an_edited_card_stays(tmp_path):
+    assert in_process(*TRAIN, tmp_path).returncode == 0
+    for name in ("weights.safetensors", "recipe.yaml"):
+        (tmp_path / name).unlink()
+    limits, again = (tmp_path / "familiar.json").read_text(), ("--set", "training.epochs=2")
+    assert in_process(*TRAIN, tmp_path, *again).returncode == 0
+    assert "for 2 epochs" in (tmp_path / "card.md").read_text("utf-8")
+    assert (tmp_path / "familiar.json").read_text() != limits
+    (tmp_path / "card.md").write_text("my notes")
+    assert in_process(*TRAIN, tmp_path, *again).returncode == 0
+    assert (tmp_path / "card.md").read_text() == "my notes"
