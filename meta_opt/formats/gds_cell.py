@@ -1,5 +1,6 @@
 """One cell's pattern from a GDSII layout that is drawn on whole pixels."""
 
+import re
 import struct
 import warnings
 from pathlib import Path
@@ -14,6 +15,22 @@ _MOST_POLYGONS, _MOST_DEPTH = 300_000, 20
 _OFF_GRID = 0.01  # of a pixel
 _END_OF_LIBRARY = 4
 _LEAST_BYTES = {0x03: 16, 0x0D: 2, 0x0E: 2, 0x10: 8, 0x13: 4}  # units, layer, type, points, array
+_DETAILS = rb"(?:[\x0d-\x0f\x16\x17\x1a-\x1c\x21\x26\x2a\x2e-\x31]|\x2b\x2c)*+"
+_GRAMMAR = re.compile(
+    rb"""
+    \x00 [\x01-\x03\x1f\x20\x22\x23\x36-\x3b]*+     # the library's header
+    (?: \x05\x06\x34?                               # a cell and its name
+        (?: (?: [\x08\x09\x15\x2d] DETAILS \x10++   # a polygon, path, node or box, and its points
+              | \x0a DETAILS \x12 DETAILS \x10      # a reference, with its cell's name
+              | \x0b DETAILS \x12 DETAILS \x13\x10  # an array of references
+              | \x0c DETAILS \x10\x19               # a text
+            ) DETAILS \x11
+        )*+ \x07
+    )*+ \x04
+    """.replace(b"DETAILS", _DETAILS),
+    re.VERBOSE,
+)
+"""The order in which the kinds of record may come."""
 
 
 def read_gds_cell(path: Path, period_mm: float, films: int) -> np.ndarray:
@@ -100,16 +117,12 @@ def _count(cell: gdstk.Cell, known: dict[int, int], depth: int) -> int:
 
 def _check_records(data: bytes) -> None:
     """gdstk trusts a file's records, and can crash on those of a damaged one."""
-    place, kind, points = 0, 0, -1
-    while kind != _END_OF_LIBRARY:
+    place, kinds = 0, bytearray()
+    while _END_OF_LIBRARY not in kinds[-1:]:
         size, kind = struct.unpack_from(">HB", data[place : place + 3].ljust(3, b"\0"))
-        is_whole = 4 + _LEAST_BYTES.get(kind, 0) <= size <= len(data) - place
-        if kind in (0x08, 0x09, 0x0A, 0x0B, 0x0C, 0x15, 0x2D):  # an element begins
-            is_whole, points = is_whole and points < 0, 0
-        elif kind == 0x10:
-            is_whole, points = is_whole and points >= 0, points + 1
-        elif kind == 0x11:
-            is_whole, points = is_whole and points > 0, -1
-        if not is_whole or (place == 0 and kind != 0):
-            raise InputError("not a GDSII layout, or a damaged one")
+        if not 4 + _LEAST_BYTES.get(kind, 0) <= size <= len(data) - place:
+            break
+        kinds.append(kind)
         place += size
+    if not _GRAMMAR.fullmatch(kinds):
+        raise InputError("not a GDSII layout, or a damaged one")

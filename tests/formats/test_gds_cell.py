@@ -80,3 +80,17 @@ def test_a_damaged_layout_gives_a_cell_or_an_input_error(tmp_path_factory, start
     with contextlib.suppress(InputError):
         assert read_cell(path, DEFAULT_STACK).dtype == bool
         assert not is_cut or start >= len(data) - 4
+
+
+def test_a_record_of_any_other_kind_gives_a_cell_or_an_input_error(tmp_path):
+    write_gds(tmp_path / "whole.gds", LOOP, 8)
+    data, place, refused = (tmp_path / "whole.gds").read_bytes(), 0, 0
+    while place < len(data):
+        for kind in range(0x3C):
+            (tmp_path / "a.gds").write_bytes(data[: place + 2] + bytes([kind]) + data[place + 3 :])
+            try:
+                assert read_cell(tmp_path / "a.gds", DEFAULT_STACK).dtype == bool
+            except InputError:
+                refused += 1
+        place += int.from_bytes(data[place : place + 2])
+    assert refused > 500
