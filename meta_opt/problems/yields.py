@@ -61,7 +61,7 @@ def design_to_build(reported: Sequence[Ranked], settings: DesignSettings) -> tup
     if settings.has_conditions:
         return (
             first,
-            "It ranks first, and the ranking includes the conditions that the study asks for.",
+            "It ranks first under the conditions that the study asks for.",
         )
     if not first.design.assessment:
         return first, "It ranks first. Its tolerances have not been assessed."

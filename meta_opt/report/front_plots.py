@@ -66,7 +66,7 @@ def rounds_figure(designs: Sequence[Ranked], reported: Sequence[Ranked], label: 
     _number(ranked, reported, points(reported))
     tidy(ranked, "Trial", _ranking_label(label))
     ranked.margins(y=0.1)
-    ranked.locator_params(axis="x", integer=True)
+    ranked.locator_params(axis="x", integer=True, min_n_ticks=1)
     figure.legend(
         *ranked.get_legend_handles_labels(), loc="outside upper center", ncols=5, frameon=False
     )

@@ -82,7 +82,8 @@ class _Guarded:
 
     def __init__(self, url: str, names: Iterable[str]) -> None:
         """`names` are Optuna studies of ours that may lack our mark, being of an earlier format."""
-        self._storage, self._names = optuna.storages.RDBStorage(url), set(names)
+        self._storage = optuna.storages.RDBStorage(url, skip_table_creation=True)
+        self._names = set(names)
         self._app: WSGIApplication = optuna_dashboard.wsgi(
             self._storage, artifact_store=_DrawnArtifacts(url)
         )
