@@ -86,20 +86,6 @@ class Search(NamedTuple):
 NO_SEARCH = Search(np.zeros((0, 0)), np.zeros((0, 0)))
 
 
-class Verdict(NamedTuple):
-    """One job's result as a person browses it."""
-
-    values: Sequence[float]
-    params: Mapping[str, tuple[Any, "BaseDistribution"]]
-    figures: Mapping[str, Any]
-    failure: str
-    curve: Sequence[float] = ()
-    """The objective after each step, if it came in steps."""
-    is_pruned: bool = False
-    files: Sequence[str] = ("design.png", "spectrum.csv")
-    """What the dashboard offers of it."""
-
-
 class Problem(Protocol[Design]):
     """Rounds of costly jobs: the solver's, or trainings. A cheap search may come before them."""
 

@@ -71,7 +71,7 @@ def design_to_build(reported: Sequence[Ranked], settings: DesignSettings) -> tup
 
     best = max((each for each in reported if each.design.assessment), key=merit)
     kept = f"90% of its boards keep {kept_db(best.design):.2f} dB"
-    is_by_yield = bool(shares) and (best is first or merit(best)[0] > merit(first)[0])
+    is_by_yield = merit(best)[0] > (0 if best is first else merit(first)[0])
     if is_by_yield:
         kept = f"{shares[best.trial]:.0%} of its boards keep {pass_db:.1f} dB"
     if best is first:

@@ -65,7 +65,8 @@ def rounds_figure(designs: Sequence[Ranked], reported: Sequence[Ranked], label: 
         ranked.set_title("Ranked")
     _number(ranked, reported, points(reported))
     tidy(ranked, "Trial", _ranking_label(label))
-    ranked.margins(y=0.1)
+    for axes in (*local, ranked):
+        axes.margins(y=0.12)
     ranked.locator_params(axis="x", integer=True, min_n_ticks=1)
     figure.legend(
         *ranked.get_legend_handles_labels(), loc="outside upper center", ncols=5, frameon=False

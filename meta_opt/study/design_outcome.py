@@ -88,8 +88,10 @@ class DesignOutcome(CellOutcome):
         return ranking_figure(self._study, self._ranked[0].design.is_checked)
 
     def has_all_results(self, store: Store) -> bool:
-        """Each design that the stored release reported has been assessed; before format 4, which
-        assessed none, the last round of polishing has been reached."""
+        """Whether each design that the storing release reported, by its local front, is assessed.
+
+        Before format 4 none was, so the last round of polishing must have been reached.
+        """
         study = self._study
         if "sheet_ohms" in next(store.batches(VERIFIED), {}):
             rounds = {key[1] % ROUNDS_A_RAISE for key in store.keys(VERIFIED)}
@@ -168,7 +170,7 @@ class DesignOutcome(CellOutcome):
         return Solved(whole_cell(design.codes), design.stack, self._freq_hz, design.gamma)
 
     def _judged(self, trial: int, gamma: np.ndarray) -> Row:
-        figures = replace(self._designs[trial], gamma=gamma).figures
+        figures = replace(self._designs[trial], gamma=gamma, between={}).figures
         return {
             key: figures[key] for key in ("rcs_reduction_db", "phase_error_deg") if key in figures
         }

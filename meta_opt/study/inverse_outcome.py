@@ -105,10 +105,8 @@ class InverseOutcome(CellOutcome):
 
     def has_all_results(self, store: Store) -> bool:
         """Each target has a cell, and each round has a job for every target that needed one."""
-        study, counts = (
-            self._study,
-            Counter(key[1] % ROUNDS_A_RAISE for key in store.keys(VERIFIED)),
-        )
+        study = self._study
+        counts = Counter(key[1] % ROUNDS_A_RAISE for key in store.keys(VERIFIED))
         rounds = (
             (("decoded",), study.polish.flips, ENOUGH),
             (("decoded", "polished"), study.polish.steps, 1),

@@ -8,7 +8,7 @@ import numpy as np
 from meta_opt.errors import InputError, MetaOptError
 from meta_opt.files import write_text
 from meta_opt.networks.model import Surrogate
-from meta_opt.networks.recipe import CARD_FILE, RECIPE_FILE, WEIGHTS_FILE
+from meta_opt.networks.recipe import CARD_FILE, FAMILIAR_FILE, RECIPE_FILE, WEIGHTS_FILE
 from meta_opt.networks.weights import write_tensors
 from meta_opt.optimisers.evaluations import Evaluations
 from meta_opt.optimisers.latent_search import latent_loop
@@ -148,4 +148,5 @@ def _write_model(model: Surrogate, cells: int, study: CellStudy, out: Path) -> N
         f"the study `{study.name}` chose.\nAway from them it may be worse than before; "
         "`meta-opt surrogate evaluate` measures that.\n",
     )
+    write_text(folder / FAMILIAR_FILE, model.familiar.model_dump_json(indent=1))
     write_tensors(folder / WEIGHTS_FILE, model.recipe, model.state_dict())
