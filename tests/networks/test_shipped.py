@@ -8,6 +8,7 @@ from meta_opt.geometry.stack import DEFAULT_STACK
 from meta_opt.networks.evaluation import evaluate_model
 from meta_opt.networks.model import load_model
 from meta_opt.networks.recipe import WEIGHTS_FILE, Recipe, model_folder
+from meta_opt.problems.cell_contests import cell_problem
 
 
 @pytest.fixture(scope="module")
@@ -65,3 +66,12 @@ def test_any_latent_decodes_to_a_passive_p4m_cell(model):
 def test_what_it_was_not_trained_for_is_refused(model, cell, freq_hz, ohms, message):
     with pytest.raises(InputError, match=message):
         model.predict(cell, freq_hz, DEFAULT_STACK.with_film(ohms))
+
+
+def test_a_table_has_a_gradient_after_it_was_evaluated():
+    problem = cell_problem("pair", model="published")
+    x = problem.sample(2, np.random.default_rng(0))
+    values = problem.evaluate(x)
+    again, slopes = problem.gradient(x)
+    np.testing.assert_allclose(again, values, atol=1e-3)
+    assert abs(slopes).sum(axis=1).min() > 0
