@@ -220,8 +220,9 @@ class _Chessboard:
         """How far a grid twice as fine would move the board's corrected Γ, at little cost.
 
         The correction takes out the mean of the cells' own errors, and leaves those of the seams.
-        A pilot board with supercells of one cell is all seams, and is solved on both grids. Larger
-        supercells have fewer seams in proportion. Half of a cell's own error is a second bound.
+        A pilot board with supercells of one cell is all seams, and is solved on both grids. A cell's
+        own error is a second bound. Larger supercells have fewer seams in proportion, but on copper
+        the error of a seam reaches far.
         """
         pilot, some_hz = replace(self, supercell=1), evenly_among(freq_hz, _PILOT_FREQUENCIES)
         coarse, fine = (
@@ -229,7 +230,8 @@ class _Chessboard:
             for each in (factor, 2 * factor)
         )
         seams = abs(fine - coarse).max() * min(1, 2 / self.supercell)
-        return np.maximum(seams, abs(cell_errors).max(axis=(0, 1)) / 2)
+        reach = 1 if is_low_loss(self.stack.films_ohms) else 1 / self.supercell
+        return np.maximum(seams, reach * abs(cell_errors).max(axis=(0, 1)))
 
 
 def _on_grid(
