@@ -17,10 +17,11 @@ from meta_opt.datasets.samples import solve_samples
 from meta_opt.geometry.stack import Stack
 from meta_opt.networks.evaluation import sample_errors
 from meta_opt.networks.model import load_model
-from meta_opt.study.folder import LEARNT_MODEL_FOLDER, open_folder
+from meta_opt.study.cells.settings import LEARNT_MODEL_FOLDER
+from meta_opt.study.folder import open_folder
 from meta_opt.study.run import run_study
 from meta_opt.study.settings import VERIFIED, Study
-from meta_opt.study.store import LEARNT
+from meta_opt.study.storage.store import LEARNT
 
 STUDIES = {
     "pair": ("rcs_pair.yaml", "polish.rounds=0", "full_wave.rounds=0"),

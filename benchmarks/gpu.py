@@ -17,15 +17,15 @@ from meta_opt.datasets.hdf5 import read_dataset
 from meta_opt.networks.cache import cached_dataset
 from meta_opt.networks.evaluation import sample_errors
 from meta_opt.networks.fine_tuning import fine_tuned
-from meta_opt.networks.lessons import guide_lesson
 from meta_opt.networks.loop import Schedule, optimise
 from meta_opt.networks.model import load_model
 from meta_opt.networks.predictors import Guide
 from meta_opt.networks.sheets.recipe import AnyRecipe
+from meta_opt.networks.tasks import guide_lesson
 from meta_opt.networks.training import build_model
 from meta_opt.problems.cell_contests import CellInstances
-from meta_opt.problems.contest_settings import Approach, PairContest
 from meta_opt.problems.sector import sector_problem
+from meta_opt.problems.specs import Approach, PairSpec
 from meta_opt.progress import quietly
 
 DEVICES = ("cpu", "cuda")
@@ -51,9 +51,9 @@ def guide(latents: int) -> tuple[float, float]:
     model = load_model()
     torch.manual_seed(0)
     model.guide = Guide(model.recipe.network, model.recipe.network.guide).to(model.device)
-    lesson = guide_lesson(model, model.guide, latents, quietly)
+    task = guide_lesson(model, model.guide, latents, quietly)
     return epochs(
-        lambda watch: [*map(watch, optimise(model, lesson, Schedule(0, 5, 2048, 6e-3, 0.05)))]
+        lambda watch: [*map(watch, optimise(model, task, Schedule(0, 5, 2048, 6e-3, 0.05)))]
     )
 
 
@@ -86,7 +86,7 @@ def shapes(model: str):
 
 
 def pairs(model: str, evaluator: str):
-    return CellInstances(PairContest(model=model)).problem(Approach(evaluator=evaluator))
+    return CellInstances(PairSpec(model=model)).problem(Approach(evaluator=evaluator))
 
 
 SEARCHES = {

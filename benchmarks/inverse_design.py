@@ -19,11 +19,11 @@ from meta_opt.formats.spectra import spectrum_csv
 from meta_opt.formats.traces import Spectrum
 from meta_opt.networks.model import load_model
 from meta_opt.networks.recipe import Recipe
-from meta_opt.optimisers.base import Brief
+from meta_opt.optimisers.base import OptimiserConfig
 from meta_opt.optimisers.gradient import WholeDescents
-from meta_opt.problems.inverse import InverseProblem
-from meta_opt.problems.targets import Target
+from meta_opt.problems.objectives.targets import Target
 from meta_opt.progress import quietly
+from meta_opt.study.inverse.problem import InverseProblem
 from meta_opt.study.settings import Study
 
 
@@ -50,8 +50,8 @@ def speed(model: str = "default") -> None:
             start = time.perf_counter()
             problem = InverseProblem(study, load_model(model), targets[:count])
             starts = problem.starts(study.search.starts, np.random.default_rng(0))
-            brief = Brief(problem.space, 1, len(starts), 0, starts=starts)
-            WholeDescents(brief, problem.guided, [500], 0.05 / 6, threshold=0).ask()
+            config = OptimiserConfig(problem.space, 1, len(starts), 0, starts=starts)
+            WholeDescents(config, problem.guided, [500], 0.05 / 6, threshold=0).ask()
             seconds.append(time.perf_counter() - start)
         first, one, many = seconds
         print(

@@ -16,9 +16,14 @@ from meta_opt.files.record import RECORD_FILE
 from meta_opt.formats.patterns import read_cell
 from meta_opt.geometry.patterns import quarter_of
 from meta_opt.geometry.stack import Stack
-from meta_opt.problems.design_jobs import assess, check
-from meta_opt.problems.verified import VerifiedDesign, band_hz, pack_designs, verify_codes
-from meta_opt.study.design_outcome import DesignOutcome
+from meta_opt.problems.refinement.jobs import assess, check
+from meta_opt.problems.refinement.verified import (
+    VerifiedDesign,
+    band_hz,
+    pack_designs,
+    verify_codes,
+)
+from meta_opt.study.design.outcome import DesignOutcome
 from meta_opt.study.settings import VERIFIED, Study
 
 STUDIES = {"record": "rcs_record", "published_stack": "published_stack"}

@@ -37,8 +37,8 @@ def cache(tmp_path_factory):
 @pytest.fixture
 def unreported(monkeypatch):
     """For tests of a study's bookkeeping: it assesses nothing, and draws nothing."""
-    from meta_opt.problems.refinement import Refinement
-    from meta_opt.study import design_outcome
+    from meta_opt.problems.refinement.rounds import Refinement
+    from meta_opt.study.design import outcome as design_outcome
 
     plan = Refinement.plan
 

@@ -7,10 +7,10 @@ from support import ROOT, blocks
 from meta_opt.geometry.materials import MaterialsFile
 from meta_opt.geometry.stack import DEFAULT_STACK, Stack
 from meta_opt.optimisers.catalogue import METHODS
-from meta_opt.problems.tuning import TuningProblem
 from meta_opt.solvers.periodic.cell import solve_cells
 from meta_opt.study.run import run_study
 from meta_opt.study.settings import Study
+from meta_opt.study.tuning.problem import TuningProblem
 
 
 def test_the_python_examples_run(tmp_path, monkeypatch):

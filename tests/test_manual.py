@@ -10,7 +10,7 @@ import typer
 from support import DATA, ROOT, in_process
 
 from meta_opt.cli.main import app
-from meta_opt.study import check
+from meta_opt.study.comparison import estimate
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 FILES = {"CELL0": "cell0.txt", "CELL1": "cell1.txt", "PATTERN": "cell0.txt", "FILE": "stack.yaml"}
@@ -46,7 +46,7 @@ def folder(tmp_path_factory, tiny_sheet):
 @pytest.mark.parametrize("line", list(commands()))
 def test_a_command_in_the_manual_works(line, folder, monkeypatch):
     monkeypatch.chdir(folder)
-    monkeypatch.setattr(check, "_PROBED_EVALUATIONS", 1)
+    monkeypatch.setattr(estimate, "_PROBED_EVALUATIONS", 1)
     words = [FILES.get(each, each) for each in shlex.split(re.sub(r"\[(--[^]]*)\]", r"\1", line))]
     assert {each for each in words if each.startswith("--")} <= options_of(*words[:2])
     if not any(each in line for each in (*ELSEWHERE, "--storage")):

@@ -8,7 +8,8 @@ from support import in_process
 
 from meta_opt.errors import InputError
 from meta_opt.geometry.stack import DEFAULT_STACK, Stack
-from meta_opt.study.settings import Study, bundled_study, study_schema
+from meta_opt.study.bundled import bundled_study, study_schema
+from meta_opt.study.settings import Study
 
 STACK = """period_mm: 8
 layers:

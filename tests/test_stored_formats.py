@@ -73,7 +73,7 @@ def test_a_study_of_format_2_goes_on_with_a_raised_budget(tmp_path, monkeypatch,
         ]
     with closing(sqlite3.connect(folder / "study.db")) as database:
         (digest,) = database.execute("select model_sha256 from meta_opt_studies").fetchone()
-    monkeypatch.setattr("meta_opt.study.setup.model_hash", lambda name: digest)
+    monkeypatch.setattr("meta_opt.study.cells.run.model_hash", lambda name: digest)
     assert run_study(study, folder)["evaluations"] == {"predicted": 12, "verified": 2, "failed": 0}
     with open_folder(folder, None) as store:
         kept = [*list(store.batches("predicted"))[:2], next(store.batches("verified"))]
@@ -86,7 +86,7 @@ def test_a_study_of_format_4_resumes_with_its_numbers_and_a_new_assessment(tmp_p
     (stored,) = json.loads((folder / "summary.json").read_text())["designs"]
     with closing(sqlite3.connect(folder / "study.db")) as database:
         (digest,) = database.execute("select model_sha256 from meta_opt_studies").fetchone()
-    monkeypatch.setattr("meta_opt.study.setup.model_hash", lambda name: digest)
+    monkeypatch.setattr("meta_opt.study.cells.run.model_hash", lambda name: digest)
     summary = run_study(Study.load(folder / "study.resolved.yaml"), folder)
     (design,) = summary["designs"]
     assert summary["finished"] and summary["evaluations"]["verified"] == 2

@@ -149,8 +149,10 @@ def rcs(
     notice(f"{panel.size_mm[0]:g} x {panel.size_mm[1]:g} mm panel; model: {name}")
     if not theta:
         _mention_grating_lobes(layers, freq_hz)
-    doubt = "" if band.is_resolved else "; a resonance is not fully resolved, so it may be less"
-    notice(f"Worst reduction {band.worst_db:.2f} dB, at {band.worst_hz / 1e9:.4g} GHz{doubt}")
+    uncertainty = (
+        "" if band.is_resolved else "; a resonance is not fully resolved, so it may be less"
+    )
+    notice(f"Worst reduction {band.worst_db:.2f} dB, at {band.worst_hz / 1e9:.4g} GHz{uncertainty}")
     if len(freq_hz) > 1:
         notice(f"Bandwidth: {in_words(bandwidths(band.freq_hz, band.reduction_db))}")
     if plot:

@@ -26,7 +26,7 @@ def show(
     plot: Plot = None,
 ) -> None:
     """Print a file's reflection as the CSV of `cell solve`. With no phase, db alone is filled."""
-    from meta_opt.formats.labels import is_reflection
+    from meta_opt.formats.exports.labels import is_reflection
     from meta_opt.formats.spectra import read_traces, reflection_in, spectrum_csv
 
     kind, traces = plot_kind(plot), read_traces(file, columns, phase_file)

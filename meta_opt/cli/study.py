@@ -65,7 +65,7 @@ def check(file: File, overrides: Overrides = None) -> None:
 @app.command()
 def schema() -> None:
     """Print the JSON Schema of study files, for an editor."""
-    from meta_opt.study.settings import study_schema
+    from meta_opt.study.bundled import study_schema
 
     print(study_schema(), end="")
 
@@ -73,7 +73,7 @@ def schema() -> None:
 @app.command("list")
 def list_bundled() -> None:
     """List the bundled studies."""
-    from meta_opt.study.settings import bundled_studies
+    from meta_opt.study.bundled import bundled_studies
 
     for name, summary in bundled_studies().items():
         print(f"{name}  {summary}")
@@ -87,7 +87,7 @@ def init(
     ] = None,
 ) -> None:
     """Write an editable copy of a bundled study."""
-    from meta_opt.study.settings import copy_bundled_study
+    from meta_opt.study.bundled import copy_bundled_study
 
     notice(f"Wrote {copy_bundled_study(name, out)}")
 

@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 from meta_opt.errors import InputError, did_you_mean
 from meta_opt.files import read_text
+from meta_opt.formats.exports.workbooks import WORKBOOK_SUFFIXES, is_workbook, read_sheets
 from meta_opt.formats.patterns import is_pattern_name, looks_like_pattern
 from meta_opt.formats.spectra import is_spectrum_name, spectrum_files
-from meta_opt.formats.workbooks import WORKBOOK_SUFFIXES, is_workbook, read_sheets
 
 MANIFEST_FILE = "manifest.csv"
 MAX_ROWS, MAX_MANIFEST_BYTES = 200_000, 40_000_000

@@ -1,7 +1,7 @@
 """Replacing and removing files, under one rule.
 
 A file is replaced only if it is empty, already has the same bytes, or is our own unchanged output;
-and a command never replaces a file that it reads. Outside a command, a Python program may also
+and a command never replaces a file that it reads. External a command, a Python program may also
 write back a single file that it has read.
 """
 

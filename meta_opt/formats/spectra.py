@@ -10,12 +10,12 @@ import numpy as np
 
 from meta_opt.errors import InputError, InputWarning
 from meta_opt.files import read_text
-from meta_opt.formats.blocks import NoTableError, Part, table_parts
-from meta_opt.formats.labels import PHASES, SIZES, is_reflection, ports_in, read_labels
+from meta_opt.formats.exports.blocks import NoTableError, Part, table_parts
+from meta_opt.formats.exports.labels import PHASES, SIZES, is_reflection, ports_in, read_labels
+from meta_opt.formats.exports.workbooks import WORKBOOK_SUFFIXES, is_workbook, read_sheets
 from meta_opt.formats.spectrum_settings import SpectrumFile
 from meta_opt.formats.touchstone import is_touchstone, touchstone_parts
 from meta_opt.formats.traces import SAME_FREQUENCY, Spectrum, Traces, assembled
-from meta_opt.formats.workbooks import WORKBOOK_SUFFIXES, is_workbook, read_sheets
 from meta_opt.solvers.vacuum import C0_M_PER_S
 
 MAX_SPECTRUM_BYTES, MAX_SPECTRUM_LINES = 40_000_000, 600_000

@@ -13,10 +13,10 @@ import numpy as np
 
 from meta_opt.errors import InputError
 from meta_opt.files import write_text
-from meta_opt.formats.blocks import MAX_TRACE_POINTS, Part
-from meta_opt.formats.labels import Label
+from meta_opt.formats.exports.blocks import MAX_TRACE_POINTS, Part
+from meta_opt.formats.exports.labels import Label
+from meta_opt.formats.exports.port_impedances import change_of_reference
 from meta_opt.formats.numbers import as_number
-from meta_opt.formats.port_impedances import change_of_reference
 from meta_opt.solvers.periodic.layers import NORMAL, Wave
 from meta_opt.solvers.vacuum import ETA0_OHM
 

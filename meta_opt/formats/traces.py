@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from meta_opt.errors import InputError
-from meta_opt.formats.blocks import MAX_TRACE_POINTS, Part
-from meta_opt.formats.headers import MAX_TRACES
-from meta_opt.formats.labels import PHASES, SIZES, is_reflection, may_be_one_quantity
+from meta_opt.formats.exports.blocks import MAX_TRACE_POINTS, Part
+from meta_opt.formats.exports.headers import MAX_TRACES
+from meta_opt.formats.exports.labels import PHASES, SIZES, is_reflection, may_be_one_quantity
 
 SAME_FREQUENCY = 1e-5
 """Relative. Programs round their grids to six digits or more."""

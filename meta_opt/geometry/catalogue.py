@@ -8,7 +8,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from meta_opt.geometry.stack import Dielectric, EpsR, TanDelta, ThicknessMm
+from meta_opt.geometry.materials import EpsR, TanDelta
+from meta_opt.geometry.stack import Dielectric, ThicknessMm
 from meta_opt.settings import AnyCase, OneOrMore, Settings
 
 FOILS_OHMS = (25.0, 50.0, 100.0, 250.0)

@@ -8,9 +8,9 @@ import torch
 from meta_opt.datasets.samples import Samples
 from meta_opt.errors import InputError
 from meta_opt.networks.evaluation import sample_errors
-from meta_opt.networks.lessons import guide_loss, half_turned, rms_errors
-from meta_opt.networks.loop import Lesson, Schedule, optimise
+from meta_opt.networks.loop import Schedule, TrainingTask, optimise
 from meta_opt.networks.model import Surrogate, load_model
+from meta_opt.networks.tasks import guide_loss, half_turned, rms_errors
 
 _HELD_OUT = 16  # one sample in so many
 
@@ -45,7 +45,7 @@ def started_from(model: Surrogate, name: str) -> None:
     model.load_state_dict(first.state_dict())
 
 
-def tuning_lesson(model: Surrogate, samples: Samples, latents: np.ndarray) -> Lesson:
+def tuning_lesson(model: Surrogate, samples: Samples, latents: np.ndarray) -> TrainingTask:
     freq_hz, device = model.recipe.dataset.sweep.freq_hz, model.device
     is_taught = np.arange(len(latents)) % _HELD_OUT != _HELD_OUT - 1
     taught, held_out = samples.rows(is_taught), samples.rows(~is_taught)
@@ -68,7 +68,7 @@ def tuning_lesson(model: Surrogate, samples: Samples, latents: np.ndarray) -> Le
             terms.append(guide_loss(*reflect(latent[rows], ohms[rows]), gamma[rows]))
         return torch.stack(terms).sum()
 
-    return Lesson(
+    return TrainingTask(
         "Fine-tuning",
         [*model.predictors, *([model.guide] if model.guide else [])],
         len(codes),

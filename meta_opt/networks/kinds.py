@@ -6,20 +6,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from meta_opt.networks import evaluation, lessons
+from meta_opt.networks import evaluation, tasks
 from meta_opt.networks.base import Model
-from meta_opt.networks.loop import Lesson
+from meta_opt.networks.loop import TrainingTask
 from meta_opt.networks.model import Surrogate
 from meta_opt.networks.recipe import BaseRecipe
 from meta_opt.networks.sheets import evaluation as sheet_evaluation
-from meta_opt.networks.sheets import lessons as sheet_lessons
+from meta_opt.networks.sheets import tasks as sheet_tasks
 from meta_opt.networks.sheets.model import SheetModel
 from meta_opt.networks.weights import stored_recipe, weights_file
 
 
 class ModelKind(NamedTuple):
     model: type[Model]
-    lesson: Callable[[Any, Any], Lesson]
+    task: Callable[[Any, Any], TrainingTask]
     sample_errors: Callable[[Any, Any], np.ndarray]
     scores: Callable[[Any, Any], dict[str, Any]]
     evaluate: Callable[..., dict[str, Any]]
@@ -29,7 +29,7 @@ class ModelKind(NamedTuple):
 _KINDS = (
     ModelKind(
         Surrogate,
-        lessons.dataset_lesson,
+        tasks.dataset_task,
         evaluation.sample_errors,
         evaluation.scores,
         evaluation.evaluate_model,
@@ -37,7 +37,7 @@ _KINDS = (
     ),
     ModelKind(
         SheetModel,
-        sheet_lessons.dataset_lesson,
+        sheet_tasks.dataset_task,
         sheet_evaluation.sample_errors,
         sheet_evaluation.scores,
         sheet_evaluation.evaluate_sheet_model,

@@ -32,7 +32,7 @@ class Epoch(NamedTuple):
     """Of processor time, which other work on the machine hardly changes."""
 
 
-class Lesson(NamedTuple):
+class TrainingTask(NamedTuple):
     name: str
     networks: Sequence[nn.Module]
     """The parts of the model that learn."""
@@ -54,7 +54,7 @@ def split(samples: Any, validation_share: float) -> tuple[Any, Any]:
 
 def optimise(
     model: Model,
-    lesson: Lesson,
+    task: TrainingTask,
     schedule: Schedule,
     checkpoint: Path | None = None,
     progress: Progress = quietly,
@@ -64,35 +64,35 @@ def optimise(
     An existing `checkpoint` gives its epochs again, and then the same weights as a run
     that was never interrupted.
     """
-    optimisers = _optimisers(lesson.networks, schedule.weight_decay)
-    batch = min(schedule.batch, lesson.samples)
-    steps = lesson.samples // batch
-    last_step, stage = steps * schedule.epochs, lesson.name
+    optimisers = _optimisers(task.networks, schedule.weight_decay)
+    batch = min(schedule.batch, task.samples)
+    steps = task.samples // batch
+    last_step, stage = steps * schedule.epochs, task.name
     curve = _restore(checkpoint, model, optimisers) if checkpoint and checkpoint.exists() else []
     yield from list(curve)
     for epoch in range(len(curve), schedule.epochs):
         started = time.process_time()
         torch.manual_seed(schedule.seed * 100_003 + epoch + 1)
-        order = torch.randperm(lesson.samples).to(model.device)  # the same order on any device
-        for network in lesson.networks:
-            network.train(not lesson.keeps_statistics).requires_grad_(True)
+        order = torch.randperm(task.samples).to(model.device)  # the same order on any device
+        for network in task.networks:
+            network.train(not task.keeps_statistics).requires_grad_(True)
         for step, rows in enumerate(order[: steps * batch].split(batch), start=epoch * steps):
             elapsed = (step + 0.5) / last_step
             rate = schedule.learning_rate * min(elapsed / _WARM_UP, (1 - elapsed) / (1 - _WARM_UP))
             model.zero_grad()
-            lesson.loss(rows, elapsed).backward()
-            for network in lesson.networks:
+            task.loss(rows, elapsed).backward()
+            for network in task.networks:
                 nn.utils.clip_grad_norm_(network.parameters(), 0.1)
             for optimiser in optimisers:
                 optimiser.param_groups[0]["lr"] = rate
                 optimiser.step()
             progress(stage, step + 1, last_step)
         model.eval().requires_grad_(False)
-        error = lesson.error()
+        error = task.error()
         if not math.isfinite(error):
             raise ConvergenceError("training diverged; lower the learning_rate")
         curve.append(Epoch(error, time.process_time() - started))
-        stage = f"{lesson.name} (validation error {error:.2e})"
+        stage = f"{task.name} (validation error {error:.2e})"
         progress(stage, (epoch + 1) * steps, last_step)
         if checkpoint:
             _save(checkpoint, model, optimisers, curve)

@@ -71,7 +71,7 @@ class NetworkSettings(Settings):
     layers: Depth = 4
     heads: Depth = 2
     members: Annotated[Count, Field(le=16)] = 1
-    """Predictors, trained side by side. Their mean is the answer, and their spread its doubt."""
+    """Predictors, trained side by side. Their mean is the answer, and their spread its error."""
     half_turn: bool = False
     """Ask each member again about the lattice moved by half a period, which reflects the same."""
     guide: GuideSettings | None = None

@@ -19,7 +19,6 @@ from meta_opt.networks.evaluation import evaluate_on
 from meta_opt.networks.familiarity import MOST_CELLS, Familiar, own_kind
 from meta_opt.networks.fine_tuning import started_from, tuning_lesson
 from meta_opt.networks.kinds import model_kind
-from meta_opt.networks.lessons import guide_lesson
 from meta_opt.networks.loop import Epoch, Schedule, optimise
 from meta_opt.networks.model import Surrogate, load_model
 from meta_opt.networks.own_data import split_imported
@@ -32,6 +31,7 @@ from meta_opt.networks.recipe import (
     Recipe,
 )
 from meta_opt.networks.sheets.recipe import AnyRecipe, SheetRecipe
+from meta_opt.networks.tasks import guide_lesson
 from meta_opt.networks.weights import stored_recipe, write_tensors
 from meta_opt.progress import Progress, quietly
 from meta_opt.settings import refuse_changes
@@ -104,12 +104,12 @@ def build_model(
         if first := getattr(settings, "start_from", None):
             assert isinstance(model, Surrogate)
             started_from(model.eval().requires_grad_(False), first)
-            lesson = tuning_lesson(model, samples, model.encode(samples.code))
+            task = tuning_lesson(model, samples, model.encode(samples.code))
         else:
-            lesson = kind.lesson(model, samples)
+            task = kind.task(model, samples)
         if judge:
-            lesson = lesson._replace(error=partial(judge, model))
-        for epoch in optimise(model, lesson, schedule, checkpoints[0], progress):
+            task = task._replace(error=partial(judge, model))
+        for epoch in optimise(model, task, schedule, checkpoints[0], progress):
             curve.append(epoch)
             watch(epoch)
         if isinstance(model, Surrogate) and not first:
@@ -132,12 +132,12 @@ def fit_guide(model: Surrogate, checkpoint: Path | None, progress: Progress = qu
     if settings and model.guide:
         count = settings.latents_a_sample * training.samples
         count = max(count, _LEAST_LATENTS * bool(model.recipe.dataset.imported))
-        lesson = guide_lesson(model.eval(), model.guide, count, progress)
+        task = guide_lesson(model.eval(), model.guide, count, progress)
         batch = int(np.clip(count // _GUIDE_STEPS, *_GUIDE_BATCH))
         schedule = Schedule(
             training.seed, settings.epochs, batch, _GUIDE_LEARNING_RATE, _GUIDE_WEIGHT_DECAY
         )
-        list(optimise(model, lesson, schedule, checkpoint, progress))
+        list(optimise(model, task, schedule, checkpoint, progress))
 
 
 def _familiar(model: Surrogate, dataset: Path | str | None) -> Familiar:

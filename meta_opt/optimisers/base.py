@@ -14,7 +14,7 @@ FAILED = 1e30
 Draw = Callable[[int, np.random.Generator], np.ndarray]
 
 
-class Brief(NamedTuple):
+class OptimiserConfig(NamedTuple):
     """All that an optimiser is told before it starts."""
 
     space: Space
@@ -44,7 +44,7 @@ class Brief(NamedTuple):
 class Optimiser(ABC):
     """Call `ask` and `tell` in turn. Not safe across threads.
 
-    What it asks must follow from its brief and from what it was told, and from nothing else. That
+    What it asks must follow from its config and from what it was told, and from nothing else. That
     is its whole state: a resumed run tells a new one the stored costs again.
     """
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar
 from pydantic import AfterValidator, Field
 
 from meta_opt.errors import InputError, did_you_mean
-from meta_opt.optimisers.base import Brief, Optimiser
+from meta_opt.optimisers.base import Optimiser, OptimiserConfig
 from meta_opt.settings import Count, Number, Settings
 from meta_opt.user_code import is_code
 
@@ -26,7 +26,7 @@ class Method(Settings):
     ranges: ClassVar[Ranges] = {}
     """What a comparison tunes unless it is told otherwise, each on a log scale."""
 
-    def make(self, brief: Brief) -> Optimiser:
+    def make(self, config: OptimiserConfig) -> Optimiser:
         raise NotImplementedError
 
 
@@ -39,22 +39,22 @@ class AdamMethod(Method):
     step: _Share = 0.02
     """The first learning rate, as a share of each variable's range."""
 
-    def make(self, brief: Brief) -> Optimiser:
+    def make(self, config: OptimiserConfig) -> Optimiser:
         from meta_opt.optimisers.gradient import Adam
 
-        return Adam(brief, self.iterations, self.step)
+        return Adam(config, self.iterations, self.step)
 
 
 class PymooMethod(Method):
     takes_bits: ClassVar[bool] = False
 
-    def algorithm(self, brief: Brief) -> Any:
+    def algorithm(self, config: OptimiserConfig) -> Any:
         raise NotImplementedError
 
-    def make(self, brief: Brief) -> Optimiser:
+    def make(self, config: OptimiserConfig) -> Optimiser:
         from meta_opt.optimisers.from_pymoo import FromPymoo
 
-        return FromPymoo(brief, self.algorithm(brief), self.takes_bits and brief.space.is_binary)
+        return FromPymoo(config, self.algorithm(config), self.takes_bits and config.space.is_binary)
 
 
 class Pso(PymooMethod):
@@ -67,10 +67,10 @@ class Pso(PymooMethod):
     adaptive: bool = True
     max_velocity_rate: _Share = 0.2
 
-    def algorithm(self, brief: Brief) -> Any:
+    def algorithm(self, config: OptimiserConfig) -> Any:
         from pymoo.algorithms.soo.nonconvex.pso import PSO
 
-        return PSO(brief.population, **self.model_dump())
+        return PSO(config.population, **self.model_dump())
 
 
 class Ga(PymooMethod):
@@ -80,44 +80,44 @@ class Ga(PymooMethod):
     mutations: _Positive = 1.0
     """How many of a child's variables mutate, on average."""
 
-    def _kind(self, brief: Brief) -> tuple[Any, tuple[Any, ...]]:
+    def _kind(self, config: OptimiserConfig) -> tuple[Any, tuple[Any, ...]]:
         from pymoo.algorithms.soo.nonconvex.ga import GA
 
         return GA, ()
 
-    def algorithm(self, brief: Brief) -> Any:
+    def algorithm(self, config: OptimiserConfig) -> Any:
         from pymoo.operators.crossover.ux import UniformCrossover
         from pymoo.operators.mutation.bitflip import BitflipMutation
         from pymoo.operators.mutation.pm import PM
 
-        kind, arguments = self._kind(brief)
-        rate = min(0.5, self.mutations / len(brief.space.names))
+        kind, arguments = self._kind(config)
+        rate = min(0.5, self.mutations / len(config.space.names))
         operators = {"mutation": PM(prob_var=rate)}
-        if brief.space.is_binary:
+        if config.space.is_binary:
             operators = {
                 "crossover": UniformCrossover(),
                 "mutation": BitflipMutation(prob_var=rate),
             }
-        return kind(*arguments, pop_size=brief.population, **operators)
+        return kind(*arguments, pop_size=config.population, **operators)
 
 
 class Nsga2(Ga):
     takes_fronts = True
 
-    def _kind(self, brief: Brief) -> tuple[Any, tuple[Any, ...]]:
+    def _kind(self, config: OptimiserConfig) -> tuple[Any, tuple[Any, ...]]:
         from pymoo.algorithms.moo.nsga2 import NSGA2
 
         return NSGA2, ()
 
 
 class Nsga3(Nsga2):
-    def _kind(self, brief: Brief) -> tuple[Any, tuple[Any, ...]]:
+    def _kind(self, config: OptimiserConfig) -> tuple[Any, tuple[Any, ...]]:
         """With as many Das-Dennis directions as the population can follow."""
         from pymoo.algorithms.moo.nsga3 import NSGA3
         from pymoo.util.reference_direction import das_dennis
 
-        count, parts = brief.objectives, 1
-        while count > 1 and math.comb(parts + count, count - 1) <= brief.population:
+        count, parts = config.objectives, 1
+        while count > 1 and math.comb(parts + count, count - 1) <= config.population:
             parts += 1
         return NSGA3, (das_dennis(parts, count),)
 
@@ -131,10 +131,10 @@ class De(PymooMethod):
     f: _Positive = 0.5
     cr: _Share = 0.2
 
-    def algorithm(self, brief: Brief) -> Any:
+    def algorithm(self, config: OptimiserConfig) -> Any:
         from pymoo.algorithms.soo.nonconvex.de import DE
 
-        return DE(brief.population, variant=self.variant, F=self.f, CR=self.cr)
+        return DE(config.population, variant=self.variant, F=self.f, CR=self.cr)
 
 
 class Cmaes(PymooMethod):
@@ -144,10 +144,10 @@ class Cmaes(PymooMethod):
     sigma: _Share = 0.1
     """The first step size, as a share of each variable's range."""
 
-    def algorithm(self, brief: Brief) -> Any:
+    def algorithm(self, config: OptimiserConfig) -> Any:
         from pymoo.algorithms.soo.nonconvex.cmaes import CMAES
 
-        return CMAES(sigma=self.sigma, pop_size=brief.population)
+        return CMAES(sigma=self.sigma, pop_size=config.population)
 
 
 class BinaryPso(Method):
@@ -159,36 +159,36 @@ class BinaryPso(Method):
     c2: _Positive = 2.0
     max_velocity: Annotated[Number, Field(gt=0, le=100)] = 4.0
 
-    def make(self, brief: Brief) -> Optimiser:
+    def make(self, config: OptimiserConfig) -> Optimiser:
         from meta_opt.optimisers.simple import BinarySwarm
 
-        if not brief.space.is_binary:
+        if not config.space.is_binary:
             raise InputError("binary-pso searches bits; give it 'space: pixels'")
-        return BinarySwarm(brief, **self.model_dump())
+        return BinarySwarm(config, **self.model_dump())
 
 
 class Random(Method):
     least_population, takes_fronts = 1, True
 
-    def make(self, brief: Brief) -> Optimiser:
+    def make(self, config: OptimiserConfig) -> Optimiser:
         from meta_opt.optimisers.simple import RandomSearch
 
-        return RandomSearch(brief)
+        return RandomSearch(config)
 
 
 class OptunaMethod(Method):
     least_population, takes_fronts = 1, True
 
-    def sampler(self, samplers: Any, brief: Brief) -> tuple[Any, int]:
+    def sampler(self, samplers: Any, config: OptimiserConfig) -> tuple[Any, int]:
         """The sampler, and how many trials it would begin by drawing uniformly."""
-        return samplers.RandomSampler(brief.seed), 0
+        return samplers.RandomSampler(config.seed), 0
 
-    def make(self, brief: Brief) -> Optimiser:
+    def make(self, config: OptimiserConfig) -> Optimiser:
         from optuna import samplers
 
         from meta_opt.optimisers.from_optuna import FromOptuna
 
-        return FromOptuna(brief, *self.sampler(samplers, brief))
+        return FromOptuna(config, *self.sampler(samplers, config))
 
 
 class Tpe(OptunaMethod):
@@ -198,9 +198,9 @@ class Tpe(OptunaMethod):
     startup_trials: Count = 10
     candidates: Annotated[Count, Field(le=10_000)] = 24
 
-    def sampler(self, samplers: Any, brief: Brief) -> tuple[Any, int]:
+    def sampler(self, samplers: Any, config: OptimiserConfig) -> tuple[Any, int]:
         options = {"n_startup_trials": self.startup_trials, "n_ei_candidates": self.candidates}
-        return samplers.TPESampler(seed=brief.seed, **options), self.startup_trials
+        return samplers.TPESampler(seed=config.seed, **options), self.startup_trials
 
 
 class Gp(OptunaMethod):
@@ -209,27 +209,27 @@ class Gp(OptunaMethod):
 
     startup_trials: Count = 10
 
-    def sampler(self, samplers: Any, brief: Brief) -> tuple[Any, int]:
+    def sampler(self, samplers: Any, config: OptimiserConfig) -> tuple[Any, int]:
         count = self.startup_trials
-        return samplers.GPSampler(seed=brief.seed, n_startup_trials=count), count
+        return samplers.GPSampler(seed=config.seed, n_startup_trials=count), count
 
 
 class OptunaCmaes(OptunaMethod):
     population, least_population, takes_fronts = 16, 4, False
     ranges: ClassVar[Ranges] = {"population": Cmaes.ranges["population"]}
 
-    def sampler(self, samplers: Any, brief: Brief) -> tuple[Any, int]:
-        options = {"popsize": brief.population, "warn_independent_sampling": False}
-        return samplers.CmaEsSampler(seed=brief.seed, **options), 0
+    def sampler(self, samplers: Any, config: OptimiserConfig) -> tuple[Any, int]:
+        options = {"popsize": config.population, "warn_independent_sampling": False}
+        return samplers.CmaEsSampler(seed=config.seed, **options), 0
 
 
 class OptunaNsga2(OptunaMethod):
     least_population = 2
     ranges: ClassVar[Ranges] = {"population": _POPULATIONS}
 
-    def sampler(self, samplers: Any, brief: Brief) -> tuple[Any, int]:
-        size = brief.population
-        return samplers.NSGAIISampler(population_size=size, seed=brief.seed), size
+    def sampler(self, samplers: Any, config: OptimiserConfig) -> tuple[Any, int]:
+        size = config.population
+        return samplers.NSGAIISampler(population_size=size, seed=config.seed), size
 
 
 METHODS: dict[str, type[Method]] = {

@@ -3,17 +3,19 @@
 import numpy as np
 import optuna
 
-from meta_opt.optimisers.base import Brief, Optimiser
+from meta_opt.optimisers.base import Optimiser, OptimiserConfig
 from meta_opt.problems.optuna_studies import create_quietly
 
 
 class FromOptuna(Optimiser):
-    def __init__(self, brief: Brief, sampler: optuna.samplers.BaseSampler, starts: int = 0) -> None:
-        """The first `starts` trials come from the brief, in place of the sampler's uniform ones."""
-        self._brief, self._distributions = brief, brief.space.distributions()
-        self._study = create_quietly(sampler=sampler, directions=["minimize"] * brief.objectives)
-        for point in brief.first(starts) if starts and brief.has_starts else ():
-            self._study.enqueue_trial(brief.space.named(point))
+    def __init__(
+        self, config: OptimiserConfig, sampler: optuna.samplers.BaseSampler, starts: int = 0
+    ) -> None:
+        """The first `starts` trials come from the config, and not from the sampler."""
+        self._brief, self._distributions = config, config.space.distributions()
+        self._study = create_quietly(sampler=sampler, directions=["minimize"] * config.objectives)
+        for point in config.first(starts) if starts and config.has_starts else ():
+            self._study.enqueue_trial(config.space.named(point))
 
     def ask(self) -> np.ndarray:
         count, space = self._brief.population, self._brief.space

@@ -12,30 +12,32 @@ from pymoo.core.individual import Individual
 from pymoo.core.problem import Problem
 from pymoo.core.termination import NoTermination
 
-from meta_opt.optimisers.base import Brief, Optimiser, screened
+from meta_opt.optimisers.base import Optimiser, OptimiserConfig, screened
 
 
 class FromPymoo(Optimiser):
-    """It asks what ``minimize(problem, algorithm, seed=brief.seed)`` would evaluate.
+    """It asks what ``minimize(problem, algorithm, seed=config.seed)`` would evaluate.
 
     An algorithm that stops by itself is begun again with another seed, so any budget can be spent.
     """
 
-    def __init__(self, brief: Brief, algorithm: Algorithm, is_binary: bool = False) -> None:
-        space = brief.space
-        self._brief, self._template, self._is_binary = brief, algorithm, is_binary
-        self._box = Problem(len(space.names), brief.objectives, xl=space.lower, xu=space.upper)
+    def __init__(
+        self, config: OptimiserConfig, algorithm: Algorithm, is_binary: bool = False
+    ) -> None:
+        space = config.space
+        self._brief, self._template, self._is_binary = config, algorithm, is_binary
+        self._box = Problem(len(space.names), config.objectives, xl=space.lower, xu=space.upper)
         self._restarts = itertools.count(1)
-        self._begin(brief)
+        self._begin(config)
 
-    def _begin(self, brief: Brief) -> None:
+    def _begin(self, config: OptimiserConfig) -> None:
         self._algorithm = algorithm = copy.deepcopy(self._template)
-        if (brief.has_starts or self._is_binary) and hasattr(algorithm, "initialization"):
-            first = brief.first(getattr(algorithm, "pop_size", None) or brief.population)
+        if (config.has_starts or self._is_binary) and hasattr(algorithm, "initialization"):
+            first = config.first(getattr(algorithm, "pop_size", None) or config.population)
             algorithm.initialization.sampling = self._coded(first)
-        algorithm.setup(self._box, termination=NoTermination(), seed=brief.seed)
-        self._legacy_state: Any = np.random.RandomState(brief.seed).get_state()
-        if brief.seed == 0 and "seed" in getattr(algorithm, "options", {}):
+        algorithm.setup(self._box, termination=NoTermination(), seed=config.seed)
+        self._legacy_state: Any = np.random.RandomState(config.seed).get_state()
+        if config.seed == 0 and "seed" in getattr(algorithm, "options", {}):
             algorithm.options["seed"] = 2**32 - 1  # CMA-ES takes 0 to mean the time
 
     def reseed(self, seed: int) -> None:

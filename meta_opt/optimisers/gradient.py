@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from meta_opt.optimisers.base import Brief, Optimiser
+from meta_opt.optimisers.base import Optimiser, OptimiserConfig
 
 _BETAS = (0.9, 0.99)
 _LAST_RATE = 0.02  # of the first
@@ -17,9 +17,11 @@ Gradient = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 class _Descents:
     """One descent a row. Its rate falls on a cosine, from `step` times each variable's range."""
 
-    def __init__(self, brief: Brief, x: np.ndarray, iterations: int, step: float) -> None:
-        self._space, self._iterations = brief.space, iterations
-        self._rate = step * (brief.space.upper - brief.space.lower)
+    def __init__(
+        self, config: OptimiserConfig, x: np.ndarray, iterations: int, step: float
+    ) -> None:
+        self._space, self._iterations = config.space, iterations
+        self._rate = step * (config.space.upper - config.space.lower)
         self.x, self.age = x.astype(float), np.zeros((len(x), 1), int)
         self._mean, self._square = np.zeros((2, *x.shape))
 
@@ -50,10 +52,10 @@ class Adam(Optimiser):
 
     uses_slopes = True
 
-    def __init__(self, brief: Brief, iterations: int, step: float) -> None:
-        self._brief, self._iterations, self._rng = brief, iterations, brief.rng(1)
-        self._descents = _Descents(brief, brief.first(), iterations, step)
-        space = brief.space
+    def __init__(self, config: OptimiserConfig, iterations: int, step: float) -> None:
+        self._brief, self._iterations, self._rng = config, iterations, config.rng(1)
+        self._descents = _Descents(config, config.first(), iterations, step)
+        space = config.space
         self._smooth = np.flatnonzero([name not in space.choices for name in space.names])
         self._unprobed: np.ndarray | None = None
 
@@ -100,10 +102,15 @@ class WholeDescents(Optimiser):
     """
 
     def __init__(
-        self, brief: Brief, gradient: Gradient, legs: Sequence[int], step: float, threshold: float
+        self,
+        config: OptimiserConfig,
+        gradient: Gradient,
+        legs: Sequence[int],
+        step: float,
+        threshold: float,
     ) -> None:
-        self._brief, self._gradient, self._legs = brief, gradient, iter(legs)
-        self._step, self._threshold, self._best = step, threshold, brief.first()
+        self._brief, self._gradient, self._legs = config, gradient, iter(legs)
+        self._step, self._threshold, self._best = step, threshold, config.first()
 
     def ask(self) -> np.ndarray:
         iterations, best = next(self._legs), self._best.copy()

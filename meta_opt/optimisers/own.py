@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from meta_opt.errors import InputError
-from meta_opt.optimisers.base import Brief, Optimiser
+from meta_opt.optimisers.base import Optimiser, OptimiserConfig
 
 
 def takes_fronts(kind: Any) -> bool:
@@ -14,7 +14,7 @@ def takes_fronts(kind: Any) -> bool:
     return not any(each.__module__.startswith("pymoo.algorithms.soo") for each in parents)
 
 
-def own_optimiser(kind: Any, brief: Brief, options: Mapping[str, Any]) -> Optimiser:
+def own_optimiser(kind: Any, config: OptimiserConfig, options: Mapping[str, Any]) -> Optimiser:
     from optuna.samplers import BaseSampler
     from pymoo.core.algorithm import Algorithm
 
@@ -29,11 +29,11 @@ def own_optimiser(kind: Any, brief: Brief, options: Mapping[str, Any]) -> Optimi
         raise InputError(f"{kind.__name__} has no option {unknown[0]}")
     try:
         if issubclass(kind, Optimiser):
-            return kind(brief, **options)  # type: ignore[call-arg]
+            return kind(config, **options)  # type: ignore[call-arg]
         if issubclass(kind, BaseSampler):
-            seed = {"seed": brief.seed} if "seed" in known else {}
-            return FromOptuna(brief, kind(**{**options, **seed}))
-        size = {"pop_size": brief.population} if "pop_size" in known else {}
-        return FromPymoo(brief, kind(**{**size, **options}))
+            seed = {"seed": config.seed} if "seed" in known else {}
+            return FromOptuna(config, kind(**{**options, **seed}))
+        size = {"pop_size": config.population} if "pop_size" in known else {}
+        return FromPymoo(config, kind(**{**size, **options}))
     except (TypeError, ValueError) as error:  # an option that is missing, or wrong
         raise InputError(f"{kind.__name__}: {error}") from None

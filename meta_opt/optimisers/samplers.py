@@ -13,9 +13,9 @@ from optuna.trial import FrozenTrial
 
 from meta_opt.errors import InputError
 from meta_opt.optimisers import own
-from meta_opt.optimisers.base import Brief, Optimiser
+from meta_opt.optimisers.base import Optimiser, OptimiserConfig
 from meta_opt.optimisers.catalogue import METHODS, PymooMethod, spelt
-from meta_opt.optimisers.coding import Coding
+from meta_opt.optimisers.parameter_box import Coding
 from meta_opt.optimisers.settings import Choice
 from meta_opt.optimisers.study_history import History, all_trials
 from meta_opt.optimisers.trial_search import TrialSearch, fixed_params
@@ -38,7 +38,7 @@ class _Sampler(optuna.samplers.BaseSampler):
 
     def __init__(
         self,
-        make: Callable[[Brief], Optimiser],
+        make: Callable[[OptimiserConfig], Optimiser],
         population: int,
         takes_fronts: bool,
         seed: int | None,
@@ -116,11 +116,11 @@ class _Sampler(optuna.samplers.BaseSampler):
     def _begin(self, study: optuna.Study, coding: Coding) -> TrialSearch:
         maximise = optuna.study.StudyDirection.MAXIMIZE
         signs = np.array([-1 if each == maximise else 1 for each in study.directions])
-        brief = Brief(coding.space, len(signs), self._population, self._seed)
+        config = OptimiserConfig(coding.space, len(signs), self._population, self._seed)
         since = 0 if self._given else self._history.space_since
         first_draw = {name: self._draw(0, name, kind) for name, kind in coding.given.items()}
         return TrialSearch(
-            self._make, brief, coding, signs, self._history, since, first_draw, self._is_seeded
+            self._make, config, coding, signs, self._history, since, first_draw, self._is_seeded
         )
 
     def sample_independent(

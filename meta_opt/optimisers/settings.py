@@ -15,7 +15,7 @@ from pydantic import (
 
 from meta_opt.errors import InputError
 from meta_opt.optimisers import own
-from meta_opt.optimisers.base import Brief, Optimiser
+from meta_opt.optimisers.base import Optimiser, OptimiserConfig
 from meta_opt.optimisers.catalogue import METHODS, Method, OptimiserName
 from meta_opt.settings import AnyCase, Count, Number, Options, Settings, lowered
 from meta_opt.user_code import load_code
@@ -56,12 +56,12 @@ class Choice(Settings):
             return self.method.takes_fronts
         return own.takes_fronts(code or load_code(self.optimiser))
 
-    def make(self, brief: Brief, code: Any = None) -> Optimiser:
-        if brief.objectives > 1 and not self.takes_fronts(code):
-            raise InputError(f"{self.optimiser} takes one objective, not {brief.objectives}")
+    def make(self, config: OptimiserConfig, code: Any = None) -> Optimiser:
+        if config.objectives > 1 and not self.takes_fronts(code):
+            raise InputError(f"{self.optimiser} takes one objective, not {config.objectives}")
         if self.optimiser in METHODS:
-            return self.method(**self.options).make(brief)
-        return own.own_optimiser(code or load_code(self.optimiser), brief, self.options)
+            return self.method(**self.options).make(config)
+        return own.own_optimiser(code or load_code(self.optimiser), config, self.options)
 
 
 class _Own(Method):
@@ -100,7 +100,7 @@ class GradientSettings(Settings):
     iterations: Annotated[Count, Field(le=500)] = 500
     learning_rate: Annotated[Number, Field(gt=0, le=3)] = 0.05
     threshold: Annotated[Number, Field(ge=0)] = 1e-6
-    """An inverse design's start stops at this predicted MSE, with the model's doubt added."""
+    """An inverse design's start stops at this predicted MSE, with the model's uncertainty added."""
 
     @property
     def population(self) -> int:

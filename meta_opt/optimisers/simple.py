@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from meta_opt.optimisers.base import Brief, Optimiser, screened
+from meta_opt.optimisers.base import Optimiser, OptimiserConfig, screened
 
 
 class RandomSearch(Optimiser):
-    def __init__(self, brief: Brief) -> None:
-        self._brief, self._rng, self._x = brief, brief.rng(1), brief.first()
+    def __init__(self, config: OptimiserConfig) -> None:
+        self._brief, self._rng, self._x = config, config.rng(1), config.first()
 
     def ask(self) -> np.ndarray:
         return self._x
@@ -24,9 +24,11 @@ class BinarySwarm(Optimiser):
     v ← w v + c1 r1 (own best − x) + c2 r2 (swarm's best − x), limited to ± `max_velocity`.
     """
 
-    def __init__(self, brief: Brief, w: float, c1: float, c2: float, max_velocity: float) -> None:
+    def __init__(
+        self, config: OptimiserConfig, w: float, c1: float, c2: float, max_velocity: float
+    ) -> None:
         self._w, self._pulls, self._limit = w, (c1, c2), max_velocity
-        self._rng, self._x = brief.rng(1), brief.first() >= 1
+        self._rng, self._x = config.rng(1), config.first() >= 1
         self._velocity = np.zeros(self._x.shape)
         self._best, self._least = self._x.astype(float), np.full(len(self._x), np.inf)
 

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from optuna.trial import FrozenTrial, TrialState
 
-from meta_opt.optimisers.base import Brief, Optimiser
-from meta_opt.optimisers.coding import Coding
+from meta_opt.optimisers.base import Optimiser, OptimiserConfig
+from meta_opt.optimisers.parameter_box import Coding
 from meta_opt.optimisers.study_history import History
 from meta_opt.problems.base import best_first
 
@@ -44,8 +44,8 @@ class TrialSearch:
 
     def __init__(
         self,
-        make: Callable[[Brief], Optimiser],
-        brief: Brief,
+        make: Callable[[OptimiserConfig], Optimiser],
+        config: OptimiserConfig,
         coding: Coding,
         signs: np.ndarray,
         history: History,
@@ -58,7 +58,7 @@ class TrialSearch:
         `first_draw` is the sampler's own random trial 0, which serves only to show the space.
         Unless it `is_seeded`, no earlier trial can be the optimiser's, and none is looked for.
         """
-        self.coding, self._make, self._brief, self._signs = coding, make, brief, signs
+        self.coding, self._make, self._brief, self._signs = coding, make, config, signs
         self._history, self._since, self._read = history, since, 0
         self._first_draw, self._is_seeded = first_draw, is_seeded
         self._began, self._count_at_start = datetime.now(), history.count
@@ -169,20 +169,20 @@ class TrialSearch:
         return self._untaken
 
     def _begin(self) -> None:
-        brief, known = self._brief, dict[bytes, FrozenTrial]()
+        config, known = self._brief, dict[bytes, FrozenTrial]()
         self._outdated = self._ranked(self._outdated)[:1]
         if self._restart_key is not None or self._outdated:
-            rng = np.random.default_rng([brief.seed, self._restart_key or 0])
-            starts = brief.space.uniform(brief.population, rng).astype(float)
+            rng = np.random.default_rng([config.seed, self._restart_key or 0])
+            starts = config.space.uniform(config.population, rng).astype(float)
             for row, (trial, _) in enumerate(best := self._ranked(self._best)):
                 starts[row] = self.coding.point(trial.params)
                 known[starts[row].tobytes()] = trial
             # The best of an earlier space is tried again. More would crowd out the new ranges.
             if self._outdated and len(best) < len(starts):
                 params = self.coding.params(starts[-1]) | self._outdated[0].trial.params
-                starts[-1] = self.coding.point(params).clip(brief.space.lower, brief.space.upper)
-            brief = brief._replace(starts=starts, seed=int(rng.integers(2**32)))
-        self._optimiser, self._new_seed = self._make(brief), None
+                starts[-1] = self.coding.point(params).clip(config.space.lower, config.space.upper)
+            config = config._replace(starts=starts, seed=int(rng.integers(2**32)))
+        self._optimiser, self._new_seed = self._make(config), None
         self._ask()
         for row, point in enumerate(self._x):
             if start := known.get(np.asarray(point, float).tobytes()):

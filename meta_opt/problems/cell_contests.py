@@ -10,18 +10,18 @@ from meta_opt.formats.traces import Spectrum
 from meta_opt.geometry.generators import random_codes
 from meta_opt.networks.model import load_model
 from meta_opt.networks.weights import model_hash
-from meta_opt.problems.aims import Aim, OwnAim, PairAim, TargetAim
 from meta_opt.problems.cell_search import CellSearch
-from meta_opt.problems.contest_settings import (
+from meta_opt.problems.external.evaluators import with_evaluator
+from meta_opt.problems.external.simulator import Simulator
+from meta_opt.problems.objectives.aims import Aim, OwnAim, PairAim, TargetAim
+from meta_opt.problems.objectives.targets import Target, pack_targets, read_targets
+from meta_opt.problems.specs import (
     Approach,
-    Contest,
-    InverseContest,
-    ObjectiveContest,
-    PairContest,
+    InverseSpec,
+    ObjectiveSpec,
+    PairSpec,
+    ProblemSpec,
 )
-from meta_opt.problems.evaluators import with_evaluator
-from meta_opt.problems.simulator import Simulator
-from meta_opt.problems.targets import Target, pack_targets, read_targets
 from meta_opt.settings import validated
 from meta_opt.solvers.periodic.layers import checked_frequencies
 from meta_opt.user_code import code_hash
@@ -32,18 +32,16 @@ _DRAWS = 8
 class CellInstances:
     """A contest's problem for each seed."""
 
-    def __init__(
-        self, contest: PairContest | InverseContest | ObjectiveContest, seed: int = 0
-    ) -> None:
+    def __init__(self, contest: PairSpec | InverseSpec | ObjectiveSpec, seed: int = 0) -> None:
         self._contest, self._seed, self.model = contest, seed, load_model(contest.model)
         self._sha256, self.targets = model_hash(contest.model), list[Target]()
         freq_hz, self._digests = self.model.recipe.dataset.sweep.freq_hz, dict[str, str]()
         self._aim: Aim | None = None
-        if isinstance(contest, PairContest):
+        if isinstance(contest, PairSpec):
             self._aim = PairAim(
                 contest.band_ghz, contest.gamma_floor, contest.phase_error_deg, contest.front
             )
-        elif isinstance(contest, ObjectiveContest):
+        elif isinstance(contest, ObjectiveSpec):
             self._aim, self._digests = OwnAim(contest), {"objective": code_hash(contest.objective)}
         elif contest.target:
             self.targets = read_targets(contest.target, contest.stack)
@@ -101,5 +99,5 @@ def cell_problem(problem: str, **settings: Any) -> CellSearch:
     """``pair``, ``inverse`` or ``objective``, with the keys of such a problem and of an entrant."""
     keys = [key for key in Approach.model_fields if not isinstance(settings.get(key, {}), dict)]
     approach = {key: settings.pop(key) for key in keys}
-    contest = validated(Contest, {"problem": problem, **settings})
+    contest = validated(ProblemSpec, {"problem": problem, **settings})
     return CellInstances(contest).problem(validated(Approach, approach))

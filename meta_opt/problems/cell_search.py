@@ -10,15 +10,15 @@ from meta_opt.errors import ConvergenceError, InputError
 from meta_opt.geometry.patterns import subdivide, whole_cell
 from meta_opt.geometry.stack import Stack
 from meta_opt.networks.model import Surrogate
-from meta_opt.problems.aims import Aim
 from meta_opt.problems.cell_settings import ModelSettings
-from meta_opt.problems.contest_settings import Approach
+from meta_opt.problems.objectives.aims import Aim
+from meta_opt.problems.refinement.verified import verify_codes
 from meta_opt.problems.searchable import SearchProblem, Verification
-from meta_opt.problems.variables import Latents, Pixels
-from meta_opt.problems.verified import verify_codes
+from meta_opt.problems.spaces.cells import Latents, Pixels
+from meta_opt.problems.specs import Approach
 
 if TYPE_CHECKING:
-    from meta_opt.problems.simulator import Simulator
+    from meta_opt.problems.external.simulator import Simulator
 
 _ROWS = 128  # of one pass through the model, which bounds its memory
 

@@ -5,25 +5,16 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from meta_opt.geometry.generators import FeatureMm
-from meta_opt.geometry.stack import DEFAULT_STACK, Gigahertz, OneFilmStack, SheetOhms
+from meta_opt.geometry.stack import DEFAULT_STACK, OneFilmStack, SheetOhms
 from meta_opt.networks.recipe import AUTO
-from meta_opt.problems.outside_settings import Evaluator
+from meta_opt.problems.external.settings import Evaluator
 from meta_opt.settings import AnyCase, Changes, Count, Number, OneOrMore, Settings, Whole, within
-
-
-def _is_band(band_ghz: tuple[float, float]) -> tuple[float, float]:
-    if not 0 < band_ghz[0] < band_ghz[1]:
-        raise ValueError(f"must be [low, high] with 0 < low < high, got {list(band_ghz)}")
-    return band_ghz
 
 
 def _distinct(values: tuple[float, ...]) -> tuple[float, ...]:
     if len(set(values)) < len(values):
         raise ValueError(f"lists a value twice: {list(values)}")
     return values
-
-
-BandGhz = Annotated[tuple[Gigahertz, Gigahertz], AfterValidator(_is_band)]
 
 
 class LearningSettings(Settings):

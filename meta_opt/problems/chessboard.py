@@ -4,6 +4,8 @@ Each cell is taken to reflect as it would in an infinite array of its own kind. 
 functions of Γ ``(..., 2, n_freq)``, so they serve the surrogate, the solver and the gradient alike.
 """
 
+import cmath
+import math
 from functools import reduce
 
 import torch
@@ -20,6 +22,11 @@ def _power(gamma: torch.Tensor) -> torch.Tensor:
     return gamma.real**2 + gamma.imag**2 + _TINY
 
 
+def power_in_db(power: torch.Tensor) -> torch.Tensor:
+    """The reduction that a share of the power stands for."""
+    return -10 * power.log10()
+
+
 def specular(gamma: torch.Tensor) -> torch.Tensor:
     """The cells' mean Γ. torch's own mean over so short an axis is several times slower."""
     first, *others = gamma.unbind(dim=-2)
@@ -28,7 +35,7 @@ def specular(gamma: torch.Tensor) -> torch.Tensor:
 
 def reduction_db(gamma: torch.Tensor) -> torch.Tensor:
     """Monostatic reduction against a metal plate: -20 log10(|Γ0 + Γ1| / 2)."""
-    return -10 * _power(specular(gamma)).log10()
+    return power_in_db(_power(specular(gamma)))
 
 
 def absorption_db(gamma: torch.Tensor) -> torch.Tensor:
@@ -36,13 +43,14 @@ def absorption_db(gamma: torch.Tensor) -> torch.Tensor:
 
     The rest is cancellation: power sent into other directions.
     """
-    return -10 * _power(gamma).mean(dim=-2).log10()
+    return power_in_db(_power(gamma).mean(dim=-2))
 
 
-def phase_offset_deg(gamma: torch.Tensor) -> torch.Tensor:
-    """The phase of Γ1 less that of Γ0, less 180 degrees; from -180 to 180."""
+def phase_offset_deg(gamma: torch.Tensor, deg: float = 180.0) -> torch.Tensor:
+    """The phase of Γ1 less that of Γ0, less `deg`; from -180 to 180."""
     turn = gamma[..., -1, :] * gamma[..., 0, :].conj()
-    return torch.rad2deg(torch.atan2(-turn.imag, -turn.real))
+    turn = turn * (-1 if deg == 180 else cmath.rect(1, -math.radians(deg)))
+    return torch.rad2deg(torch.atan2(turn.imag, turn.real))
 
 
 def smaller_gamma(gamma: torch.Tensor) -> torch.Tensor:
@@ -50,17 +58,17 @@ def smaller_gamma(gamma: torch.Tensor) -> torch.Tensor:
 
 
 def objectives(
-    gamma: torch.Tensor, gamma_floor: float, doubt: torch.Tensor | None = None
+    gamma: torch.Tensor, gamma_floor: float, uncertainty: torch.Tensor | None = None
 ) -> torch.Tensor:
     """The worst reduction and phase error in the band, ``(..., 2)``.
 
     Phase means nothing where |Γ| is near zero, so a pair that falls below the floor scores 180.
-    With `doubt` ``(..., 2)``, each Γ is taken to be wrong by that much, in the worst direction.
+    With `uncertainty` ``(..., 2)``, each Γ is taken to be that far off, in the worst direction.
     """
     reduction, error = reduction_db(gamma), phase_offset_deg(gamma).abs()
-    if doubt is not None:
-        reduction = -20 * (10 ** (-reduction / 20) + doubt.mean(dim=-1, keepdim=True)).log10()
-        turn = (doubt[..., None] / _power(gamma).sqrt()).sum(dim=-2)
+    if uncertainty is not None:
+        reduction = -20 * (10 ** (-reduction / 20) + uncertainty.mean(dim=-1, keepdim=True)).log10()
+        turn = (uncertainty[..., None] / _power(gamma).sqrt()).sum(dim=-2)
         error = (error + torch.rad2deg(turn)).clamp(max=180)
     error = torch.where(smaller_gamma(gamma) >= gamma_floor, error, 180)
     return torch.stack([reduction.amin(dim=-1), error.amax(dim=-1)], dim=-1)

@@ -7,12 +7,12 @@ from pydantic import Field, model_validator
 from meta_opt.geometry.generators import FeatureMm
 from meta_opt.geometry.panel import PanelSettings
 from meta_opt.geometry.stack import MAX_FILMS, SheetOhms, Stack
-from meta_opt.problems.cell_settings import BandGhz
+from meta_opt.problems.objectives.bands import BandGhz
+from meta_opt.problems.objectives.settings import GammaFloor
 from meta_opt.settings import Count, Number, OneOrMore, Settings, Whole, within
 from meta_opt.solvers.periodic.settings import MAX_THETA_DEG
 
 PhaseLimit = Annotated[Number, within(1, 180, "degrees")]
-GammaFloor = Annotated[Number, within(0, 1, "(a linear magnitude, not dB)")]
 _Percent = Annotated[Number, within(0, 50, "percent")]
 _MOST_SOLVED_SUPERCELL = 12
 

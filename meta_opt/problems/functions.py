@@ -10,8 +10,8 @@ from pymoo.problems import get_problem
 
 from meta_opt.errors import InputError
 from meta_opt.problems.base import Objective, Space
-from meta_opt.problems.contest_settings import Approach
 from meta_opt.problems.searchable import SearchProblem
+from meta_opt.problems.specs import Approach
 from meta_opt.user_code import code_hash, is_code, load_code
 
 MAX_VARIABLES = 10_000

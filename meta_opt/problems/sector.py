@@ -11,10 +11,10 @@ from meta_opt.errors import InputError
 from meta_opt.networks.sheets.model import SheetModel, load_sheet_model
 from meta_opt.networks.weights import model_hash
 from meta_opt.problems.base import Objective, Space
-from meta_opt.problems.contest_settings import Approach, SectorContest
 from meta_opt.problems.searchable import SearchProblem, Verification
-from meta_opt.problems.shape_jobs import heights_space
 from meta_opt.problems.sheet_settings import Sector, SheetModelSettings
+from meta_opt.problems.spaces.shapes import heights_space
+from meta_opt.problems.specs import Approach, SectorSpec
 from meta_opt.settings import validated
 
 _PER_DB = np.log(10) / 10
@@ -89,7 +89,7 @@ class SectorSearch(SearchProblem):
 class SectorInstances:
     """A comparison's problem, which is the same for every seed."""
 
-    def __init__(self, contest: SectorContest) -> None:
+    def __init__(self, contest: SectorSpec) -> None:
         self._contest, self._model = contest, load_sheet_model(contest.model)
         self._sha256 = model_hash(contest.model)
 
@@ -111,4 +111,4 @@ class SectorInstances:
 def sector_problem(evaluator: str = "surrogate", **settings: Any) -> SectorSearch:
     """With the keys of a comparison's ``problem: sector``."""
     approach = validated(Approach, {"evaluator": evaluator})
-    return SectorInstances(validated(SectorContest, settings)).problem(approach)
+    return SectorInstances(validated(SectorSpec, settings)).problem(approach)

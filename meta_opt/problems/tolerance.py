@@ -6,15 +6,16 @@ the quantities, gives the yield and points to the worst corners, which are then 
 
 import itertools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import ndimage
 
 from meta_opt.errors import InputError
+from meta_opt.geometry.deviation import Deviation
 from meta_opt.geometry.panel import Panel, alternating
 from meta_opt.geometry.patterns import as_films, coarsest, on_one_grid, subdivide
-from meta_opt.geometry.stack import Dielectric, Film, Stack
+from meta_opt.geometry.stack import Stack
 from meta_opt.problems.bandwidth import in_db
 from meta_opt.problems.design_settings import Tolerances
 from meta_opt.problems.panel_model import PanelModel
@@ -29,34 +30,6 @@ SAMPLES = 4000
 _MARGIN_DB = 1.0
 _ETCHED_PIXELS = 320  # about the most along a cell's side
 _CORNERS, _DIRECTIONS = 2, 24
-
-
-class Deviation(NamedTuple):
-    """From the nominal, as shares. A sequence gives each film or dielectric its own."""
-
-    sheet: Any = 0.0
-    etch_mm: float = 0.0
-    """How far every edge is drawn back."""
-    thickness: Any = 0.0
-    eps_r: Any = 0.0
-
-    def of(self, stack: Stack) -> Stack:
-        if not any(map(np.any, self)):
-            return stack
-        count = len(stack.dielectrics)
-        sheets = iter(np.broadcast_to(self.sheet, len(stack.films_ohms)).tolist())
-        sizes = zip(*(np.broadcast_to(each, count).tolist() for each in self[2:]), strict=True)
-
-        def changed(layer: Dielectric | Film) -> Dielectric | Film:
-            if isinstance(layer, Film):
-                return layer.model_copy(
-                    update={"sheet_ohms": layer.sheet_ohms * (1 + next(sheets))}
-                )
-            thicker, denser = next(sizes)
-            thickness_mm, eps_r = layer.thickness_mm * (1 + thicker), layer.eps_r * (1 + denser)
-            return layer.model_copy(update={"thickness_mm": thickness_mm, "eps_r": max(1, eps_r)})
-
-        return stack.model_copy(update={"layers": tuple(map(changed, stack.layers))})
 
 
 def etched(cells: np.ndarray, period_mm: float, etch_mm: float) -> tuple[np.ndarray, float]:

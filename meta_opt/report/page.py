@@ -15,9 +15,14 @@ def _inline(figure: Figure | bytes) -> str:
     return "data:image/svg+xml;base64," + base64.b64encode(svg).decode()
 
 
-def report_page(template: str, **values: Any) -> str:
-    """Every template needs `settings` and `summary`. The filter `inline` embeds a figure."""
-    loader = jinja2.PackageLoader("meta_opt.report", ".")
+def report_page(package: str, template: str, **values: Any) -> str:
+    """Render a template of `package`, which may extend those beside this file.
+
+    Every template needs `settings` and `summary`. The filter `inline` embeds a figure.
+    """
+    loader = jinja2.ChoiceLoader(
+        [jinja2.PackageLoader(each, ".") for each in (package, __package__)]
+    )
     environment = jinja2.Environment(
         loader=loader, autoescape=True, undefined=jinja2.StrictUndefined
     )

@@ -17,12 +17,12 @@ import optuna_dashboard
 from optuna.artifacts.exceptions import ArtifactNotFound
 
 from meta_opt.errors import InputError, InputWarning
-from meta_opt.study.database import storage_url
 from meta_opt.study.folder import open_folder
-from meta_opt.study.optuna_tables import OUR_STUDY
-from meta_opt.study.publishing import parse_artifact_id
 from meta_opt.study.results import outcome_of
-from meta_opt.study.store import open_store
+from meta_opt.study.storage.database import storage_url
+from meta_opt.study.storage.optuna_tables import OUR_STUDY
+from meta_opt.study.storage.publishing import parse_artifact_id
+from meta_opt.study.storage.store import open_store
 
 HOST = "127.0.0.1"
 

@@ -1,22 +1,17 @@
-"""The Optuna trials of a study's costly jobs, from its settings and stored batches alone.
+"""The Optuna trials of a study's costly jobs, from its settings and stored batches alone."""
 
-Each class imports what its kind of study needs, and no more.
-"""
-
-import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from optuna.distributions import (
     BaseDistribution,
-    CategoricalDistribution,
-    IntDistribution,
 )
 
 from meta_opt.problems.base import Objective
-from meta_opt.study.publishing import Published, Trial
-from meta_opt.study.store import Arrays
+from meta_opt.study.kinds import part_of
+from meta_opt.study.storage.publishing import Published, Trial
+from meta_opt.study.storage.store import Arrays
 from meta_opt.study.trials import of_kind
 
 SAME_AS = "same_as_trial"
@@ -61,14 +56,14 @@ class JobTrials(ABC):
         return trial._replace(attributes={**source, **trial.attributes}, artifacts=paths, key=key)
 
 
-class _Result(NamedTuple):
+class JobResult(NamedTuple):
     trial: Trial
     failure: str = ""
     design: Hashable = None
     """The same for equal designs; None where they cannot come twice."""
 
 
-class _OneEach(JobTrials):
+class OneTrialEach(JobTrials):
     """Each result of a job is the next trial."""
 
     def __init__(self, study: Any, inputs: Arrays) -> None:
@@ -76,7 +71,7 @@ class _OneEach(JobTrials):
         self._numbers: dict[Hashable, int] = {}
 
     @abstractmethod
-    def _results(self, batch: Arrays) -> Iterator[_Result]: ...
+    def _results(self, batch: Arrays) -> Iterator[JobResult]: ...
 
     def add(self, batch: Arrays) -> Sequence[Trial]:
         first = len(self.trials)
@@ -88,103 +83,6 @@ class _OneEach(JobTrials):
         return self.trials[first:]
 
 
-class InverseTrials(_OneEach):
-    def __init__(self, study: Any, inputs: Arrays) -> None:
-        from meta_opt.problems.inverse import InverseProblem
-        from meta_opt.problems.targets import unpack_targets
-
-        super().__init__(study, inputs)
-        self.objectives, self._unpack = InverseProblem.objectives, InverseProblem.unpack
-        self._targets = unpack_targets(inputs)
-        self.distributions = {
-            "target": IntDistribution(0, len(self._targets) - 1),
-            "sheet_ohms": CategoricalDistribution(study.films),
-            "round": CategoricalDistribution(InverseProblem.rounds),
-        }
-
-    def _results(self, batch: Arrays) -> Iterator[_Result]:
-        for cell in self._unpack(batch):
-            target = self._targets[cell.target]
-            params = {"target": cell.target, "sheet_ohms": cell.sheet_ohms, "round": cell.origin}
-            figures = {"target_name": target.name, **cell.figures(target, self.study.tolerance_mse)}
-            design = (cell.target, cell.sheet_ohms, cell.code.tobytes())
-            yield _Result(
-                Trial([float(target.mse(cell.gamma))], params, figures), cell.failure, design
-            )
-
-
-class CodingTrials(_OneEach):
-    files = ("design.png", "rcs.csv")
-
-    def __init__(self, study: Any, inputs: Arrays) -> None:
-        from meta_opt.problems.coding import ORIGINS, CodingProblem
-
-        super().__init__(study, inputs)
-        self.objectives, self._unpack = CodingProblem.objectives, CodingProblem.unpack
-        self.distributions = {"origin": CategoricalDistribution(ORIGINS)}
-
-    def _results(self, batch: Arrays) -> Iterator[_Result]:
-        for each in self._unpack(batch):
-            figures = each.figures
-            trial = Trial([figures["lobe_reduction_db"]], {"origin": each.origin}, figures)
-            yield _Result(trial, design=each.coding.tobytes())
-
-
-class TuningTrials(_OneEach):
-    files = ()
-
-    def __init__(self, study: Any, inputs: Arrays) -> None:
-        super().__init__(study, inputs)
-        self.objectives = [Objective(f"validation_{study.objective}", False)]
-
-    def _results(self, batch: Arrays) -> Iterator[_Result]:
-        from meta_opt.problems.tuning import distribution_of, unpack_trained
-
-        for each in unpack_trained(batch):
-            if each.state == "tested":
-                continue
-            params, curve = json.loads(each.params), each.curve.tolist()
-            for dimension in self.study.space:
-                self.distributions[dimension.key] = distribution_of(
-                    dimension, params[dimension.key]
-                )
-            figures = {"seconds": each.seconds, **json.loads(each.figures)}
-            steps, is_pruned = list(enumerate(curve, start=1)), each.state == "pruned"
-            yield _Result(Trial(curve[-1:], params, figures, (), steps, is_pruned), each.failure)
-
-
-class ShapeTrials(_OneEach):
-    files = ("design.png", "rcs.csv")
-
-    def __init__(self, study: Any, inputs: Arrays) -> None:
-        from meta_opt.problems.shape_jobs import heights_space, stored_sheet
-        from meta_opt.problems.sheet_settings import AIMS
-
-        super().__init__(study, inputs)
-        is_random = study.problem == "uncertainty"
-        self.objectives = [Objective("departure_db" if is_random else "sector_dbsm", True)]
-        self._space = heights_space(stored_sheet(inputs), study.heights_m)
-        roles = CategoricalDistribution(("random",) if is_random else ("flat", *AIMS))
-        self.distributions = {**self._space.distributions(), "role": roles}
-
-    def _results(self, batch: Arrays) -> Iterator[_Result]:
-        columns = (batch["role"].tolist(), batch["heights_m"], batch["values"].tolist())
-        for role, heights_m, (solved, predicted) in zip(*columns, strict=True):
-            params = {**self._space.named(heights_m), "role": role}
-            yield _Result(
-                Trial([solved], params, {"predicted": predicted}), design=heights_m.tobytes()
-            )
-
-
 def job_trials(study: Any, inputs: Arrays) -> JobTrials:
-    """For any kind of study but a comparison, with no batch added yet."""
-    if study.problem in ("pair", "stack"):
-        from meta_opt.study.design_trials import DesignTrials
-
-        return DesignTrials(study, inputs)
-    kinds: dict[str, Callable[[Any, Arrays], JobTrials]] = {
-        "inverse": InverseTrials,
-        "coding": CodingTrials,
-        "tune": TuningTrials,
-    }
-    return kinds.get(study.problem, ShapeTrials)(study, inputs)
+    """Those of the study's kind, with no batch added yet."""
+    return part_of(study.problem, "trials").job_trials(study, inputs)

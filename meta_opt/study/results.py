@@ -5,7 +5,6 @@ import json
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Any
 
 from meta_opt.errors import InputError, InputWarning
@@ -14,31 +13,18 @@ from meta_opt.formats.spectrum_settings import Overlay
 from meta_opt.formats.tables import table_csv
 from meta_opt.progress import Progress, quietly
 from meta_opt.study.folder import DESIGNS_FOLDER, REPORT_FILE, SUMMARY_FILE, open_folder
-from meta_opt.study.outcome import CellOutcome, Outcome
-from meta_opt.study.overlays import keep_overlays, kept_overlays, read_overlays
-from meta_opt.study.publishing import UNFINISHED
-from meta_opt.study.settings import DesignStudy
-from meta_opt.study.store import Store
+from meta_opt.study.kinds import part_of
+from meta_opt.study.outcome import Outcome
+from meta_opt.study.storage.publishing import UNFINISHED
+from meta_opt.study.storage.store import Store
 
 SUMMARY_VERSION = 2
 TRIALS_FILE = "trials.csv"
 
-_OUTCOMES = {
-    "pair": "design_outcome:DesignOutcome",
-    "stack": "design_outcome:DesignOutcome",
-    "coding": "coding_outcome:CodingOutcome",
-    "inverse": "inverse_outcome:InverseOutcome",
-    "tune": "tuning_outcome:TuningOutcome",
-    "compare": "comparison_outcome:ComparisonOutcome",
-    "uncertainty": "sheet_outcome:UncertaintyOutcome",
-    "worst_case": "sheet_outcome:WorstCaseOutcome",
-}
-"""By name, so that a comparison of plain functions loads no torch."""
-
 
 def outcome_of(store: Store) -> Outcome:
     study = store.study()
-    return resolve_name(f"meta_opt.study.{_OUTCOMES[study.problem]}")(study, store)
+    return part_of(study.problem, "outcome").outcome(study, store)
 
 
 def report_study(
@@ -49,9 +35,8 @@ def report_study(
     `overlays` join those that its folder keeps.
     """
     with open_folder(Path(folder), storage) as store:
-        if overlays and not isinstance(store.study(), DesignStudy):
-            raise InputError("overlays are for a pair, a stack or an inverse design")
-        keep_overlays(Path(folder), read_overlays(overlays))
+        if overlays:
+            store.study().add_overlays(Path(folder), overlays)
         return write_results(store, Path(folder))
 
 
@@ -66,9 +51,8 @@ def export_study(
             warnings.warn(UNFINISHED, InputWarning, stacklevel=2)
         trials = [outcome.standing_for(each) for each in trials]
         if unknown := sorted(set(trials) - set(outcome.rows)):
-            kind = "run" if study.problem == "compare" else f"{study.trial_kinds[-1]} trial"
             raise InputError(
-                f"no {kind} {unknown[0]} has a result; the last is {max(outcome.rows)}"
+                f"no {study.result_noun} {unknown[0]} has a result; the last is {max(outcome.rows)}"
             )
         write_text(folder / TRIALS_FILE, table_csv(list(outcome.rows.values())))
         paths = [folder / _write_design(folder, outcome, k) for k in trials or outcome.reported()]
@@ -87,8 +71,7 @@ def write_results(store: Store, folder: Path, progress: Progress = quietly) -> d
     for each in published:
         store.publish(each.with_status(is_finished), keeps_others=not is_finished)
     kinds = [*(each.kind for each in published), *reversed(study.trial_kinds)]
-    if isinstance(outcome, CellOutcome):
-        outcome.overlays = kept_overlays(folder)
+    outcome.read_folder(folder)
     summary = {
         "format_version": SUMMARY_VERSION,
         "name": study.name,

@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 from meta_opt.problems.base import ASSESS, Design, Problem, Search
 from meta_opt.progress import Progress
 from meta_opt.study.job_trials import job_trials
-from meta_opt.study.settings import TRAINED, Study
-from meta_opt.study.store import Store
+from meta_opt.study.settings import Study
+from meta_opt.study.storage.store import Store
 from meta_opt.workers.jobs import MOST_TORCH_WORKERS, in_processes
 
 ROUNDS_A_RAISE = 100_000
@@ -28,6 +28,7 @@ def run_rounds(
     store: Store,
     progress: Progress,
     most_workers: int = MOST_TORCH_WORKERS,
+    is_training: bool = False,
 ) -> None:
     """Run the jobs of `problem` that `store` lacks, and publish their trials as they end."""
     kind, earlier, history = study.trial_kinds[-1], list[Design](), store.history()
@@ -47,7 +48,7 @@ def run_rounds(
         if jobs:
             progress(stage, len(done), len(jobs))
         numbers = itertools.count(len(store.keys(kind, place)))
-        results = in_processes(jobs, most_workers, kind == TRAINED, skip=len(done))
+        results = in_processes(jobs, most_workers, is_training, skip=len(done))
         for count, made in enumerate(results, start=len(done) + 1):
             arrays = problem.pack(made)
             published = trials.published(trials.add(arrays))

@@ -7,43 +7,18 @@ from typing import Any
 
 from meta_opt.files import sole_writer
 from meta_opt.progress import Progress, quietly
-from meta_opt.study.database import being_written, check_own_database, storage_url
 from meta_opt.study.folder import as_begun, check_folder, mark_folder
-from meta_opt.study.overlays import keep_overlays, read_overlays
-from meta_opt.study.settings import (
-    CodingStudy,
-    ComparisonStudy,
-    StackStudy,
-    Study,
-    UncertaintyStudy,
-    WorstCaseStudy,
-)
-from meta_opt.study.store import Setup, open_store
+from meta_opt.study.kinds import part_of
+from meta_opt.study.settings import Study
+from meta_opt.study.storage.database import being_written, check_own_database, storage_url
+from meta_opt.study.storage.store import Setup, open_store
 
 _WHOLE_STUDY = 0  # the lock's key
 
 
 def prepare_study(study: Study, out: Path, progress: Progress) -> Callable[[], Setup]:
-    """Imports what this kind of study needs, and no more."""
-    if isinstance(study, ComparisonStudy):
-        from meta_opt.study.comparison import prepare_comparison
-
-        return prepare_comparison(study, progress)
-    if isinstance(study, UncertaintyStudy | WorstCaseStudy):
-        from meta_opt.study.sheets import prepare_sheet
-
-        return prepare_sheet(study, progress)
-    if isinstance(study, StackStudy):
-        from meta_opt.study.stacks import prepare_stack
-
-        return prepare_stack(study, progress)
-    if isinstance(study, CodingStudy):
-        from meta_opt.study.coding import prepare_coding
-
-        return prepare_coding(study, progress)
-    from meta_opt.study.setup import prepare
-
-    return prepare(study, out, progress)
+    """Refuses a study that cannot run, and writes nothing. The result may train a model."""
+    return part_of(study.problem, "run").prepare(study, out, progress)
 
 
 def run_study(
@@ -60,7 +35,7 @@ def run_study(
     out = Path(out or study.default_folder)
     study = as_begun(out, study)
     with open_store(storage_url(out, storage), study.name) as store:
-        is_shared = isinstance(study, ComparisonStudy) and store.locks.are_real
+        is_shared = study.is_shareable and store.locks.are_real
 
         def in_turn() -> AbstractContextManager[None]:
             return sole_writer(out, wait=True) if is_shared else nullcontext()
@@ -68,7 +43,6 @@ def run_study(
         check_folder(out, study)
         if storage is None:
             check_own_database(out)
-        overlays = read_overlays(getattr(study, "overlays", ()))
         build = prepare_study(study, out, progress)
         with nullcontext() if is_shared else sole_writer(out):
             if not is_shared and not store.locks.claim(_WHOLE_STUDY):
@@ -78,7 +52,6 @@ def run_study(
             store.begin(study, setup)
             with in_turn():
                 mark_folder(out, study)
-                keep_overlays(out, overlays)
             setup.work(store)
             store.finish()
             from meta_opt.study.results import write_results

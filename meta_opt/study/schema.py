@@ -30,15 +30,16 @@ def _tidied(node: Any) -> Any:
 
 def study_schema() -> dict[str, Any]:
     Settings.model_config["use_attribute_docstrings"] = True
-    from meta_opt.study.settings import IMPLIED, KINDS
+    from meta_opt.study.kinds import DEFAULT_KIND, KINDS, settings_of
 
     schemas, shared = TypeAdapter.json_schemas(
-        [(name, "validation", TypeAdapter(kind)) for name, kind in KINDS.items()]
+        [(name, "validation", TypeAdapter(settings_of(name))) for name in KINDS]
     )
     by_name = {name: schema for (name, _), schema in schemas.items()}
-    chosen = by_name["pair"]
-    for key, name in reversed(IMPLIED.items()):
-        chosen = {"if": {"required": [key]}, "then": by_name[name], "else": chosen}
+    chosen = by_name[DEFAULT_KIND]
+    for name, kind in reversed(KINDS.items()):
+        for key in kind.implied_by:
+            chosen = {"if": {"required": [key]}, "then": by_name[name], "else": chosen}
     named = [
         {"if": {"properties": {"problem": {"const": name}}}, "then": each}
         for name, each in by_name.items()

@@ -6,16 +6,16 @@ from datetime import UTC, datetime
 import numpy as np
 
 from meta_opt.errors import InputError, MetaOptError
-from meta_opt.optimisers.base import Brief
+from meta_opt.optimisers.base import OptimiserConfig
 from meta_opt.optimisers.evaluations import Evaluations
 from meta_opt.optimisers.loop import Loop
 from meta_opt.optimisers.settings import Budget, PlainSearch
 from meta_opt.problems.base import Search, costs
 from meta_opt.problems.searchable import SearchProblem
 from meta_opt.progress import Progress
-from meta_opt.study.publishing import Published
 from meta_opt.study.settings import PREDICTED, Study
-from meta_opt.study.store import Store
+from meta_opt.study.storage.publishing import Published
+from meta_opt.study.storage.store import Store
 from meta_opt.study.trials import predicted_trials
 
 _KEPT = 20_000  # of each search's best points
@@ -50,7 +50,7 @@ def finish_search(
 
 def _loop(search: PlainSearch, problem: SearchProblem, seed: list[int], spent: int) -> Loop:
     number = int(np.random.default_rng([*seed, spent]).integers(2**32))
-    optimiser = search.make(Brief(problem.space, 1, search.population, number))
+    optimiser = search.make(OptimiserConfig(problem.space, 1, search.population, number))
     return Loop(problem, optimiser, Budget(evaluations=search.evaluations - spent))
 
 

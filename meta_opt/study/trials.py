@@ -1,24 +1,17 @@
 """The Optuna trials of a study's searches: a sample of their stored evaluations."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from meta_opt.optimisers.evaluations import Evaluations
 from meta_opt.problems.base import Objective, Space, best_first, costs
 from meta_opt.problems.searchable import SearchProblem
-from meta_opt.study.publishing import Published, Trial
-from meta_opt.study.settings import (
-    PREDICTED,
-    CodingStudy,
-    InverseStudy,
-    PairStudy,
-    StackStudy,
-    Study,
-    WorstCaseStudy,
-)
-from meta_opt.study.store import Arrays, Store
+from meta_opt.study.kinds import part_of
+from meta_opt.study.settings import PREDICTED, Study
+from meta_opt.study.storage.publishing import Published, Trial
+from meta_opt.study.storage.store import Store
 
 PUBLISHED_PREDICTIONS = 250
 """The dashboard slows down past so many trials of 65 parameters. Our tables keep all."""
@@ -79,41 +72,11 @@ def published_searches(study: Study, store: Store) -> Iterator[Published]:
             continue
         shapes = [store.batch(key)["x"].shape for key in keys]
         total, before, trials = sum(rows for rows, _ in shapes), 0, list[Trial]()
-        problem, population = _searched(study, number, inputs, shapes[0][1])
+        problem, population = part_of(study.problem, "trials").searched(
+            study, number, inputs, shapes[0][1]
+        )
         for chunk in map(Evaluations.of, map(store.batch, keys)):
             some = predicted_trials(problem, chunk, before, total, population)
             trials += some.trials
             before += len(chunk.x)
         yield some._replace(kind=kind, trials=trials)
-
-
-def _searched(
-    study: Any, number: int, inputs: Arrays, width: int
-) -> tuple[SearchProblem | Searched, int]:
-    """A study's search `number`, of `width` variables, and the size of its generations."""
-    population = study.search.population
-    if isinstance(study, StackStudy):
-        from meta_opt.problems.stacks import StackSearch
-
-        return StackSearch(study, sorted(set(study.films))[number]), population
-    if isinstance(study, CodingStudy):
-        from meta_opt.problems.coding import CodingProblem
-
-        return CodingProblem(study, 1.0, np.ones(1), np.ones((2, 1))), population
-    if isinstance(study, WorstCaseStudy):
-        from meta_opt.problems.shape_jobs import heights_space, stored_sheet
-
-        space = heights_space(stored_sheet(inputs), study.heights_m)
-        return Searched(space, [Objective("sector_dbsm", number == 0)], "surrogate"), population
-
-    from meta_opt.problems import aims, chessboard, inverse, variables
-
-    source = "evaluator" if study.is_simulated else "surrogate"
-    if isinstance(study, PairStudy):
-        space = variables.latent_space(aims.PAIR_CELLS, width // 2, {"sheet_ohms": study.films})
-        return Searched(space, chessboard.OBJECTIVES, source), population
-    assert isinstance(study, InverseStudy)
-    targets = len(inputs["name"])
-    choices = {"sheet_ohms": study.films, "target": range(targets)}
-    space = variables.latent_space([""], width - len(choices), choices)
-    return Searched(space, inverse.InverseProblem.objectives, source), population * targets

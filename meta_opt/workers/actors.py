@@ -73,7 +73,7 @@ def _start_worker(parent: int) -> None:
     process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
 
 
-class _Seat:
+class _Worker:
     """One worker, and the script that it is playing."""
 
     def __init__(self, executor: Executor, actor: Any) -> None:
@@ -119,13 +119,13 @@ class _Cluster:
         executor.shutdown(wait=False)
 
 
-class Troupe:
+class Pool:
     """Workers that each hold a copy of `actor`. They start when needed, and end with the block."""
 
     def __init__(self, actor: Any) -> None:
         client = cluster_client()
         self._actor, self._place = actor, _Cluster(client) if client else _Local()
-        self._seats: dict[Any, _Seat] = {}
+        self._seats: dict[Any, _Worker] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -164,7 +164,7 @@ class Troupe:
         self, worker: Any, script: Callable[[int], Script], claim: Callable[[int], bool]
     ) -> None:
         if worker not in self._seats:
-            self._seats[worker] = _Seat(self._place.open(worker), self._actor)
+            self._seats[worker] = _Worker(self._place.open(worker), self._actor)
         seat = self._seats[worker]
         while not seat.playing and (key := next(filter(claim, self._todo), None)) is not None:
             self._todo.remove(key)

@@ -14,7 +14,7 @@ from meta_opt.cli.main import main
 @pytest.mark.parametrize(("encoding", "expected"), [("ascii", b"\\xb0"), ("cp1252", b"\xb0")])
 def test_any_text_can_be_printed(monkeypatch, encoding, expected):
     stream = io.TextIOWrapper(io.BytesIO(), encoding, write_through=True)
-    monkeypatch.setattr("meta_opt.study.settings.bundled_studies", lambda: {"Γ.yaml": "30°"})
+    monkeypatch.setattr("meta_opt.study.bundled.bundled_studies", lambda: {"Γ.yaml": "30°"})
     monkeypatch.setattr(sys, "argv", ["meta-opt", "study", "list"])
     monkeypatch.setattr(sys, "stdout", stream)
     with pytest.raises(SystemExit, match="0"):
@@ -24,7 +24,7 @@ def test_any_text_can_be_printed(monkeypatch, encoding, expected):
 
 @pytest.mark.parametrize("library", [np, torch])
 def test_running_out_of_memory_is_one_line(monkeypatch, library):
-    monkeypatch.setattr("meta_opt.study.settings.bundled_studies", lambda: library.empty(2**57))
+    monkeypatch.setattr("meta_opt.study.bundled.bundled_studies", lambda: library.empty(2**57))
     result = in_process("study", "list")
     (line,) = result.stderr.splitlines()
     assert result.returncode == 1 and line.startswith("error: out of memory (")

@@ -12,7 +12,7 @@ from support import DATA, in_process
 from support import read_spectrum as read_plain
 
 from meta_opt.errors import InputError, InputWarning
-from meta_opt.formats.labels import read_labels
+from meta_opt.formats.exports.labels import read_labels
 from meta_opt.formats.spectra import read_spectrum, read_traces
 
 FOLDER = DATA / "faults" / "files"

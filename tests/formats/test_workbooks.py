@@ -9,7 +9,7 @@ from support import DATA
 
 from meta_opt.datasets.manifest import rows_of
 from meta_opt.errors import InputError, InputWarning
-from meta_opt.formats import workbooks
+from meta_opt.formats.exports import workbooks
 from meta_opt.formats.spectra import read_spectrum, read_traces
 
 SIZES, PHASES = [["GHz", "dB"], [6, -20], [7.5, 0]], [["GHz", "deg"], [6, 90], [7.5, 180]]

@@ -39,9 +39,9 @@ def test_every_variant_learns_and_has_a_latent_gradient(dataset, tmp_path, chang
     has_attention = any(isinstance(each, Attention) for each in model.modules())
     assert has_attention == recipe.network.attention
     latent = torch.randn(3, 4, requires_grad=True)
-    gamma, doubt = model.latent_map(np.array([7e9, 9.1e9]))(latent, torch.full((3,), 50.0))
+    gamma, uncertainty = model.latent_map(np.array([7e9, 9.1e9]))(latent, torch.full((3,), 50.0))
     assert torch.autograd.grad(gamma.abs().sum(), latent)[0].abs().sum(dim=1).min() > 0
-    assert bool(doubt.all()) == (recipe.network.members > 1)
+    assert bool(uncertainty.all()) == (recipe.network.members > 1)
 
 
 @pytest.mark.parametrize("stage", ["Training (", "Training the guide ("])

@@ -17,11 +17,11 @@ from meta_opt.networks.recipe import Recipe
 from meta_opt.networks.sheets.recipe import SheetRecipe
 from meta_opt.networks.training import build_model
 from meta_opt.problems.cell_contests import CellInstances
-from meta_opt.problems.contest_settings import Approach, PairContest
-from meta_opt.problems.inverse import InverseProblem
-from meta_opt.problems.inverse_settings import InverseSettings
+from meta_opt.problems.objectives.targets import read_targets
 from meta_opt.problems.sector import sector_problem
-from meta_opt.problems.targets import read_targets
+from meta_opt.problems.specs import Approach, PairSpec
+from meta_opt.study.inverse.problem import InverseProblem
+from meta_opt.study.inverse.settings import InverseSettings
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU with CUDA")
 DEVICES = ("cpu", "cuda")
@@ -150,7 +150,7 @@ def sector(model):
 
 
 def pair(model, evaluator):
-    return CellInstances(PairContest(model=model)).problem(Approach(evaluator=evaluator))
+    return CellInstances(PairSpec(model=model)).problem(Approach(evaluator=evaluator))
 
 
 @needs_gpu

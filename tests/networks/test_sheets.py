@@ -11,10 +11,10 @@ from meta_opt.errors import InputError
 from meta_opt.networks.model import load_model
 from meta_opt.networks.recipe import Recipe
 from meta_opt.networks.sheets.evaluation import evaluate_sheet_model, scores
-from meta_opt.networks.sheets.lessons import dataset_lesson
 from meta_opt.networks.sheets.model import SheetModel, load_sheet_model
 from meta_opt.networks.sheets.recipe import SheetRecipe
 from meta_opt.networks.sheets.symmetry import with_mirror_images
+from meta_opt.networks.sheets.tasks import dataset_task
 from meta_opt.networks.training import train_model
 
 
@@ -87,9 +87,9 @@ def test_nothing_of_the_held_out_shapes_reaches_a_network(tiny_sheet, predictor)
         shapes.field_m[:4] *= factor
         torch.manual_seed(0)
         model = SheetModel(tiny(f"network.predictor={predictor}"))
-        lesson = dataset_lesson(model, shapes)
-        states.append([*model.state_dict().values(), lesson.loss(torch.arange(lesson.samples), 0)])
-    assert lesson.samples == 4 * 36
+        task = dataset_task(model, shapes)
+        states.append([*model.state_dict().values(), task.loss(torch.arange(task.samples), 0)])
+    assert task.samples == 4 * 36
     assert all(map(torch.equal, *states))
 
 

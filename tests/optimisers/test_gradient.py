@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 import torch
 
-from meta_opt.optimisers.base import Brief
+from meta_opt.optimisers.base import OptimiserConfig
 from meta_opt.optimisers.gradient import Adam, WholeDescents
 from meta_opt.problems.base import Space
 
 BOX = Space.box([-3, -3], [3, 3])
 STARTS = np.random.default_rng(0).uniform(-3, 3, (6, 2))
-BRIEF = Brief(BOX, 1, 6, 0, starts=STARTS)
+BRIEF = OptimiserConfig(BOX, 1, 6, 0, starts=STARTS)
 
 
 def descend(gradient, iterations=500, threshold=1e-6):

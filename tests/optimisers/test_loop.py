@@ -9,15 +9,15 @@ from hypothesis import strategies as st
 
 from meta_opt.errors import InputError, MetaOptError
 from meta_opt.optimisers import loop as looping
-from meta_opt.optimisers.base import Brief
+from meta_opt.optimisers.base import OptimiserConfig
 from meta_opt.optimisers.catalogue import METHODS
 from meta_opt.optimisers.evaluations import Evaluations, evaluate_safely
-from meta_opt.optimisers.judging import judge
 from meta_opt.optimisers.loop import Loop
 from meta_opt.optimisers.settings import Budget, Choice
-from meta_opt.optimisers.trace import Check, Trace
 from meta_opt.problems.base import BIT, Objective, Space
 from meta_opt.problems.searchable import SearchProblem, Verification
+from meta_opt.study.comparison.judging import judge
+from meta_opt.study.comparison.trace import Check, Trace
 
 
 class Hill(SearchProblem):
@@ -48,8 +48,8 @@ class Ones(SearchProblem):
 
 
 def looped(name, problem, seed=0, **budget):
-    brief = Brief(problem.space, len(problem.objectives), 7, seed)
-    return Loop(problem, Choice(optimiser=name, population=7).make(brief), Budget(**budget), 2)
+    config = OptimiserConfig(problem.space, len(problem.objectives), 7, seed)
+    return Loop(problem, Choice(optimiser=name, population=7).make(config), Budget(**budget), 2)
 
 
 def whole(loop):

@@ -15,7 +15,7 @@ from pymoo.optimize import minimize
 from pymoo.problems import get_problem
 from pymoo.util.ref_dirs import get_reference_directions
 
-from meta_opt.optimisers.base import Brief
+from meta_opt.optimisers.base import OptimiserConfig
 from meta_opt.optimisers.from_pymoo import FromPymoo
 from meta_opt.optimisers.samplers import PymooSampler
 from meta_opt.optimisers.settings import Choice
@@ -61,8 +61,8 @@ def direct(name, which, seed):
 @pytest.mark.parametrize(("name", "which"), CASES)
 def test_a_study_files_optimiser_evaluates_what_pymoo_does(name, which):
     problem, wanted = direct(name, which, seed=7)
-    brief = Brief(Space.box(*problem.bounds()), problem.n_obj, SIZE, 7)
-    optimiser, found = Choice(optimiser=name, population=SIZE).make(brief), []
+    config = OptimiserConfig(Space.box(*problem.bounds()), problem.n_obj, SIZE, 7)
+    optimiser, found = Choice(optimiser=name, population=SIZE).make(config), []
     for _ in range(GENERATIONS):
         found.append(problem.function(optimiser.ask()))
         np.random.random()  # noqa: NPY002 (whatever else the process draws must not matter)
@@ -90,7 +90,9 @@ def test_a_sampler_evaluates_what_pymoo_does(name, which, by_name):
 
 
 def cma(seed=0, **options):
-    return FromPymoo(Brief(Space.box([-1] * 3, [1] * 3), 1, 8, seed), CMAES(pop_size=8, **options))
+    return FromPymoo(
+        OptimiserConfig(Space.box([-1] * 3, [1] * 3), 1, 8, seed), CMAES(pop_size=8, **options)
+    )
 
 
 def test_cmaes_keeps_to_a_seed_of_zero_and_restarts_when_it_has_converged():

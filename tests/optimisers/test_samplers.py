@@ -11,7 +11,7 @@ from optuna.distributions import FloatDistribution, IntDistribution
 from optuna.testing import pytest_samplers as suites
 
 from meta_opt.errors import InputError
-from meta_opt.optimisers.coding import Coding
+from meta_opt.optimisers.parameter_box import Coding
 from meta_opt.optimisers.samplers import LatentGradientSampler, PymooSampler
 
 SINGLE = {

@@ -11,7 +11,7 @@ from meta_opt.geometry.patterns import whole_cell
 from meta_opt.geometry.stack import DEFAULT_STACK
 from meta_opt.optimisers.plugins import OptunaObjective, PymooProblem
 from meta_opt.problems.cell_contests import CellInstances, cell_problem
-from meta_opt.problems.contest_settings import Approach, InverseContest
+from meta_opt.problems.specs import Approach, InverseSpec
 from meta_opt.solvers.periodic.cell import solve_cells
 
 APPROACHES = [
@@ -45,7 +45,7 @@ def test_a_limit_on_the_phase_is_paid_for_in_decibels():
 
 
 def test_each_seed_has_its_own_target_and_tuning_has_others():
-    instances = CellInstances(InverseContest())
+    instances = CellInstances(InverseSpec())
     cases = [(0, False), (1, False), (0, True), (0, False)]
     problems = [instances.problem(Approach(), *case) for case in cases]
     x = problems[0].sample(1, np.random.default_rng(0))

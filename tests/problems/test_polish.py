@@ -8,11 +8,11 @@ from meta_opt.geometry import rules
 from meta_opt.geometry.panel import Panel, alternating
 from meta_opt.geometry.patterns import quarter_of, whole_cell
 from meta_opt.geometry.stack import DEFAULT_STACK
-from meta_opt.problems import design_jobs
-from meta_opt.problems.assessment import assessment
-from meta_opt.problems.front import ranked_designs, values_of
-from meta_opt.problems.pair_settings import PairSettings
+from meta_opt.problems.refinement import jobs as design_jobs
+from meta_opt.problems.refinement.assessment import assessment
+from meta_opt.problems.refinement.front import ranked_designs, values_of
 from meta_opt.solvers.periodic import sweep
+from meta_opt.study.design.settings import PairSettings
 
 START = quarter_of(np.array([[random_cell(1)], [random_cell(2)]])), DEFAULT_STACK.with_film(25)
 

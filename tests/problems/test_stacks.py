@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 from meta_opt.errors import InputError
 from meta_opt.geometry.catalogue import CATALOGUE, name_of
 from meta_opt.geometry.stack import DEFAULT_STACK, Film
-from meta_opt.problems.circuit import best_reductions_db
-from meta_opt.problems.coupling import Coupling
-from meta_opt.problems.stack_settings import StackSettings
-from meta_opt.problems.stack_space import StackSpace, neighbour
+from meta_opt.problems.refinement.coupling import Coupling
+from meta_opt.problems.spaces.stack_settings import StackSettings
+from meta_opt.problems.spaces.stacks import StackSpace, neighbour
+from meta_opt.study.design.circuit import best_reductions_db
 from meta_opt.study.settings import Study
 
 

@@ -9,11 +9,12 @@ from meta_opt.geometry import rules
 from meta_opt.geometry.patterns import quarter_of, whole_cell
 from meta_opt.geometry.stack import DEFAULT_STACK
 from meta_opt.networks.model import load_model
-from meta_opt.problems.inverse import InverseProblem
-from meta_opt.problems.inverse_settings import Band, InverseSettings, TargetFile
-from meta_opt.problems.nudge import nudge
-from meta_opt.problems.targets import Target, read_targets
+from meta_opt.problems.objectives.target_settings import Band, TargetFile
+from meta_opt.problems.objectives.targets import Target, read_targets
+from meta_opt.problems.refinement.nudge import nudge
 from meta_opt.solvers.periodic.cell import solve_cells
+from meta_opt.study.inverse.problem import InverseProblem
+from meta_opt.study.inverse.settings import InverseSettings
 
 FREQ_HZ = np.linspace(6e9, 18e9, 5)
 SPECTRA = st.lists(

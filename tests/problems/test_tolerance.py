@@ -4,11 +4,13 @@ import numpy as np
 import pytest
 from support import random_cell
 
+from meta_opt.geometry.deviation import Deviation
 from meta_opt.geometry.patterns import quarter_of, subdivide
 from meta_opt.geometry.stack import DEFAULT_STACK, Stack
-from meta_opt.problems.bench import Bench, Condition
 from meta_opt.problems.design_settings import Tolerances
-from meta_opt.problems.tolerance import Deviation, analyse_pair, etched
+from meta_opt.problems.objectives.response import Condition, Sampling
+from meta_opt.problems.refinement.coarse_solver import CoarseSolver
+from meta_opt.problems.tolerance import analyse_pair, etched
 from meta_opt.solvers.periodic.cell import solve_cells
 
 FREQ_HZ = np.linspace(8e9, 12e9, 9)
@@ -63,8 +65,10 @@ def test_no_tolerance_loses_nothing():
 @pytest.mark.parametrize("etch_mm", [0.025, -0.025])
 def test_the_polishs_model_of_etching_follows_the_redrawn_cell(etch_mm):
     cell, stack = random_cell(5, 1.5, n=20), DEFAULT_STACK.with_film(25)
-    bench = Bench(stack, FREQ_HZ, (Condition(), Condition(deviation=Deviation(etch_mm=etch_mm))))
-    nominal, moved = bench.solve(quarter_of(cell)[None]).reshape(2, -1)
+    coarse = CoarseSolver(
+        stack, Sampling(FREQ_HZ, (Condition(), Condition(deviation=Deviation(etch_mm=etch_mm))))
+    )
+    nominal, moved = coarse.solve(quarter_of(cell)[None]).reshape(2, -1)
     cells = [subdivide(cell, 8), etched(cell, 8, etch_mm)[0]]
     exact = np.diff(solve_cells(cells, FREQ_HZ, stack), axis=0)
     assert abs(moved - nominal - exact).max() < 0.25 * abs(exact).max()

@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from meta_opt.optimisers.comparison_settings import ComparisonSettings
-from meta_opt.optimisers.result import Result
-from meta_opt.report import statistics
-from meta_opt.report.break_even import break_even_rows
-from meta_opt.report.comparison_plots import problem_figures
-from meta_opt.report.comparison_tables import comparison_tables
-from meta_opt.report.comparison_words import outcome_sentences
-from meta_opt.report.scores import Scoring, best_candidate
-from meta_opt.report.standings import Standings
+from meta_opt.study.comparison import statistics
+from meta_opt.study.comparison.break_even import break_even_rows
+from meta_opt.study.comparison.plots import problem_figures
+from meta_opt.study.comparison.result import Result
+from meta_opt.study.comparison.scores import Scoring, best_candidate
+from meta_opt.study.comparison.settings import ComparisonSettings
+from meta_opt.study.comparison.standings import Standings
+from meta_opt.study.comparison.tables import comparison_tables
+from meta_opt.study.comparison.words import outcome_sentences
 
 NO_FRONT = np.zeros((0, 2))
 

@@ -10,7 +10,8 @@ from meta_opt.errors import AccuracyWarning, ConvergenceError, InputError
 from meta_opt.geometry.generators import field_code
 from meta_opt.geometry.patterns import subdivide, whole_cell
 from meta_opt.geometry.stack import DEFAULT_STACK, Stack
-from meta_opt.solvers.periodic import ladder, sweep
+from meta_opt.solvers.periodic import grid_refinement as ladder
+from meta_opt.solvers.periodic import sweep
 from meta_opt.solvers.periodic.cell import solve_cell, solve_cells
 from meta_opt.solvers.periodic.layers import NORMAL
 

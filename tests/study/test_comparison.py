@@ -10,8 +10,8 @@ from meta_opt.errors import InputError, MetaOptError
 from meta_opt.formats.patterns import read_pattern
 from meta_opt.geometry.stack import Stack
 from meta_opt.networks.weights import model_hash
-from meta_opt.optimisers.result import Result
 from meta_opt.solvers.periodic.cell import solve_cells
+from meta_opt.study.comparison.result import Result
 from meta_opt.study.folder import open_folder
 from meta_opt.study.results import export_study
 from meta_opt.study.run import run_study
@@ -127,8 +127,8 @@ import numpy as np
 from meta_opt.optimisers.base import Optimiser
 
 class Shrinking(Optimiser):
-    def __init__(self, brief, factor):
-        self.x, self.factor = brief.first(), factor
+    def __init__(self, config, factor):
+        self.x, self.factor = config.first(), factor
 
     def ask(self):
         return self.x
@@ -154,7 +154,7 @@ def test_a_users_optimisers_run_from_the_command_line(tmp_path):
 
 
 def test_a_run_that_cannot_be_replayed_begins_again_and_its_points_are_kept(tmp_path):
-    unseeded = OWN.replace("brief.first()", "np.random.default_rng().random((2, 2))")
+    unseeded = OWN.replace("config.first()", "np.random.default_rng().random((2, 2))")
     (tmp_path / "mine.py").write_text(unseeded)
     mine = {"optimiser": f"{tmp_path}/mine.py:Shrinking", "options": {"factor": 0.5}}
     given = {"problems": ["ackley"], "optimisers": [mine], "seeds": 1}

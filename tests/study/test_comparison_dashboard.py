@@ -11,19 +11,19 @@ from playwright.sync_api import expect
 from study.test_dashboard import browsing
 from support import DATA, in_process
 
-from meta_opt.study import comparison
-from meta_opt.study.database import storage_url
+from meta_opt.study.comparison import run as comparison
 from meta_opt.study.results import report_study
 from meta_opt.study.run import run_study
 from meta_opt.study.settings import Study
+from meta_opt.study.storage.database import storage_url
 
 CODE = """
 import numpy as np
 from meta_opt.optimisers.base import Optimiser
 
 class Fixed(Optimiser):
-    def __init__(self, brief, low, high):
-        self.x = np.random.default_rng(brief.seed).uniform(low, high, (1, 1))
+    def __init__(self, config, low, high):
+        self.x = np.random.default_rng(config.seed).uniform(low, high, (1, 1))
 
     def ask(self):
         return self.x

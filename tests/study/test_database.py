@@ -13,14 +13,14 @@ import psutil
 import pytest
 from support import in_process, require
 
-from meta_opt.study.database import allow_readers, connected, storage_url
+from meta_opt.study.storage.database import allow_readers, connected, storage_url
 
 READ = """
 import json, os, sys, threading, urllib.request
 from pathlib import Path
 import optuna
 from meta_opt.study.dashboard import dashboard_server
-from meta_opt.study.database import storage_url
+from meta_opt.study.storage.database import storage_url
 
 folder = Path(sys.argv[1])
 assert not os.access(folder, os.W_OK)

@@ -18,10 +18,10 @@ from meta_opt.solvers import panel as far
 from meta_opt.solvers.periodic.board import solve_board
 from meta_opt.solvers.periodic.cell import solve_cells
 from meta_opt.study.coding import read_pair
-from meta_opt.study.database import storage_url
 from meta_opt.study.results import report_study
 from meta_opt.study.run import run_study
 from meta_opt.study.settings import Study
+from meta_opt.study.storage.database import storage_url
 
 KEPT = ROOT / "studies" / "designs"
 FREQ_HZ = np.linspace(6e9, 18e9, 121)

@@ -25,11 +25,12 @@ from meta_opt.geometry.stack import Stack
 from meta_opt.networks.model import load_model
 from meta_opt.networks.weights import model_hash
 from meta_opt.solvers.periodic.cell import solve_cells
-from meta_opt.study.database import storage_url
+from meta_opt.study.bundled import bundled_study
 from meta_opt.study.folder import open_folder
 from meta_opt.study.results import export_study, outcome_of, report_study
 from meta_opt.study.run import run_study
-from meta_opt.study.settings import Study, bundled_study
+from meta_opt.study.settings import Study
+from meta_opt.study.storage.database import storage_url
 
 NAMES = ["<b>$a_^.csv", "=b.csv", "c.csv", "d.csv", "e.csv"]
 QUICK = ("search={starts: 4, iterations: 100}", "polish={candidates: 2, flips: 80, steps: 20}")

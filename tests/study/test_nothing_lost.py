@@ -19,12 +19,12 @@ from support import (
 )
 
 from meta_opt.errors import InputError
-from meta_opt.problems.pair import PairProblem
-from meta_opt.study.database import storage_url
+from meta_opt.study.design.pair import PairProblem
 from meta_opt.study.folder import open_folder
 from meta_opt.study.results import report_study
 from meta_opt.study.run import run_study
 from meta_opt.study.settings import Study
+from meta_opt.study.storage.database import storage_url
 
 pytestmark = pytest.mark.slow
 
@@ -200,7 +200,7 @@ def test_a_pair_study_takes_any_optimiser_and_survives_its_failures(
 def test_a_raised_inverse_design_searches_on_for_each_target(
     search, raised, counts, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("meta_opt.study.inverse_outcome.InverseOutcome.page", lambda *_: "")
+    monkeypatch.setattr("meta_opt.study.inverse.outcome.InverseOutcome.page", lambda *_: "")
     target = f"target=[example_spectrum.csv, {DATA / 'openems' / 'loop.csv'}]"
     changes = [target, f"search={search}", "polish={flips: 0, steps: 0}"]
     before, after = (

@@ -14,8 +14,8 @@ from support import COMMAND, check_links, in_process, random_cell
 
 from meta_opt.errors import InputError
 from meta_opt.geometry.stack import DEFAULT_STACK
-from meta_opt.problems.outside_settings import Outside
-from meta_opt.problems.simulator import Simulator
+from meta_opt.problems.external.settings import External
+from meta_opt.problems.external.simulator import Simulator
 from meta_opt.study.check import check_study
 from meta_opt.study.run import run_study
 from meta_opt.study.settings import Study
@@ -70,7 +70,7 @@ def has_ended(pid):
 
 def test_a_crash_or_a_hang_fails_one_design_and_none_is_simulated_twice(own):
     keys, log = own
-    settings = Outside.of({**keys, "timeout_s": 1.5, "workers": 2})
+    settings = External.of({**keys, "timeout_s": 1.5, "workers": 2})
     finer = filled(2)[0].repeat(2, 0).repeat(2, 1), DEFAULT_STACK
     cells = [*map(filled, (8, 2, 4, 12, 16, 3, 2)), finer]
     hung, first, crashed, refused, blank, second, *same = Simulator(settings, "", FREQ_HZ).spectra(

@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 from optuna_dashboard import get_note, save_note
 from support import DATA
 
-from meta_opt.study.database import storage_url
 from meta_opt.study.folder import open_folder
-from meta_opt.study.optuna_notes import Notes
-from meta_opt.study.publishing import Published, Trial, artifact_id, parse_artifact_id
 from meta_opt.study.results import outcome_of, report_study
+from meta_opt.study.storage.database import storage_url
+from meta_opt.study.storage.optuna_notes import Notes
+from meta_opt.study.storage.publishing import Published, Trial, artifact_id, parse_artifact_id
 
 pytestmark = pytest.mark.filterwarnings("ignore::meta_opt.errors.InputWarning")
 

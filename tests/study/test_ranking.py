@@ -17,18 +17,23 @@ from meta_opt.errors import InputWarning
 from meta_opt.formats.patterns import read_pattern
 from meta_opt.geometry.patterns import on_one_grid, quarter_of
 from meta_opt.geometry.stack import DEFAULT_STACK, Stack
-from meta_opt.problems import front
-from meta_opt.problems.assessment import bandwidths_of
-from meta_opt.problems.design_jobs import verify
 from meta_opt.problems.design_settings import DesignSettings
-from meta_opt.problems.verified import NumberedDesigns, VerifiedDesign, pack_designs, unpack_designs
-from meta_opt.problems.yields import design_to_build, shared_yields
-from meta_opt.report.front_plots import front_figure
+from meta_opt.problems.refinement import front
+from meta_opt.problems.refinement.assessment import bandwidths_of
+from meta_opt.problems.refinement.jobs import verify
+from meta_opt.problems.refinement.verified import (
+    NumberedDesigns,
+    VerifiedDesign,
+    pack_designs,
+    unpack_designs,
+)
+from meta_opt.problems.refinement.yields import design_to_build, shared_yields
 from meta_opt.solvers.periodic.cell import solve_cells
-from meta_opt.study.database import storage_url
+from meta_opt.study.design.front_plots import front_figure
 from meta_opt.study.results import export_study, report_study
 from meta_opt.study.run import run_study
 from meta_opt.study.settings import Study
+from meta_opt.study.storage.database import storage_url
 
 BOARDS = (
     "search={population: 8, generations: 1}",

@@ -23,11 +23,11 @@ from meta_opt.geometry import rules
 from meta_opt.geometry.patterns import quarter_of
 from meta_opt.geometry.stack import Stack
 from meta_opt.solvers.periodic.cell import solve_cells
-from meta_opt.study import setup
-from meta_opt.study.database import storage_url
+from meta_opt.study.cells import run as setup
 from meta_opt.study.results import export_study, report_study
 from meta_opt.study.run import run_study
 from meta_opt.study.settings import Study
+from meta_opt.study.storage.database import storage_url
 
 pytestmark = pytest.mark.slow
 SMALL = Study.find("rcs_pair.yaml", SMALL_STUDY)

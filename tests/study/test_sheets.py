@@ -10,14 +10,14 @@ from meta_opt.datasets.shapes import solve_shapes
 from meta_opt.errors import InputError
 from meta_opt.formats.targets import read_shape
 from meta_opt.networks.sheets.model import load_sheet_model
-from meta_opt.problems import uncertainty
 from meta_opt.problems.base import Space
 from meta_opt.problems.sector import sector_problem
 from meta_opt.study.dashboard import _DrawnArtifacts
-from meta_opt.study.database import storage_url
 from meta_opt.study.results import report_study
 from meta_opt.study.run import run_study
 from meta_opt.study.settings import Study
+from meta_opt.study.sheets import uncertainty
+from meta_opt.study.storage.database import storage_url
 
 SECTOR = {"theta_deg": [40, 60], "phi_deg": 90, "polarisation": "V"}
 

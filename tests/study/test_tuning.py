@@ -9,11 +9,12 @@ from meta_opt.datasets.samples import TEST, VALIDATION, solve_chunk
 from meta_opt.errors import InputError
 from meta_opt.networks.model import load_model
 from meta_opt.networks.recipe import Recipe
-from meta_opt.problems.tuning import TuningProblem
-from meta_opt.study.database import storage_url
+from meta_opt.study.bundled import bundled_studies
 from meta_opt.study.results import export_study
 from meta_opt.study.run import run_study
-from meta_opt.study.settings import Study, bundled_studies
+from meta_opt.study.settings import Study
+from meta_opt.study.storage.database import storage_url
+from meta_opt.study.tuning.problem import TuningProblem
 
 TINY = (TINY_CHANGES, "changes.network.guide=null", "validation_samples=32")
 SPACE = (

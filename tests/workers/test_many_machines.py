@@ -32,8 +32,8 @@ from meta_opt.errors import MetaOptError
 from meta_opt.networks.recipe import Recipe
 from meta_opt.study.run import run_study
 from meta_opt.study.settings import Study
-from meta_opt.study.store import open_store
-from meta_opt.workers.actors import Troupe
+from meta_opt.study.storage.store import open_store
+from meta_opt.workers.actors import Pool
 from meta_opt.workers.cluster import on_cluster
 from meta_opt.workers.jobs import in_processes
 
@@ -189,7 +189,7 @@ def test_a_users_function_runs_on_dasks_workers_though_they_are_daemons(cluster,
 
 
 def test_a_daemon_that_called_a_users_function_can_still_exit():
-    code = "from meta_opt.workers.outside import Calls\n"
+    code = "from meta_opt.workers.external import Calls\n"
     code += "assert Calls(60).function('math:sqrt', '', 4, options={}) == 2"
     daemon = multiprocessing.get_context("spawn").Process(target=exec, args=(code, {}), daemon=True)
     daemon.start()
@@ -229,9 +229,9 @@ def test_an_actor_may_grow_and_one_that_keeps_crashing_ends_the_run():
     def crashing(key):
         yield lambda actor: os._exit(1)
 
-    with Troupe([]) as troupe:
-        troupe.play([0], growing, lambda key: True)
+    with Pool([]) as pool:
+        pool.play([0], growing, lambda key: True)
         assert len(pids) == 2
         assert pids[0] == pids[1] != os.getpid()
         with pytest.raises(MetaOptError, match="died 5 times"):
-            troupe.play([0], crashing, lambda key: True)
+            pool.play([0], crashing, lambda key: True)

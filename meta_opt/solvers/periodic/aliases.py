@@ -3,9 +3,9 @@
 import numpy as np
 
 from meta_opt.geometry.stack import Stack
-from meta_opt.solvers.lanes import kernel
 from meta_opt.solvers.periodic import layers
 from meta_opt.solvers.periodic.grid import Axis, Grid
+from meta_opt.solvers.simd import kernel
 
 _ALIASES = 4  # to each side
 _SAMPLES = 600

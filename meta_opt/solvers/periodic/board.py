@@ -18,7 +18,7 @@ from meta_opt.geometry.stack import DEFAULT_STACK, Corners, Stack
 from meta_opt.progress import Progress, quietly
 from meta_opt.solvers.periodic.cell import ask_about_corners, evenly_among
 from meta_opt.solvers.periodic.domain import Domain
-from meta_opt.solvers.periodic.ladder import MAX_GRID, doublings, level_of, refine_grids
+from meta_opt.solvers.periodic.grid_refinement import MAX_GRID, doublings, level_of, refine_grids
 from meta_opt.solvers.periodic.layers import NORMAL, Wave, checked_frequencies
 from meta_opt.solvers.periodic.orders import Orders, solve_orders
 from meta_opt.solvers.periodic.scattering import reflect_cells
@@ -220,9 +220,9 @@ class _Chessboard:
         """How far a grid twice as fine would move the board's corrected Γ, at little cost.
 
         The correction takes out the mean of the cells' own errors, and leaves those of the seams.
-        A pilot board with supercells of one cell is all seams, and is solved on both grids. A cell's
-        own error is a second bound. Larger supercells have fewer seams in proportion, but on copper
-        the error of a seam reaches far.
+        A pilot board with supercells of one cell is all seams, and is solved on both grids. A
+        cell's own error is a second bound. Larger supercells have fewer seams in proportion, but
+        on copper the error of a seam reaches far.
         """
         pilot, some_hz = replace(self, supercell=1), evenly_among(freq_hz, _PILOT_FREQUENCIES)
         coarse, fine = (

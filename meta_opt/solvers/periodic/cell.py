@@ -12,7 +12,7 @@ from meta_opt.geometry.patterns import as_films, whole_cell
 from meta_opt.geometry.stack import DEFAULT_STACK, Corners, Stack
 from meta_opt.progress import Progress, quietly
 from meta_opt.solvers.periodic.domain import Domain
-from meta_opt.solvers.periodic.ladder import Solution, climb, level_of, warn_if_short
+from meta_opt.solvers.periodic.grid_refinement import Solution, level_of, refine_cell, warn_if_short
 from meta_opt.solvers.periodic.layers import (
     NORMAL,
     Ports,
@@ -108,7 +108,7 @@ def solve_cell(
         on_grid = domain.refined(stack, freq_hz, factor)
         return sweep(*on_grid, stack.films_ohms, tolerance, coarse, wanted, advance=advance)
 
-    gamma, change = climb(solve, domain, freq_hz, accuracy, progress)
+    gamma, change = refine_cell(solve, domain, freq_hz, accuracy, progress)
     return Solution(passive(polarised(gamma))[0], max(change, float(abs(gamma).max()) - 1))
 
 

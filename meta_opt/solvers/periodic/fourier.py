@@ -5,7 +5,7 @@ It lives here, not in a library, because the iteration calls it from inside a ke
 
 import numpy as np
 
-from meta_opt.solvers.lanes import FREQUENCIES, inlined, inner, load, store, times, times_j, zero
+from meta_opt.solvers.simd import FREQUENCIES, inlined, inner, load, store, times, times_j, zero
 
 _F = np.float32
 _SIN_3 = _F(np.sin(2 * np.pi / 3))

@@ -13,7 +13,6 @@ import numpy as np
 import torch
 
 from meta_opt.geometry.stack import Stack
-from meta_opt.solvers.lanes import FREQUENCIES, kernel, load, store, times
 from meta_opt.solvers.periodic import krylov
 from meta_opt.solvers.periodic.fourier import in_lanes
 from meta_opt.solvers.periodic.grid import shares
@@ -21,6 +20,7 @@ from meta_opt.solvers.periodic.layers import NORMAL, Wave
 from meta_opt.solvers.periodic.network import Network, connect, on_grid, rooftops
 from meta_opt.solvers.periodic.sweep import restarted
 from meta_opt.solvers.periodic.tables import Block, tables_for
+from meta_opt.solvers.simd import FREQUENCIES, kernel, load, store, times
 from meta_opt.solvers.vacuum import per_eta0
 
 _LEAST_PRESENCE = 1e-4

@@ -13,10 +13,10 @@ weights that depend on frequency, and is built once for a whole sweep.
 import numpy as np
 from scipy.linalg import lu_factor, lu_solve
 
-from meta_opt.solvers.lanes import FREQUENCIES
 from meta_opt.solvers.periodic import krylov, layers
 from meta_opt.solvers.periodic.network import Network
 from meta_opt.solvers.periodic.tables import Block, Tables
+from meta_opt.solvers.simd import FREQUENCIES
 
 _REACH = 1.5  # of the largest wavenumber in the layers
 _RINGS = 16

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from meta_opt.solvers.lanes import FREQUENCIES
 from meta_opt.solvers.periodic.network import Network
 from meta_opt.solvers.periodic.tables import Tables
+from meta_opt.solvers.simd import FREQUENCIES
 
 _POINTS = 6
 

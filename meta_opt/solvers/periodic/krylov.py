@@ -8,7 +8,11 @@ film's own Laplacian) and inverts each with its own impedance.
 
 import numpy as np
 
-from meta_opt.solvers.lanes import (
+from meta_opt.solvers.periodic import laplacian
+from meta_opt.solvers.periodic.network import Network
+from meta_opt.solvers.periodic.tables import Block
+from meta_opt.solvers.periodic.transforms import CHARGE, transform
+from meta_opt.solvers.simd import (
     FREQUENCIES,
     conj_times,
     inner,
@@ -20,10 +24,6 @@ from meta_opt.solvers.lanes import (
     times_j,
     zero,
 )
-from meta_opt.solvers.periodic import laplacian
-from meta_opt.solvers.periodic.network import Network
-from meta_opt.solvers.periodic.tables import Block
-from meta_opt.solvers.periodic.transforms import CHARGE, transform
 
 # Single precision splits loops from charges to about 1e-5, which bounds their usable contrast.
 _SMALLEST_LOOP = 1e-4

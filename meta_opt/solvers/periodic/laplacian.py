@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from meta_opt.solvers.lanes import FREQUENCIES, inner, kernel, load, store, zero
 from meta_opt.solvers.periodic.grid import Grid
+from meta_opt.solvers.simd import FREQUENCIES, inner, kernel, load, store, zero
 
 
 class Factor(NamedTuple):

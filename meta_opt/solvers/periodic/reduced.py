@@ -8,10 +8,10 @@ import itertools
 
 import numpy as np
 
-from meta_opt.solvers.lanes import FREQUENCIES, WIDTH, kernel, load, store, zero
 from meta_opt.solvers.periodic.network import Network
 from meta_opt.solvers.periodic.tables import Tables
 from meta_opt.solvers.periodic.transforms import Plan, transform
+from meta_opt.solvers.simd import FREQUENCIES, WIDTH, kernel, load, store, zero
 
 # Directions weaker than this, in energy, are single-precision noise.
 _RANK_TOLERANCE = 1e-11

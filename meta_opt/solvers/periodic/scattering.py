@@ -11,7 +11,7 @@ from meta_opt.geometry.patterns import as_films
 from meta_opt.geometry.stack import DEFAULT_STACK, Stack
 from meta_opt.progress import Progress, quietly
 from meta_opt.solvers.periodic.cell import check_corners, domain_of, solve_cell
-from meta_opt.solvers.periodic.ladder import Solution, climb, level_of, warn_if_short
+from meta_opt.solvers.periodic.grid_refinement import Solution, level_of, refine_cell, warn_if_short
 from meta_opt.solvers.periodic.layers import NORMAL, Wave, checked_frequencies
 from meta_opt.solvers.periodic.orders import solve_orders
 from meta_opt.solvers.periodic.settings import Accuracy
@@ -152,7 +152,7 @@ def _solve_waves(
         orders, model = solve_orders(*on_grid, stack.films_ohms, tolerance, coarse, wanted, advance)
         return np.c_[orders.specular.reshape(-1, 4), orders.diffracted], model
 
-    values, change = climb(solve, domain, freq_hz, accuracy, progress)
+    values, change = refine_cell(solve, domain, freq_hz, accuracy, progress)
     excess = float(np.linalg.norm(values[:, :2], axis=1).max()) - 1
     values[:, :2] = passive(values[:, :2].T).T
     return Solution(values, max(change, excess))

@@ -6,13 +6,13 @@ from functools import lru_cache, partial
 import numpy as np
 
 from meta_opt.errors import ConvergenceError
-from meta_opt.solvers.lanes import FREQUENCIES, kernel, load, store
 from meta_opt.solvers.periodic import krylov
 from meta_opt.solvers.periodic.guided import GuidedModes
 from meta_opt.solvers.periodic.interpolated import InterpolatedModel
 from meta_opt.solvers.periodic.network import binary_network
 from meta_opt.solvers.periodic.reduced import ReducedModel
 from meta_opt.solvers.periodic.tables import Tables
+from meta_opt.solvers.simd import FREQUENCIES, kernel, load, store
 
 Model = ReducedModel | InterpolatedModel
 Observer = Callable[[tuple[int, ...], np.ndarray], None]

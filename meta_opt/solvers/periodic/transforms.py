@@ -11,7 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from meta_opt.solvers.lanes import (
+from meta_opt.solvers.periodic import fourier
+from meta_opt.solvers.periodic.grid import Axis
+from meta_opt.solvers.simd import (
     FREQUENCIES,
     conj_times,
     inner,
@@ -21,8 +23,6 @@ from meta_opt.solvers.lanes import (
     times,
     zero,
 )
-from meta_opt.solvers.periodic import fourier
-from meta_opt.solvers.periodic.grid import Axis
 
 CHARGE = 2  # the field after Jx and Jy
 _COS_PIXEL, _COS_EDGE, _SIN_PIXEL, _SIN_EDGE = range(4)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from meta_opt.solvers.lanes import (
+from meta_opt.solvers.simd import (
     COMPLEX_WIDTH,
     WIDTH,
     across,

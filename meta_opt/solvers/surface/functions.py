@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
-from meta_opt.solvers.lanes import WIDTH, fabs, inlined, load, rint, spread, sqrt
+from meta_opt.solvers.simd import WIDTH, fabs, inlined, load, rint, spread, sqrt
 
 Vector = tuple[Any, Any, Any]
 

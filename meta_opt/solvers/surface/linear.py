@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import get_blas_funcs, get_lapack_funcs, solve_banded, solve_triangular
 
 from meta_opt.errors import ConvergenceError
-from meta_opt.solvers.lanes import COMPLEX_WIDTH, inner, kernel, load, store, times, zero
+from meta_opt.solvers.simd import COMPLEX_WIDTH, inner, kernel, load, store, times, zero
 
 _LAPACK_BLOCK, _TILE = 64, 32
 _TOLERANCE, _MOST_STEPS = 1e-9, 30

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from meta_opt.geometry.mesh import areas_of, number_edges, side_ends, vector_areas
-from meta_opt.solvers.lanes import WIDTH, kernel, load, sqrt, store, zero
+from meta_opt.solvers.simd import WIDTH, kernel, load, sqrt, store, zero
 from meta_opt.solvers.surface.fill import quadrature_points
 from meta_opt.solvers.surface.functions import dot, minus, of_triangle, vector, wave
 from meta_opt.solvers.surface.impedance import K

@@ -11,7 +11,7 @@ from meta_opt.errors import InputError
 from meta_opt.geometry.materials import METAL, Material
 from meta_opt.geometry.mesh import Mesh, areas_of, number_edges, side_lengths
 from meta_opt.geometry.seams import join_seams
-from meta_opt.solvers.lanes import WIDTH
+from meta_opt.solvers.simd import WIDTH
 from meta_opt.solvers.surface.checks import check_connections, check_memory, check_triangles
 from meta_opt.solvers.surface.directions import (
     HIGHEST_MHZ,

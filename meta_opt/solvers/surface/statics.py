@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from meta_opt.solvers.lanes import WIDTH, fabs, inlined, kernel, load, sqrt, store, zero
+from meta_opt.solvers.simd import WIDTH, fabs, inlined, kernel, load, sqrt, store, zero
 from meta_opt.solvers.surface.functions import (
     Vector,
     along,

@@ -1,0 +1,1 @@
+"""The parts of other programs' exported spectra: tables, headers, labels and ports."""

@@ -1,0 +1,1 @@
+"""Users' own simulators, functions and torch modules, in the place of our models."""

@@ -1,0 +1,1 @@
+"""What is wanted of a design: torch functions of its response."""

@@ -1,0 +1,1 @@
+"""Improving designs on the solver, verifying them, and ranking what was verified."""

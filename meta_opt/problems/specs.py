@@ -1,0 +1,180 @@
+"""The problems of a comparison, and the ways to approach them. This loads no solver."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, model_validator
+
+from meta_opt.networks.recipe import AUTO
+from meta_opt.problems.cell_settings import ModelSettings
+from meta_opt.problems.design_settings import PhaseLimit
+from meta_opt.problems.external.settings import External
+from meta_opt.problems.objectives.bands import BandGhz
+from meta_opt.problems.objectives.settings import GammaFloor
+from meta_opt.problems.objectives.target_settings import Targets
+from meta_opt.problems.sheet_settings import Sector, SheetModelSettings
+from meta_opt.settings import (
+    AnyCase,
+    Count,
+    Label,
+    Number,
+    Options,
+    OrText,
+    Settings,
+    Text,
+    label_for,
+    lowered,
+)
+
+
+class Approach(Settings):
+    """What an optimiser varies in a problem of cells, and what answers it."""
+
+    space: Annotated[Literal["latent", "pixels"], AnyCase] = "latent"
+    evaluator: Annotated[Literal["guide", "surrogate", "solver"], AnyCase] | None = None
+    """Without it, the surrogate for latents and the solver for pixels."""
+    pixels: Annotated[Count, Field(ge=2, le=64)] = 10
+    """Along a side of the quarter cell."""
+
+    @property
+    def evaluated_by(self) -> str:
+        return self.evaluator or ("solver" if self.space == "pixels" else "surrogate")
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it says nothing that only a problem of cells could follow."""
+        return (self.space, self.evaluator) == ("latent", None)
+
+    @model_validator(mode="after")
+    def _answerable(self) -> Self:
+        if (self.space, self.evaluator) == ("pixels", "guide"):
+            raise self.fault("evaluator", "the guide reads latents, not pixels")
+        return self
+
+
+class _ProblemSpec(Settings):
+    name: Label = "problem"
+    """For tables and legends. Without it, its function's name or its kind."""
+    success: Number | None = None
+    """The value that counts as solving it. Without it, the median over all runs."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _named(cls, data: Any) -> Any:
+        if not isinstance(data, Mapping) or "name" in (given := lowered(data)):
+            return data
+        named = str(
+            given.get("function") or given.get("objective") or cls.model_fields["problem"].default
+        )
+        return {**data, "name": label_for(named)}
+
+
+class FunctionSpec(_ProblemSpec):
+    problem: Annotated[Literal["function"], AnyCase] = "function"
+    function: Annotated[str, Field(min_length=1, max_length=1000)]
+    """One of pymoo's test problems, or code."""
+    options: Options = Field(default_factory=dict)
+
+
+def _is_range(pair: tuple[float, float]) -> tuple[float, float]:
+    if pair[0] >= pair[1]:
+        raise ValueError(f"must be [low, high], got {list(pair)}")
+    return pair
+
+
+_Variable = Annotated[str, Field(pattern=r"^[A-Za-z_]\w{0,59}$")]
+_Aim = Annotated[Literal["minimise", "maximise", "minimize", "maximize"], AnyCase]
+
+
+class ParametricSpec(_ProblemSpec):
+    problem: Annotated[Literal["parametric"], AnyCase] = "parametric"
+    variables: Annotated[
+        dict[_Variable, Annotated[tuple[Number, Number], AfterValidator(_is_range)]],
+        Field(min_length=1, max_length=1000),
+    ]
+    """Each one's range."""
+    objectives: Annotated[dict[Label, _Aim], Field(min_length=1, max_length=4)] = Field(
+        {"cost": "minimise"}
+    )
+    """In the order in which the evaluator gives them."""
+    evaluator: External
+
+
+class CellSpec(ModelSettings, _ProblemSpec):
+    verifier: External | None = None
+    """Your own simulator, which judges each run's design in the solver's place."""
+
+    @model_validator(mode="after")
+    def _has_a_model(self) -> Self:
+        if self.model == AUTO:
+            raise self.fault("model", "a comparison trains none; name a trained model's folder")
+        return self
+
+
+class PairSpec(CellSpec):
+    problem: Annotated[Literal["pair"], AnyCase] = "pair"
+    band_ghz: BandGhz = (6.0, 18.0)
+    gamma_floor: GammaFloor = 0.15
+    phase_error_deg: PhaseLimit | None = None
+    front: bool = False
+    """Two objectives: the reduction and the phase error."""
+
+    @model_validator(mode="after")
+    def _one_aim(self) -> Self:
+        if self.front and self.phase_error_deg:
+            raise self.fault("phase_error_deg", "a front has no limit on the phase")
+        return self
+
+
+class InverseSpec(CellSpec):
+    problem: Annotated[Literal["inverse"], AnyCase] = "inverse"
+    target: Targets | None = None
+    """Seeds take these in turn. Without it, each seed gets the spectrum of a fresh random cell."""
+
+
+class ObjectiveSpec(CellSpec):
+    problem: Annotated[Literal["objective"], AnyCase] = "objective"
+    objective: Text
+    """FILE.py:NAME, a torch function of the cells' reflections and their frequencies."""
+    options: Options = Field(default_factory=dict)
+    maximise: bool = False
+    cells: Annotated[Count, Field(le=8)] = 1
+    band_ghz: BandGhz = (6.0, 18.0)
+    frequencies: Annotated[Count, Field(ge=2, le=1001)] = 49
+
+
+class SectorSpec(SheetModelSettings, _ProblemSpec):
+    problem: Annotated[Literal["sector"], AnyCase] = "sector"
+    sector: Sector
+    aim: Annotated[Literal["highest", "lowest"], AnyCase] = "highest"
+
+
+def _spelt_out(entry: Any) -> Any:
+    if not isinstance(entry, str):
+        return entry
+    return {"problem" if entry.lower() in ("pair", "inverse") else "function": entry}
+
+
+def _kind(entry: Any) -> str:
+    given = lowered(entry)
+    kinds = {"function": "function", "target": "inverse", "sector": "sector"}
+    kinds |= {"objective": "objective", "variables": "parametric"}
+    implied = next((kind for key, kind in kinds.items() if key in given), None)
+    return f"<{str(given.get('problem', implied))[:20].lower()}>"
+
+
+ProblemSpec = Annotated[
+    Annotated[FunctionSpec, Tag("<function>")]
+    | Annotated[PairSpec, Tag("<pair>")]
+    | Annotated[InverseSpec, Tag("<inverse>")]
+    | Annotated[ObjectiveSpec, Tag("<objective>")]
+    | Annotated[ParametricSpec, Tag("<parametric>")]
+    | Annotated[SectorSpec, Tag("<sector>")],
+    Discriminator(
+        _kind,
+        custom_error_type="kind",
+        custom_error_message="needs problem, target, sector, function, objective or variables",
+    ),
+    BeforeValidator(_spelt_out),
+    OrText,
+]

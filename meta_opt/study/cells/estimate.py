@@ -1,0 +1,43 @@
+"""The time of what studies of cells share, in solves of a cell."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from meta_opt.networks.recipe import AUTO, Recipe
+from meta_opt.study.estimates import (
+    SAMPLE_EPOCH_SOLVES,
+    Stage,
+    external_calls,
+    on_all_cores,
+    solve_seconds,
+    training_stages,
+)
+
+_PREDICTION = 0.06
+
+
+def search_stages(study: Any, cells: int, targets: int = 1) -> Iterator[Stage]:
+    search, stack = study.search, study.stack.with_film(min(study.films))
+    if study.model == AUTO:
+        band_ghz = getattr(study, "band_ghz", (1, 2))
+        yield from training_stages(
+            Recipe.quick(study.stack, study.films, band_ghz, 0.2, False, study.changes)
+        )
+    count = cells * targets * search.population * getattr(search, "generations", 1)
+    if study.is_simulated:
+        yield external_calls(study.evaluator, count)
+    else:
+        yield Stage(
+            "Searching", count * (1 + study.learning.rounds / 4) * _PREDICTION * solve_seconds()
+        )
+    if learnt := study.learning.rounds * study.learning.cells:
+        yield on_all_cores(
+            "Active learning", learnt, 1 + study.learning.epochs * SAMPLE_EPOCH_SOLVES, stack
+        )
+
+
+def verifier_stages(study: Any, designs: int, cells: int) -> Iterator[Stage]:
+    if verifier := study.verifier or (getattr(study, "is_simulated", False) and study.evaluator):
+        yield external_calls(
+            verifier, cells * min(designs, getattr(verifier, "designs", None) or designs)
+        )

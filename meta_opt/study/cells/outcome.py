@@ -1,0 +1,112 @@
+"""The results of any study that designs cells, beside a verifier's and the user's spectra."""
+
+from abc import abstractmethod
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from meta_opt.files import write_text
+from meta_opt.formats.measurements import difference_db
+from meta_opt.formats.traces import Spectrum
+from meta_opt.geometry.stack import Stack
+from meta_opt.report.cell_files import cell_csv
+from meta_opt.report.overlay_plots import overlay_figure
+from meta_opt.study.cells.overlays import kept_overlays
+from meta_opt.study.outcome import DrawnOutcome, Row
+from meta_opt.study.storage.store import CHECKED, LEARNT, Store
+
+
+class Solved(NamedTuple):
+    """A trial's whole cells, and the solver's Γ ``(cells, n_freq)``."""
+
+    cells: np.ndarray
+    stack: Stack
+    freq_hz: np.ndarray
+    gamma: np.ndarray
+
+
+class ExternalResult(NamedTuple):
+    """What a user's verifier said of a trial."""
+
+    digest: str
+    label: str
+    trial: int
+    gamma: np.ndarray
+    """As the solver's; NaN for a failure."""
+    failure: str
+
+
+class CellOutcome(DrawnOutcome):
+    def __init__(self, store: Store) -> None:
+        self.overlays: dict[str, Spectrum] = {}
+        self.opinions: dict[int, ExternalResult] = {}
+        """Of the verifier that ran last, by trial."""
+        for batch in store.batches(CHECKED):
+            opinion = ExternalResult._make(
+                batch[k] if k == "gamma" else batch[k].item() for k in ExternalResult._fields
+            )
+            if next(iter(self.opinions.values()), opinion).digest != opinion.digest:
+                self.opinions.clear()
+            self.opinions[opinion.trial] = opinion
+
+    def read_folder(self, folder: Path) -> None:
+        self.overlays = kept_overlays(folder)
+
+    @abstractmethod
+    def solved(self, trial: int) -> Solved:
+        """What a verifier is given, and is compared with."""
+
+    @abstractmethod
+    def _judged(self, trial: int, gamma: np.ndarray) -> Row:
+        """The trial's main figures, if its cells' Γ were this."""
+
+    def _curves(self, trial: int) -> dict[str, Spectrum]:
+        """The solver's, for a plot."""
+        solved = self.solved(trial)
+        return _by_cell("solver", solved.freq_hz, solved.gamma)
+
+    def verifier_figures(self, trial: int) -> Row:
+        if not (opinion := self.opinions.get(trial)) or opinion.failure:
+            return {"verifier_failure": opinion.failure} if opinion else {}
+        figures = self._judged(trial, opinion.gamma)
+        figures["difference"] = float(abs(opinion.gamma - self.solved(trial).gamma).max())
+        return {f"verifier_{key}": each for key, each in figures.items()}
+
+    def write_opinion(self, path: Path, trial: int) -> None:
+        if (opinion := self.opinions.get(trial)) and not opinion.failure:
+            for k, gamma in enumerate(opinion.gamma):
+                name = f"cell{str(k) * (len(opinion.gamma) > 1)}_verifier.csv"
+                write_text(path / name, cell_csv(self.solved(trial).freq_hz, gamma))
+
+    def beside_the_solver(self) -> Row:
+        """For the report: the best design under the verifier's spectra and the user's own."""
+        best, shown = self.reported()[0], dict(self.overlays)
+        curves, differences = self._curves(best), []
+        for label, overlay in self.overlays.items():
+            found = [(difference_db(overlay, each), name) for name, each in curves.items()]
+            differences += [(label, *min(found))] if found[0][0] is not None else []
+        if (opinion := self.opinions.get(best)) and not opinion.failure:
+            shown |= _by_cell(opinion.label, self.solved(best).freq_hz, opinion.gamma)
+        figure = overlay_figure(curves, shown) if shown else None
+        return {"design": self.design_name(best), "figure": figure, "differences": differences}
+
+    def effort(self, store: Store, attempts: int) -> Row:
+        rounds = [
+            {
+                "cells": len(each),
+                "mse_before": float(each.mean()),
+                "median_mse_before": float(np.median(each)),
+            }
+            for each in (batch["mse_before"] for batch in store.batches(LEARNT))
+        ]
+        verifier = {"verifier": [*self.opinions.values()][-1].label} if self.opinions else {}
+        return {**self.search_effort(store, attempts), "learning": rounds, **verifier}
+
+
+def _by_cell(source: str, freq_hz: np.ndarray, gamma: np.ndarray) -> dict[str, Spectrum]:
+    freq_hz, first = np.unique(freq_hz.round(), return_index=True)
+    return {
+        source + f", cell {k}" * (len(gamma) > 1): Spectrum(freq_hz, each[first], True)
+        for k, each in enumerate(gamma)
+    }

@@ -1,0 +1,1 @@
+"""Comparisons of optimisers, with their statistics, figures and tables."""

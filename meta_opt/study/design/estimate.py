@@ -1,0 +1,51 @@
+"""The time of a study of whole designs, in solves of a cell."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from meta_opt.geometry.stack import DEFAULT_STACK, Stack
+from meta_opt.problems.refinement.coarse_solver import conditions_of
+from meta_opt.problems.refinement.descent import rule_pixels
+from meta_opt.study.cells.estimate import search_stages, verifier_stages
+from meta_opt.study.design.settings import PairStudy, StackStudy
+from meta_opt.study.estimates import Stage, on_all_cores, solve_seconds
+
+_CIRCUIT, _STEP, _FINISH, _BOARD, _ASSESSMENT, _EXPORT = 0.15, 0.08, 35, 200, 50, 60
+
+
+def stages(study: PairStudy | StackStudy) -> Iterator[Stage]:
+    return _stack(study) if isinstance(study, StackStudy) else _pair(study)
+
+
+def _pair(study: Any) -> Iterator[Stage]:
+    yield from search_stages(study, 2)
+    yield from _refinement(study, study.stack.with_film(float(np.median(study.films))), 1)
+
+
+def _stack(study: Any) -> Iterator[Stage]:
+    yield Stage(
+        "Searching", len(study.films) * study.search.evaluations * _CIRCUIT * solve_seconds()
+    )
+    stack = DEFAULT_STACK.model_copy(update={"period_mm": study.period_mm})
+    yield from _refinement(study, stack, float(np.mean(study.films)))
+
+
+def _refinement(study: Any, stack: Stack, films: float) -> Iterator[Stage]:
+    polish, goals, cells = study.polish, len(study.polish.goals), study.cell_count
+    area = max(1, rule_pixels(stack.period_mm, study.min_feature_mm) / 20) ** 2
+    size = area * films**2 * (4 * len(conditions_of(study)) - 3)
+    drawn = 1 if study.is_one_pattern else cells
+    steps = goals * polish.rounds * polish.starts * polish.steps * drawn
+    yield on_all_cores("Polishing", steps, _STEP * size, stack)
+    yield on_all_cores("Finishing", 3 * goals * bool(polish.rounds), _FINISH * cells * size, stack)
+    if boards := goals * study.full_wave.rounds * study.full_wave.designs * (cells > 1):
+        yield on_all_cores(
+            "Chessboards", boards, _BOARD * area * films * (study.panel.supercell / 6) ** 2
+        )
+    reported = goals + goals // 2 * study.reports_front
+    yield on_all_cores(
+        "Assessing and reporting", reported, _ASSESSMENT * cells * films**2 + 2 * _EXPORT
+    )
+    yield from verifier_stages(study, reported, cells)

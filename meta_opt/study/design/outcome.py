@@ -1,0 +1,299 @@
+"""The results of a study of whole designs: a pair on a given stack, or a stack and its cells."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache, cached_property
+from pathlib import Path
+
+import numpy as np
+import torch
+from matplotlib.figure import Figure
+
+from meta_opt.errors import MetaOptError
+from meta_opt.files import write_text
+from meta_opt.formats.layout import Layout
+from meta_opt.formats.tables import columns_csv
+from meta_opt.formats.traces import Spectrum
+from meta_opt.geometry.catalogue import CATALOGUE
+from meta_opt.geometry.patterns import whole_cell
+from meta_opt.problems import chessboard
+from meta_opt.problems.bandwidth import in_db, in_words
+from meta_opt.problems.base import ASSESS
+from meta_opt.problems.refinement.assessment import bandwidths_of
+from meta_opt.problems.refinement.front import (
+    Ranked,
+    RankingFigure,
+    best_for,
+    ranked_designs,
+    ranking_figure,
+    reported_designs,
+)
+from meta_opt.problems.refinement.verified import (
+    BAND_POINTS,
+    BOARD_STEP,
+    NumberedDesigns,
+    VerifiedDesign,
+    band_hz,
+    unpack_designs,
+)
+from meta_opt.problems.refinement.yields import Yields, design_to_build, shared_yields
+from meta_opt.report.cell_files import write_cell
+from meta_opt.report.fabrication import write_fabrication
+from meta_opt.report.page import report_page
+from meta_opt.report.panel_plots import panel_figure
+from meta_opt.report.panel_tables import rcs_columns
+from meta_opt.study.cells.outcome import CellOutcome, Solved
+from meta_opt.study.design.front_plots import front_figure, rounds_figure
+from meta_opt.study.design.plots import design_figure
+from meta_opt.study.design.settings import PairStudy, StackStudy
+from meta_opt.study.outcome import Row
+from meta_opt.study.rounds import ROUNDS_A_RAISE
+from meta_opt.study.settings import VERIFIED
+from meta_opt.study.storage.publishing import Published
+from meta_opt.study.storage.store import Store
+
+
+class DesignOutcome(CellOutcome):
+    def __init__(self, study: PairStudy | StackStudy, store: Store) -> None:
+        super().__init__(store)
+        self._study, self._freq_hz = study, band_hz(study.band_ghz)
+        self._stocks = study.materials if isinstance(study, StackStudy) else CATALOGUE
+        stack = study.stack if isinstance(study, PairStudy) else None
+        self._panel_columns = cache(self._columns_of_panel)
+        self._results = [
+            each for batch in store.batches(VERIFIED) for each in unpack_designs(batch, stack)
+        ]
+        self._numbered = NumberedDesigns(self._results)
+        self._designs = self._numbered.designs
+
+    @cached_property
+    def _ranked(self) -> list[Ranked]:
+        if ranked := ranked_designs(self._results, self._study):
+            return ranked
+        made = self._designs
+        reason = f"every solve failed: {made[-1].failure}" if made else "run the study to its end"
+        raise MetaOptError(f"no design has been verified; {reason}")
+
+    @cached_property
+    def _reported(self) -> list[Ranked]:
+        return reported_designs(self._ranked, self._study)
+
+    @cached_property
+    def _yields(self) -> Yields:
+        return shared_yields(self._reported, self._study)
+
+    @cached_property
+    def _to_build(self) -> tuple[Ranked, str]:
+        return design_to_build(self._reported, self._study)
+
+    @cached_property
+    def _figure(self) -> RankingFigure:
+        return ranking_figure(self._study, self._ranked[0].design.is_checked)
+
+    def has_all_results(self, store: Store) -> bool:
+        """Whether each design that the storing release reported, by its local front, is assessed.
+
+        Before format 4 none was, so the last round of polishing must have been reached.
+        """
+        study = self._study
+        if "sheet_ohms" in next(store.batches(VERIFIED), {}):
+            rounds = {key[1] % ROUNDS_A_RAISE for key in store.keys(VERIFIED)}
+            return study.polish.rounds + bool(study.polish.rounds) in rounds
+        if not self._results or self._results[-1].origin != ASSESS:
+            return False
+        pool = [each.design for each in self._ranked if each.rank]
+        local = [replace(each, full_wave=each.full_wave * np.nan) for each in pool]
+        on_front = {each.design.key for each in ranked_designs(local, study) if each.on_front}
+        wanted = [each for each in pool if study.reports_front and each.key in on_front]
+        for goal in study.polish.goals if pool[0].is_checked or not study.reports_front else ():
+            wanted += best_for(goal, pool, study, 1)
+        return all(each.assessment for each in wanted)
+
+    def standing_for(self, trial: int) -> int:
+        is_solved = 0 <= trial < len(self._designs) and not self._designs[trial].failure
+        return self._numbered.number_of(self._designs[trial]) if is_solved else trial
+
+    def ranks(self, trials: Sequence[int]) -> dict[int, Row]:
+        keys = ("rank", "yield", "pass_db")
+        ranks = {
+            trial: {key: row[key] for key in keys if row.get(key) is not None}
+            for trial, row in self.rows.items()
+        }
+        ranks[self._to_build[0].trial]["recommended"] = True
+        return ranks
+
+    def published(self, store: Store) -> list[Published]:
+        verified, *searches = super().published(store)
+        first, (chosen, reason) = self._ranked[0], self._to_build
+        attributes = {
+            "ranked by": self._figure.words,
+            "rank 1": f"trial {first.trial}, {first.objective_db:.2f} dB",
+            "design to build": f"trial {chosen.trial}, rank {chosen.rank}. {reason}",
+        }
+        note = "\n".join(f"- **{key}:** {text}" for key, text in attributes.items())
+        return [verified._replace(attributes=attributes, note=note), *searches]
+
+    @cached_property
+    def rows(self) -> dict[int, Row]:
+        return {each.trial: self._row(each) for each in self._ranked}
+
+    def _row(self, ranked: Ranked) -> Row:
+        stack, study = ranked.design.stack, self._study
+        row: Row = {"trial": ranked.trial, "rank": ranked.rank}
+        if isinstance(study, StackStudy):
+            row |= {"stack": study.in_words(stack), "films": len(stack.films_ohms)}
+            row["thickness_mm"] = round(stack.thickness_mm, 6)
+        else:
+            row["sheet_ohms"] = stack.sheet_ohms
+        if study.has_conditions:
+            row["objective_db" if ranked.rank else "local_objective_db"] = ranked.objective_db
+        row |= ranked.design.figures | self.verifier_figures(ranked.trial)
+        if caveat := ranked.design.caveat:
+            row["caveat"] = caveat
+        if ranked.trial in self._yields.shares:
+            row |= {"yield": self._yields.shares[ranked.trial], "pass_db": self._yields.pass_db}
+        if study.cell_count > 1:
+            row["phase_counts"] = ranked.phase_counts
+        row |= {"on_front": ranked.on_front, "round": ranked.design.origin}
+        if assessed := ranked.design.assessment:
+            panel = self._panel_columns(ranked.design)
+            row["lobe_reduction_db"] = float((panel["plate_dbsm"] - panel["lobe_dbsm"]).min())
+            for each in bandwidths_of(ranked.design, study):
+                row[f"bandwidth_{each['level_db']}_db"] = each["fraction"]
+                row[f"bandwidth_{each['level_db']}_db_at_least"] = each["is_cut"]
+            for name in ("te", "tm"):
+                angles = zip(
+                    *(assessed["angles"][key][1:] for key in ("theta_deg", name)), strict=True
+                )
+                row |= {f"{name}_{theta:g}_deg_db": min(curve) for theta, curve in angles}
+        return row
+
+    def solved(self, trial: int) -> Solved:
+        design = self._designs[trial]
+        return Solved(whole_cell(design.codes), design.stack, self._freq_hz, design.gamma)
+
+    def _judged(self, trial: int, gamma: np.ndarray) -> Row:
+        figures = replace(self._designs[trial], gamma=gamma, between={}).figures
+        return {
+            key: figures[key] for key in ("rcs_reduction_db", "phase_error_deg") if key in figures
+        }
+
+    def _curves(self, trial: int) -> dict[str, Spectrum]:
+        design = self._designs[trial]
+        panel = Spectrum(self._freq_hz[::BOARD_STEP], design.specular, True)
+        return ({"solver, chessboard": panel} if len(design.gamma) > 1 else {}) | super()._curves(
+            trial
+        )
+
+    def reported(self) -> list[int]:
+        return [each.trial for each in self._reported]
+
+    def summary(self, store: Store) -> Row:
+        model = ", by local periodicity" * (self._study.cell_count > 1)
+        if self._reported[0].design.is_checked:
+            model += "; full_wave_reduction_db from the endless chessboard"
+        effort = self.effort(store, len(self.rows) + sum(bool(d.failure) for d in self._designs))
+        # Before format 6, a design that was found twice counted twice, but not in these rounds.
+        repeats = [
+            d for d in self._results if d.keeps_number and d.origin in ("full wave 1", ASSESS)
+        ]
+        solved, repeated = (sum(not d.failure for d in each) for each in (self._designs, repeats))
+        effort["evaluations"]["verified"] = solved - repeated
+        chosen, reason = self._to_build
+        return {
+            "band_ghz": list(self._study.band_ghz),
+            "figures_from": f"the solver at standard accuracy{model}",
+            "ranked_by": self._figure._asdict(),
+            "recommended": {"trial": chosen.trial, "rank": chosen.rank, "reason": reason},
+            **effort,
+        }
+
+    def page(self, summary: Row) -> str:
+        study, (chosen, _) = self._study, self._to_build
+        best = chosen.design
+        is_pair_study = isinstance(study, PairStudy)
+        return report_page(
+            __package__,
+            "page.html",
+            settings=study,
+            summary=summary,
+            points=BAND_POINTS,
+            reported=self._reported,
+            chosen=chosen,
+            ranked_count=sum(bool(each.rank) for each in self._ranked),
+            pass_db=self._yields.pass_db,
+            rows=self.rows,
+            is_pair_study=is_pair_study,
+            overview=front_figure(self._ranked, self._reported, study, self._figure.label)
+            if is_pair_study
+            else rounds_figure(self._ranked, self._reported, self._figure.label),
+            panel=panel_figure(
+                self._layout(best).panel,
+                best.gamma[[0, -1], ::BOARD_STEP],
+                self._freq_hz[::BOARD_STEP],
+                best.full_wave if best.is_checked else None,
+            ),
+            picture=self.picture,
+            predicted_db=_predicted_db,
+            bandwidths=lambda design: in_words(bandwidths_of(design, study)),
+            beside=self.beside_the_solver(),
+        )
+
+    def _layout(self, design: VerifiedDesign) -> Layout:
+        panel = self._study.panel.chessboard(design.stack.period_mm)
+        return Layout.of(list(whole_cell(design.codes)), panel)
+
+    def _columns_of_panel(self, design: VerifiedDesign) -> dict[str, np.ndarray]:
+        return rcs_columns(
+            self._layout(design).panel,
+            design.gamma[[0, -1], ::BOARD_STEP],
+            self._freq_hz[::BOARD_STEP],
+            design.full_wave if design.is_checked else None,
+        )
+
+    def write_design(self, path: Path, trial: int) -> None:
+        design, study = self._designs[trial], self._study
+        layout, is_pair = self._layout(design), len(design.codes) > 1
+        for k, (cell, gamma) in enumerate(zip(layout.cells, design.gamma, strict=True)):
+            write_cell(path / f"cell{str(k) * is_pair}", cell, design.stack, self._freq_hz, gamma)
+        self.write_opinion(path, trial)
+        if is_pair:
+            write_text(path / "pair.csv", self.table(trial))
+        write_text(path / "stack.yaml", design.stack.to_yaml())
+        write_text(path / "panel.csv", columns_csv(self._panel_columns(design)))
+        if angles := design.assessment.get("angles"):
+            columns = {"f_ghz": np.linspace(*study.band_ghz, len(angles["te"][0]))}
+            for name in ("te", "tm"):
+                curves = zip(angles["theta_deg"], angles[name], strict=True)
+                columns |= {f"{name}_{theta:g}_deg_db": curve for theta, curve in curves}
+            write_text(path / "angles.csv", columns_csv(columns))
+        write_fabrication(path, layout, design.stack, study.min_feature_mm, self._stocks)
+
+    def picture(self, trial: int) -> Figure:
+        return design_figure(self._designs[trial], self._study, self._stocks)
+
+    def table(self, trial: int) -> str:
+        """The surface and its cells against frequency.
+
+        `reduction_db` is by the design's best model, as in its panel's table. A chessboard is
+        solved at every `BOARD_STEP`, and its coupling is interpolated in between.
+        """
+        design = self._designs[trial]
+        gamma, local = torch.tensor(design.gamma), design.gamma.mean(axis=0)
+        columns = {"f_ghz": self._freq_hz / 1e9, "reduction_db": in_db(local + design.coupling)}
+        if len(gamma) > 1:
+            columns["absorption_db"] = chessboard.absorption_db(gamma).numpy()
+            columns["phase_difference_deg"] = 180 + chessboard.phase_offset_deg(gamma).numpy()
+        columns |= {f"abs_gamma{k}": abs(each) for k, each in enumerate(design.gamma)}
+        if len(gamma) > 1:
+            columns["local_reduction_db"] = in_db(local)
+        return columns_csv(columns)
+
+
+def _predicted_db(design: VerifiedDesign) -> str:
+    assert design.predicted is not None
+    worst = in_db(design.predicted.mean(axis=0)).min()
+    return "none" if np.isnan(worst) else f"{worst:.2f}"
+
+
+outcome = DesignOutcome

@@ -1,0 +1,76 @@
+"""The keys of a pair study and of a stack study. Importing this loads no solver."""
+
+import warnings
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import model_validator
+
+from meta_opt.errors import InputWarning
+from meta_opt.geometry.catalogue import CATALOGUE, EARLIER_CATALOGUE
+from meta_opt.optimisers.settings import PairSearch, PlainSearch, SearchSettings
+from meta_opt.problems.cell_settings import CellSettings
+from meta_opt.problems.design_settings import DesignSettings, Goal
+from meta_opt.problems.spaces.stack_settings import StackSettings
+from meta_opt.settings import AnyCase
+from meta_opt.study.cells.settings import CellStudy, LatentStudy
+from meta_opt.study.settings import PREDICTED, VERIFIED, Study
+
+
+class PairSettings(DesignSettings, CellSettings):
+    def films_for(self, goal: Goal) -> tuple[float, ...]:
+        return tuple(film for film in self.films if goal.admits(self.stack.with_film(film)))
+
+    @model_validator(mode="after")
+    def _has_a_goal(self) -> Self:
+        if not any(map(self.films_for, self.polish.goals)):
+            raise self.fault("polish.goals", f"none is for one of the films {list(self.films)}")
+        return self
+
+
+def _design_rounds_kept(study: Any, outgrown: Any) -> int:
+    """Candidates and polishes, and if those are as many as before, all but the assessment."""
+    kept = 1 + outgrown.polish.rounds
+    if study.polish == outgrown.polish:
+        kept += bool(study.polish.rounds) + outgrown.full_wave.rounds * (study.cell_count > 1)
+    return kept
+
+
+class PairStudy(PairSettings, LatentStudy):
+    budgets = (*LatentStudy.budgets, "polish.rounds", "full_wave.rounds")
+
+    problem: Annotated[Literal["pair"], AnyCase] = "pair"
+    search: PairSearch = SearchSettings()
+
+    def rounds_kept(self, outgrown: Any) -> int:
+        return super().rounds_kept(outgrown) * _design_rounds_kept(self, outgrown)
+
+
+class StackStudy(StackSettings, CellStudy):
+    budgets = ("search.evaluations", "polish.rounds", "full_wave.rounds")
+
+    problem: Annotated[Literal["stack"], AnyCase] = "stack"
+    search: PlainSearch = PlainSearch()
+
+    @property
+    def trial_kinds(self) -> tuple[str, ...]:
+        return (*(f"{PREDICTED}-films-{count}" for count in sorted(set(self.films))), VERIFIED)
+
+    def rounds_kept(self, outgrown: Any) -> int:
+        return (self.search == outgrown.search) * _design_rounds_kept(self, outgrown)
+
+    def as_begun(self, stored: Study, folder: Path) -> Study:
+        materials = getattr(stored, "materials", {})
+        earlier = {
+            name: stock
+            for name, stock in EARLIER_CATALOGUE.items()
+            if materials.get(name) == stock and self.materials.get(name) == CATALOGUE[name]
+        }
+        if earlier:
+            warnings.warn(
+                f"{folder} goes on with the figures that it began with for {', '.join(earlier)}; "
+                "for the makers' design values, use another --out",
+                InputWarning,
+                stacklevel=2,
+            )
+        return self.model_copy(update={"materials": self.materials | earlier})

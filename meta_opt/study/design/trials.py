@@ -1,0 +1,98 @@
+"""The Optuna trials of a study of pairs or stacks: one for each design, by the ranking figure."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from optuna.distributions import CategoricalDistribution, FloatDistribution
+
+from meta_opt.geometry.stack import Stack
+from meta_opt.problems import chessboard
+from meta_opt.problems.objectives.aims import PAIR_CELLS
+from meta_opt.problems.refinement import front
+from meta_opt.problems.refinement.rounds import round_names
+from meta_opt.problems.refinement.verified import NumberedDesigns, unpack_designs
+from meta_opt.problems.spaces.cells import latent_space
+from meta_opt.study.design.settings import PairStudy, StackStudy
+from meta_opt.study.design.stacks import StackSearch
+from meta_opt.study.job_trials import JobTrials
+from meta_opt.study.storage.publishing import Trial
+from meta_opt.study.storage.store import Arrays
+from meta_opt.study.trials import Searched
+
+_LOCAL_ONLY = "known by local periodicity alone, where the study ranks by the full-wave chessboard"
+
+
+class DesignTrials(JobTrials):
+    """A design that lacks the ranking figure is pruned, so that it is never a best trial."""
+
+    def __init__(self, study: PairStudy | StackStudy, inputs: Arrays) -> None:
+        super().__init__(study, inputs)
+        self._numbered, self._is_full_wave = NumberedDesigns(), False
+        self._goals = [f"{k + 1}: {goal}" for k, goal in enumerate(study.polish.goals)]
+        self._made_in: list[tuple[str, int]] = []
+        if isinstance(study, PairStudy):
+            self.distributions["sheet_ohms"] = CategoricalDistribution(study.films)
+        else:
+            self.distributions["films"] = CategoricalDistribution(sorted(set(study.films)))
+            self.distributions["thickness_mm"] = FloatDistribution(0, study.max_thickness_mm)
+            for k in range(max(study.films)):
+                self.distributions[f"film{k + 1}_ohms"] = CategoricalDistribution(study.films_ohms)
+        self.distributions["round"] = CategoricalDistribution(round_names(study))
+        self.distributions["goal"] = CategoricalDistribution(self._goals)
+        self._name_objectives()
+
+    def _name_objectives(self) -> None:
+        reduction, *others = chessboard.OBJECTIVES[: self.study.cell_count]
+        name = front.ranking_figure(self.study, self._is_full_wave).key
+        self.objectives = [reduction._replace(name=name), *others]
+
+    def add(self, batch: Arrays) -> Sequence[Trial]:
+        changed = set[int]()
+        for design in unpack_designs(batch, getattr(self.study, "stack", None)):
+            changed.update(self._numbered.add(design))
+            if len(self._made_in) < len(self._numbered.designs):
+                self._made_in.append((design.origin, design.goal))
+            if design.is_checked and not self._is_full_wave:
+                self._is_full_wave = True
+                self._name_objectives()
+                changed.update(range(len(self._made_in)))
+        for number in sorted(changed):
+            self.trials[number : number + 1] = [self._trial(number)]
+        return [self.trials[number] for number in sorted(changed)]
+
+    def _trial(self, number: int) -> Trial:
+        design, (origin, goal) = self._numbered.designs[number], self._made_in[number]
+        params = {**self._params(design.stack), "round": origin, "goal": self._goals[goal]}
+        if design.failure:
+            return self.numbered(number, Trial(None, params, {}), design.failure)
+        if (standing := self._numbered.number_of(design)) != number:
+            return self.repeat(number, params, standing)
+        figures = {**design.figures, **({"caveat": design.caveat} if design.caveat else {})}
+        if self._is_full_wave and not design.is_checked:
+            pruned = Trial(None, params, {**figures, "pruned": _LOCAL_ONLY}, is_pruned=True)
+            return self.numbered(number, pruned)
+        return self.numbered(number, Trial(front.values_of(design, self.study), params, figures))
+
+    def _params(self, stack: Stack) -> dict[str, Any]:
+        if isinstance(self.study, PairStudy):
+            return {"sheet_ohms": stack.sheet_ohms}
+        return {
+            "films": len(stack.films_ohms),
+            "thickness_mm": min(stack.thickness_mm, self.study.max_thickness_mm),  # sums round up
+            **{f"film{k + 1}_ohms": ohms for k, ohms in enumerate(stack.films_ohms)},
+        }
+
+
+job_trials = DesignTrials
+
+
+def searched(
+    study: PairStudy | StackStudy, number: int, inputs: Arrays, width: int
+) -> tuple[Searched, int]:
+    """The study's search `number`, of `width` variables, and the size of its generations."""
+    if isinstance(study, StackStudy):
+        stacks = StackSearch(study, sorted(set(study.films))[number])
+        return Searched(stacks.space, stacks.objectives, stacks.source), study.search.population
+    space = latent_space(PAIR_CELLS, width // 2, {"sheet_ohms": study.films})
+    source = "evaluator" if study.is_simulated else "surrogate"
+    return Searched(space, chessboard.OBJECTIVES, source), study.search.population

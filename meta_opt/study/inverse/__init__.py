@@ -1,0 +1,1 @@
+"""Inverse design: one cell for each target."""

@@ -1,0 +1,43 @@
+"""The table of moments or of shapes that ends a run."""
+
+from pathlib import Path
+
+from meta_opt.report.terminal import Summary, print_table
+
+
+def show(summary: Summary) -> None:
+    (_spread if "agreement" in summary else _extremes)(summary)
+
+
+def _spread(summary: Summary) -> None:
+    print(
+        "\n{predicted:,} predicted shapes, beside {verified:,} others by the solver\n".format(
+            **summary["evaluations"]
+        )
+    )
+    rows = [
+        [name, *map(format, each.values(), (".2f", ".3f", ".2f"))]
+        for name, each in summary["agreement"].items()
+    ]
+    print_table(
+        ["difference in the", "RMS standard errors", "chance of that", "on the same shapes"], rows
+    )
+    print(
+        "\nThe widest deviation, at phi {phi_deg:g}, theta {theta_deg:g}, {polarisation}: "
+        "{deviation_db:.2f} dB predicted, {solver_deviation_db:.2f} dB in the solver's "
+        "sample".format(**summary["widest"])
+    )
+
+
+def _extremes(summary: Summary) -> None:
+    print("\nSolver-verified shapes: RCS over the sector\n")
+    rows = [
+        [name, Path(each["path"]).name]
+        + [f"{each[key]:.2f}" for key in ("sector_dbsm", "predicted_sector_dbsm")]
+        for name, each in zip(("highest", "lowest", "flat"), summary["designs"], strict=True)
+    ]
+    print_table(["shape", "design", "dBsm", "predicted"], rows)
+
+
+def next_step(summary: Summary, folder: Path, program: str) -> tuple[str, str]:
+    return "Shapes", str(folder / "designs")

@@ -1,0 +1,1 @@
+"""A study's database: our own tables, and Optuna's beside them."""

@@ -1,0 +1,1 @@
+"""Tuning and ablation of a model's recipe."""
