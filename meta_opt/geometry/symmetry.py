@@ -13,8 +13,6 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 from pydantic import AfterValidator
 
-from meta_opt.errors import did_you_mean
-
 
 class Operation(NamedTuple):
     """One of the square's eight: perhaps a transpose, and then perhaps two flips."""
@@ -125,7 +123,7 @@ SYMMETRIES = {
 def _known(name: str) -> str:
     spelt = "_".join(name.lower().replace("-", " ").split())
     if spelt not in SYMMETRIES:
-        raise ValueError(f"{name[:40]!r} is no symmetry; {did_you_mean(spelt, SYMMETRIES)}")
+        raise ValueError(f"must be one of {', '.join(SYMMETRIES)}")
     return spelt
 
 

@@ -1,16 +1,20 @@
 """What every study of a whole design states: its goals, effort and checks. This loads no solver."""
 
-from typing import Annotated, Self
+import itertools
+from functools import lru_cache
+from typing import TYPE_CHECKING, Annotated, Self
 
 from pydantic import Field, model_validator
 
+from meta_opt.geometry.deviation import Deviation
 from meta_opt.geometry.generators import FeatureMm
 from meta_opt.geometry.panel import PanelSettings
 from meta_opt.geometry.stack import MAX_FILMS, SheetOhms, Stack
-from meta_opt.problems.objectives.bands import BandGhz
-from meta_opt.problems.objectives.settings import GammaFloor
-from meta_opt.settings import Count, Number, OneOrMore, Settings, Whole, within
-from meta_opt.solvers.periodic.settings import MAX_THETA_DEG
+from meta_opt.problems.objectives.settings import CriteriaSettings
+from meta_opt.settings import Count, Number, Settings, Whole, within
+
+if TYPE_CHECKING:
+    from meta_opt.problems.objectives.criteria import Criteria, Preference
 
 PhaseLimit = Annotated[Number, within(1, 180, "degrees")]
 _Percent = Annotated[Number, within(0, 50, "percent")]
@@ -18,13 +22,23 @@ _MOST_SOLVED_SUPERCELL = 12
 
 
 class Goal(Settings):
-    """A place on the front to polish toward: the most reduction within these limits."""
+    """A place on the front to polish toward: the best objectives within these limits."""
 
     phase_error_deg: PhaseLimit | None = None
     sheet_ohms: SheetOhms | None = None
     """Keep to this film, if it is searched, and report its best design even off the front."""
     films: Annotated[Count, Field(le=MAX_FILMS)] | None = None
     """Likewise for stacks of so many films."""
+    weights: (
+        Annotated[tuple[Annotated[Number, Field(ge=0, le=1000)], ...], Field(min_length=1)] | None
+    ) = None
+    """Of the study's objectives, in their order. Without them, the first alone counts."""
+
+    @property
+    def preference(self) -> "Preference":
+        from meta_opt.problems.objectives.criteria import Preference
+
+        return Preference(self.weights or (1.0,), self.phase_error_deg)
 
     def admits(self, stack: Stack) -> bool:
         is_foil = self.sheet_ohms is None or set(stack.films_ohms) == {self.sheet_ohms}
@@ -33,6 +47,9 @@ class Goal(Settings):
     def __str__(self) -> str:
         phase = "any phase" if self.phase_error_deg is None else f"within {self.phase_error_deg:g}°"
         foil = "" if self.sheet_ohms is None else f" at {self.sheet_ohms:g} Ω/sq"
+        if self.weights:
+            weights = "weights " + ", ".join(f"{each:.2g}" for each in self.weights)
+            phase = weights + f", {phase}" * bool(self.phase_error_deg)
         return phase + foil + ("" if self.films is None else f", films: {self.films}")
 
 
@@ -68,26 +85,47 @@ class Tolerances(Settings):
     most that 90% of one design's boards keep."""
     optimise: bool = False
 
+    @property
+    def corners(self) -> tuple[Deviation, ...]:
+        """Those that join the objective. Etching raises a line's resistance, and thicker and
+        denser layers both lower the band, so four are enough."""
+        return tuple(
+            Deviation(
+                sheet * self.sheet_percent,
+                100 * sheet * self.etch_mm,
+                size * self.thickness_percent,
+                size * self.eps_r_percent,
+            )
+            for sheet, size in itertools.product((0.01, -0.01), repeat=2)
+            if self.optimise
+        )
 
-class DesignSettings(Settings):
-    band_ghz: BandGhz = (6.0, 18.0)
+
+class DesignSettings(CriteriaSettings):
     min_feature_mm: FeatureMm = 0.2
-    gamma_floor: GammaFloor = 0.15
-    """The least |Γ| at which a phase counts."""
-    angles_deg: Annotated[
-        tuple[Annotated[Number, within(1, MAX_THETA_DEG, "degrees")], ...],
-        OneOrMore,
-        Field(max_length=8),
-    ] = ()
-    """The reduction to maximise is the worst of normal incidence and these, in TE and TM."""
     polish: PolishSettings = PolishSettings()
     panel: PanelSettings = PanelSettings()
     full_wave: FullWaveSettings = FullWaveSettings()
     tolerances: Tolerances = Tolerances()
 
     @property
-    def cell_count(self) -> int:
-        return 2
+    def is_open(self) -> bool:
+        """Whether its stacks transmit."""
+        return False
+
+    @property
+    def criteria(self) -> "Criteria":
+        """Its objectives and constraints as torch functions."""
+        return _criteria(type(self), self.model_dump_json())
+
+    @property
+    def goals(self) -> tuple[Goal, ...]:
+        """`polish.goals`. Without any, several objectives are polished alone and then together."""
+        count = len(self.objectives)
+        if count < 2 or self.polish.goals != PolishSettings().goals:
+            return self.polish.goals
+        alone = (tuple(float(k == j) for j in range(count)) for k in range(count))
+        return tuple(Goal(weights=each) for each in (*alone, (1 / count,) * count))
 
     @property
     def is_one_pattern(self) -> bool:
@@ -111,4 +149,20 @@ class DesignSettings(Settings):
                 "panel.supercell",
                 f"must be at most {_MOST_SOLVED_SUPERCELL}, unless full_wave.rounds is 0",
             )
+        for number, goal in enumerate(self.polish.goals):
+            if self.cell_count == 1 and goal.phase_error_deg is not None:
+                raise self.fault(f"polish.goals.{number}", "a phase limit needs two cells")
+            count = len(self.listed_objectives)
+            if goal.weights and (len(goal.weights) > count or not any(goal.weights)):
+                message = f"needs up to {count} weights, one for each objective, and not all zero"
+                raise self.fault(f"polish.goals.{number}", message)
         return self
+
+
+@lru_cache(maxsize=8)
+def _criteria(kind: type[DesignSettings], settings_json: str) -> "Criteria":
+    """Made once in each process, since it may run a user's file."""
+    from meta_opt.problems.objectives.criteria import Criteria
+
+    settings = kind.model_validate_json(settings_json)
+    return Criteria(settings, settings.is_open, settings.tolerances.corners)

@@ -28,9 +28,13 @@ class Stage(NamedTuple):
     """The time is the most that a user's simulator may take, and no estimate."""
 
 
-@cache
 def solve_seconds(stack: Stack = DEFAULT_STACK) -> float:
-    """On this machine, as it is now."""
+    """The time of one solve on this machine, as it is now."""
+    return _timed_solve(stack)
+
+
+@cache
+def _timed_solve(stack: Stack) -> float:
     from meta_opt.datasets.recipe import DatasetRecipe
     from meta_opt.datasets.samples import solve_samples
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from pydantic import AfterValidator
 
-from meta_opt.errors import InputError, did_you_mean
+from meta_opt.errors import InputError
 from meta_opt.files import is_file
 from meta_opt.settings import Seed, Settings, explained, lowered, refuse_changes
 from meta_opt.study.bundled import bundled_study
@@ -51,7 +51,7 @@ def _is_plain(name: str) -> str:
 
 def _is_a_kind(name: str) -> str:
     if name.strip().lower() not in KINDS:
-        raise ValueError(f"{name[:40]!r} is no kind of study; {did_you_mean(name, KINDS)}")
+        raise ValueError(f"must be {', '.join(map(repr, KINDS))}")
     return name.strip().lower()
 
 

@@ -102,7 +102,7 @@ def test_a_check_writes_nothing_and_more_work_takes_longer(tmp_path, monkeypatch
     from meta_opt.study.settings import Study
 
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(check, "_solve_s", lambda *_: 0.01)
+    monkeypatch.setattr("meta_opt.study.estimates._timed_solve", lambda *_: 0.01)
     usual, larger = (
         sum(s.seconds for s in check.check_study(Study.find(name, each))) for each in ([], [more])
     )

@@ -5,7 +5,6 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from meta_opt.errors import did_you_mean
 from meta_opt.geometry.symmetry import P4M, SYMMETRIES, Symmetry, SymmetryName
 from meta_opt.problems.objectives.bands import Bands, BandsGhz, as_bands, cut_at_edges
 from meta_opt.settings import (
@@ -43,8 +42,7 @@ def _is_quantity(name: str) -> str:
     if is_code(name):
         return name
     if (spelt := name.strip().lower()) not in QUANTITIES:
-        hint = did_you_mean(spelt, QUANTITIES)
-        raise ValueError(f"{name[:40]!r} is no quantity and no FILE.py:NAME; {hint}")
+        raise ValueError(f"must be FILE.py:NAME, or one of {', '.join(QUANTITIES)}")
     return spelt
 
 

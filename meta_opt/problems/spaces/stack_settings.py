@@ -87,8 +87,6 @@ class StackSettings(DesignSettings):
                 "min_feature_mm", f"must be at most an eighth of the {self.period_mm:g} mm period"
             )
         for number, goal in enumerate(self.polish.goals):
-            if self.cells == 1 and goal.phase_error_deg is not None:
-                raise self.fault(f"polish.goals.{number}", "a phase limit needs two cells")
             if goal.sheet_ohms is not None:
                 raise self.fault(f"polish.goals.{number}", "choose the foils with films_ohms")
             if goal.films not in (None, *self.films):

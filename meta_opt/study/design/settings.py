@@ -4,7 +4,7 @@ import warnings
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from meta_opt.errors import InputWarning
 from meta_opt.geometry.catalogue import CATALOGUE, EARLIER_CATALOGUE
@@ -12,12 +12,23 @@ from meta_opt.optimisers.settings import PairSearch, PlainSearch, SearchSettings
 from meta_opt.problems.cell_settings import CellSettings
 from meta_opt.problems.design_settings import DesignSettings, Goal
 from meta_opt.problems.spaces.stack_settings import StackSettings
-from meta_opt.settings import AnyCase
+from meta_opt.settings import AnyCase, Count
 from meta_opt.study.cells.settings import CellStudy, LatentStudy
 from meta_opt.study.settings import PREDICTED, VERIFIED, Study
 
 
 class PairSettings(DesignSettings, CellSettings):
+    cells: Annotated[Count, Field(le=2)] = 2
+    """Two make a chessboard. One is an absorber, a converter or a filter on its own."""
+
+    @property
+    def cell_count(self) -> int:
+        return self.cells
+
+    @property
+    def is_open(self) -> bool:
+        return self.stack.backing == "open"
+
     def films_for(self, goal: Goal) -> tuple[float, ...]:
         return tuple(film for film in self.films if goal.admits(self.stack.with_film(film)))
 
