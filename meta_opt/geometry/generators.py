@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field
 
 from meta_opt.geometry import rules
 from meta_opt.geometry.patterns import MAX_PIXELS
+from meta_opt.geometry.symmetry import P4M, Symmetry
 from meta_opt.settings import AnyCase, Number, Settings, Whole, ascending, within
 
 FeatureMm = Annotated[Number, within(0.001, 100, "mm")]
@@ -47,13 +48,19 @@ def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
     return low if low == high else float((low or 0.01) * (high / (low or 0.01)) ** rng.random())
 
 
-def field_code(rng: np.random.Generator, n: int, fill: float, sigma_pixels: float) -> np.ndarray:
-    """An ``(n, n)`` code with the given share of film. A sigma of zero gives per-pixel noise."""
+def field_code(
+    rng: np.random.Generator, n: int, fill: float, sigma_pixels: float, symmetry: Symmetry = P4M
+) -> np.ndarray:
+    """An ``(n, n)`` code of thresholded, smoothed noise, in which film has the share `fill`.
+
+    `sigma_pixels` is the width of the Gaussian filter. Zero gives per-pixel noise.
+    """
     from scipy import ndimage
 
-    noise = np.triu(rng.standard_normal((n, n)))
-    field = ndimage.gaussian_filter(noise + np.triu(noise, 1).T, sigma_pixels, mode="reflect")
-    field = field + field.T  # exactly symmetric, whatever the filter's rounding
+    noise = rng.standard_normal(n * n)[symmetry.sources(n)]
+    beyond_edges = "reflect" if symmetry.is_quarter else "wrap"
+    field = ndimage.gaussian_filter(noise, sigma_pixels, mode=beyond_edges)
+    field = symmetry.averaged(field)  # exactly symmetric, whatever the filter's rounding
     return field > np.quantile(field, 1 - fill) if fill < 1 else np.ones((n, n), bool)
 
 

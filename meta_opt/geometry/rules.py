@@ -1,8 +1,9 @@
 """The fabrication rule: a least width for lines and gaps, and no contacts at a corner alone.
 
 Widths are Euclidean, as in a board house's design-rule check: every run of pixels along x or y is
-long enough, and so is every diagonal neck between two facing corners. Functions take quarters
-``(..., n, n)``, which continue as mirror images on every side.
+long enough, and so is every diagonal neck between two facing corners. Functions take the codes
+``(..., n, n)`` of a `Symmetry`. A quarter continues as its mirror image on every side, and a whole
+cell continues periodically.
 """
 
 import itertools
@@ -12,17 +13,22 @@ from typing import Any
 
 import numpy as np
 
-
-def width_in_pixels(width_mm: float, period_mm: float, n: int) -> int:
-    """The fewest pixels of an n x n quarter that span `width_mm`; at least one."""
-    return max(1, math.ceil(width_mm / (period_mm / (2 * n)) - 1e-9))
+from meta_opt.geometry.symmetry import P4M, TRANSPOSE, Symmetry
 
 
-def _shifter(pattern: np.ndarray, reach: int) -> Callable[..., np.ndarray]:
-    """Gives the pattern's neighbours at (y, x), perhaps with a rim of so many more."""
+def width_in_pixels(width_mm: float, period_mm: float, n: int, symmetry: Symmetry = P4M) -> int:
+    """The fewest pixels of an n x n code that span `width_mm`; at least one."""
+    return max(1, math.ceil(width_mm / (period_mm / symmetry.cell_pixels(n)) - 1e-9))
+
+
+def _shifter(pattern: np.ndarray, reach: int, symmetry: Symmetry) -> Callable[..., np.ndarray]:
+    """A function that gives each pixel's neighbour at (y, x), up to `reach` pixels away.
+
+    Its argument `rim` widens the result by that many pixels on every side.
+    """
     n = pattern.shape[-1]
-    place = np.arange(-reach, n + reach) % (2 * n)
-    place = np.minimum(place, 2 * n - 1 - place)
+    place = np.arange(-reach, n + reach) % symmetry.cell_pixels(n)
+    place = np.minimum(place, 2 * n - 1 - place)  # past a quarter lies its mirror image
     padded = pattern.take(place, axis=-2).take(place, axis=-1)
 
     def at(y: int, x: int, rim: int = 0) -> np.ndarray:
@@ -32,8 +38,8 @@ def _shifter(pattern: np.ndarray, reach: int) -> Callable[..., np.ndarray]:
     return at
 
 
-def _short_runs(material: np.ndarray, width: int) -> np.ndarray:
-    at = _shifter(material, width)
+def _short_runs(material: np.ndarray, width: int, symmetry: Symmetry) -> np.ndarray:
+    at = _shifter(material, width, symmetry)
     short = np.zeros_like(material)
     for y, x in ((0, 1), (1, 0)):
         covered = np.zeros_like(material)
@@ -43,14 +49,14 @@ def _short_runs(material: np.ndarray, width: int) -> np.ndarray:
     return short
 
 
-def _facing_corners(material: np.ndarray, width: int) -> np.ndarray:
+def _facing_corners(material: np.ndarray, width: int, symmetry: Symmetry) -> np.ndarray:
     """Pixels of `material` whose corner is nearer than `width` to a corner that faces it."""
-    at = _shifter(material, 1)
+    at = _shifter(material, 1, symmetry)
     corners = {
         (y, x): material & ~at(y, 0) & ~at(0, x) for y, x in itertools.product((1, -1), repeat=2)
     }
     # A mirror image turns its corners round, so the other corner is found from the pixels.
-    at, n = _shifter(material, width + 1), material.shape[-1]
+    at, n = _shifter(material, width + 1, symmetry), material.shape[-1]
     close = np.zeros_like(material)
     for (y, x), corner in corners.items():
         facing = at(y, x, width - 1) & ~at(0, x, width - 1) & ~at(y, 0, width - 1)
@@ -61,68 +67,114 @@ def _facing_corners(material: np.ndarray, width: int) -> np.ndarray:
     return close
 
 
-def too_narrow(material: np.ndarray, width: int) -> np.ndarray:
+def too_narrow(material: np.ndarray, width: int, symmetry: Symmetry = P4M) -> np.ndarray:
     """The pixels of `material` in a line or a neck of under `width` pixels."""
-    return _short_runs(material, width) | _facing_corners(material, width)
+    return _short_runs(material, width, symmetry) | _facing_corners(material, width, symmetry)
 
 
-def violations(quarter: np.ndarray, width: int) -> np.ndarray:
-    """The pixels that break the rule for lines and gaps `width` pixels wide."""
-    return too_narrow(quarter, width) | too_narrow(~quarter, width)
+def violations(codes: np.ndarray, width: int, symmetry: Symmetry = P4M) -> np.ndarray:
+    """A mask, shaped like the boolean `codes`, of the pixels in too narrow a line or gap.
+
+    `width` is the least width in pixels. At 1, only contacts at a corner break the rule.
+    """
+    return too_narrow(codes, width, symmetry) | too_narrow(~codes, width, symmetry)
 
 
-def repair(quarter: np.ndarray, width: int) -> np.ndarray:
-    """A nearby pattern that keeps the rule, with the same symmetry. Valid ones are unchanged.
+def repair(codes: np.ndarray, width: int, symmetry: Symmetry = P4M) -> np.ndarray:
+    """Nearby codes with no `violations`, and the same symmetry. Valid ones are unchanged.
 
     Thin film is dropped and near corners are cut back. What is still wrong is then mended by
     adding film only, so the repair always ends.
     """
-    quarter = quarter & ~_facing_corners(quarter, width) if width > 1 else quarter
-    flat = quarter.reshape(-1, *quarter.shape[-2:]).copy()
-    for _ in range(2 * (width > 1)):
-        flat &= ~_short_runs(flat, width)
-    return _thicken(flat, width).reshape(quarter.shape)
+    if width > 1:
+        codes = codes & ~_facing_corners(codes, width, symmetry)
+        for _ in range(2):
+            codes = codes & ~_short_runs(codes, width, symmetry)
+    return _thicken(codes, width, symmetry)
 
 
-def _thicken(quarters: np.ndarray, width: int) -> np.ndarray:
-    flat = quarters.reshape(-1, *quarters.shape[-2:]).copy()
+def _thicken(codes: np.ndarray, width: int, symmetry: Symmetry) -> np.ndarray:
+    flat = codes.reshape(-1, *codes.shape[-2:]).copy()
     todo = np.arange(len(flat))
     while len(todo):
         film = flat[todo]
-        added, thin = too_narrow(~film, width), too_narrow(film, width)
+        added, thin = too_narrow(~film, width, symmetry), too_narrow(film, width, symmetry)
         # Filling a gap often cures the thin film beside it, so widening comes last.
-        at = _shifter(thin & ~added.any(axis=(1, 2), keepdims=True), 1)
+        at = _shifter(thin & ~added.any(axis=(1, 2), keepdims=True), 1, symmetry)
         added |= (at(0, 1) | at(0, -1) | at(1, 0) | at(-1, 0)) & ~film
         flat[todo] = film | added
         todo = todo[added.any(axis=(1, 2))]
-    return flat.reshape(quarters.shape)
+    return flat.reshape(codes.shape)
 
 
-def seam_contacts(first: Any, second: Any) -> Any:
-    """How many pixels touch at a corner alone where two p4m cells meet in a chessboard.
+def seam_contacts(first: Any, second: Any, symmetry: Symmetry = P4M) -> Any:
+    """How many pixels touch at a corner alone where two cells meet in a chessboard.
 
-    Maps quarters ``(..., n, n)`` in [0, 1], NumPy or torch, to ``(...)``.
+    Maps codes ``(..., n, n)`` in [0, 1], NumPy or torch, to ``(...)``. The count is smooth in grey
+    pixels, and is zero for binary codes only if no seam or junction has such a contact.
     """
-    a, b = first[..., 0, :] * 1.0, second[..., 0, :] * 1.0
-    only_a, only_b = a * (1 - b), b * (1 - a)
-    crossed = only_a[..., 1:] * only_b[..., :-1] + only_b[..., 1:] * only_a[..., :-1]
-    return (crossed**2).sum(-1) + (only_a[..., 0] + only_b[..., 0]) ** 2
+    if symmetry.is_quarter:  # opposite edges are alike
+        count = _contacts(first[..., 0, :], second[..., 0, :])
+        if TRANSPOSE not in symmetry.operations:
+            count = count + _contacts(first[..., 0], second[..., 0])
+        a, b = first[..., 0, 0] * 1.0, second[..., 0, 0] * 1.0
+        return count + (a * (1 - b) + b * (1 - a)) ** 2
+    wrapped = [*range(first.shape[-1]), 0]  # a seam runs on into the supercell's next cell
+    return sum(
+        _contacts(a[..., -1, wrapped], b[..., 0, wrapped])
+        + _contacts(a[..., wrapped, -1], b[..., wrapped, 0])
+        + _contact(a[..., -1, -1], b[..., -1, 0], b[..., 0, -1], a[..., 0, 0])
+        for a, b in ((first, second), (second, first))
+    )
 
 
-def repair_together(quarters: np.ndarray, width: int = 1) -> np.ndarray:
-    """`repair` for a design's one or two p4m cells ``(cells, ..., n, n)``, as a whole panel.
+def _contact(top_left: Any, top_right: Any, bottom_left: Any, bottom_right: Any) -> Any:
+    """1 where four pixels form a chequer, and 0 for any other binary pixels."""
+    a, b, c, d = (pixel * 1.0 for pixel in (top_left, top_right, bottom_left, bottom_right))
+    return ((b * (1 - d)) * (c * (1 - a)) + (d * (1 - b)) * (a * (1 - c))) ** 2
 
-    They must also keep the rule where they meet, and at the panel's rim.
+
+def _contacts(above: Any, below: Any) -> Any:
+    """The chequers between two adjacent rows of pixels."""
+    return _contact(above[..., :-1], above[..., 1:], below[..., :-1], below[..., 1:]).sum(-1)
+
+
+def repair_together(codes: np.ndarray, width: int = 1, symmetry: Symmetry = P4M) -> np.ndarray:
+    """`repair` for a design's one or two cells ``(cells, ..., n, n)``, as a whole chessboard.
+
+    They then also keep the rule where they meet, and at the panel's rim.
     """
-    n, mended = quarters.shape[-1], repair(quarters, width)
-    outside = [(0, 0)] * (quarters.ndim - 2) + [(2 * width, 0)] * 2
+    in_a_panel = _thicken_quarters_in_panel if symmetry.is_quarter else _thicken_cells_in_panel
+    mended = repair(codes, width, symmetry)
     while True:
-        quarters, a, b = mended, mended[0], mended[-1]
-        met = np.block([[a[..., ::-1, ::-1], b[..., ::-1, :]], [b[..., ::-1], a]])
-        met = _thicken(met, width)
-        mended = np.stack([met[..., n:, n:], met[..., n:, n - 1 :: -1]])[: len(quarters)]
-        if width > 1:  # the rim cuts a line on the cell's edge in half
-            mended = _thicken(np.pad(mended, outside), width)[..., -n:, -n:]
-        mended = _thicken(mended, width)
-        if np.array_equal(mended, quarters):
+        codes, mended = mended, _thicken(in_a_panel(mended, width, symmetry), width, symmetry)
+        if np.array_equal(mended, codes):
             return mended
+
+
+def _thicken_quarters_in_panel(codes: np.ndarray, width: int, symmetry: Symmetry) -> np.ndarray:
+    n, a, b = codes.shape[-1], codes[0], codes[-1]
+    met = np.block([[a[..., ::-1, ::-1], b[..., ::-1, :]], [b[..., ::-1], a]])
+    met = _thicken(met, width, symmetry)
+    mended = np.stack([met[..., n:, n:], met[..., n:, n - 1 :: -1]])[: len(codes)]
+    if width > 1:  # the rim cuts a line on the cell's edge in half
+        mended = _thicken_at_rim(mended, width, symmetry)
+    return mended
+
+
+def _thicken_cells_in_panel(cells: np.ndarray, width: int, symmetry: Symmetry) -> np.ndarray:
+    # This board and its opposite hold every seam, junction and rim of a chessboard.
+    board = np.array([[0, 0, 1], [0, 0, 1], [1, 1, 0]])
+    boards = (np.stack([board, 1 - board]) % len(cells))[: len(cells)]
+    panels = np.array([np.block([list(row) for row in cells[each]]) for each in boards])
+    panels = _thicken_at_rim(panels, width, symmetry)
+    n, mended = cells.shape[-1], cells.copy()
+    for (k, row, column), cell in np.ndenumerate(boards):
+        mended[cell] |= panels[k, ..., row * n : (row + 1) * n, column * n : (column + 1) * n]
+    return symmetry.completed(mended)
+
+
+def _thicken_at_rim(patterns: np.ndarray, width: int, symmetry: Symmetry) -> np.ndarray:
+    """`_thicken` with bare board above and to the left. Whole cells wrap round to it as well."""
+    n, outside = patterns.shape[-1], [(0, 0)] * (patterns.ndim - 2) + [(2 * width, 0)] * 2
+    return _thicken(np.pad(patterns, outside), width, symmetry)[..., -n:, -n:]

@@ -23,12 +23,16 @@ class Operation(NamedTuple):
 
     def __call__(self, pattern: Any) -> Any:
         pattern = pattern.swapaxes(-1, -2) if self.transposes else pattern
-        backward = list(range(pattern.shape[-1]))[::-1]
-        pattern = pattern[..., backward, :] if self.flips_rows else pattern
-        return pattern[..., backward] if self.flips_columns else pattern
+        axes = (-2,) * self.flips_rows + (-1,) * self.flips_columns
+        if not axes:
+            return pattern
+        return np.flip(pattern, axes) if isinstance(pattern, np.ndarray) else pattern.flip(axes)
 
     def then(self, other: "Operation") -> "Operation":
-        rows, columns = self[:0:-1] if other.transposes else self[1:]
+        """This operation, followed by `other`."""
+        rows, columns = self.flips_rows, self.flips_columns
+        if other.transposes:
+            rows, columns = columns, rows
         return Operation(
             self.transposes ^ other.transposes,
             rows ^ other.flips_rows,
@@ -41,6 +45,13 @@ LEFT_RIGHT, TOP_BOTTOM = Operation(flips_columns=True), Operation(flips_rows=Tru
 HALF_TURN, QUARTER_TURN = Operation(False, True, True), Operation(True, True, False)
 
 
+def _group(generators: tuple[Operation, ...]) -> tuple[Operation, ...]:
+    group = {IDENTITY}
+    while new := {a.then(b) for a in group for b in generators} - group:
+        group |= new
+    return tuple(sorted(group))
+
+
 @dataclass(frozen=True)
 class Symmetry:
     """A group of operations that leave a whole cell unchanged."""
@@ -51,12 +62,25 @@ class Symmetry:
     @cached_property
     def operations(self) -> tuple[Operation, ...]:
         """The whole group, the identity first."""
-        group = {IDENTITY}
-        while new := {a.then(b) for a in group for b in self.generators} - group:
-            group |= new
-        return tuple(sorted(group))
+        return _group(self.generators)
 
-    @property
+    @cached_property
+    def code_operations(self) -> tuple[Operation, ...]:
+        """The operations that leave a code unchanged, the identity first."""
+        if self.is_quarter:
+            return tuple(each for each in self.operations if each in (IDENTITY, TRANSPOSE))
+        return self.operations
+
+    @cached_property
+    def _doublings(self) -> tuple[Operation, ...]:
+        """Operations that build up `code_operations`, each doubling the group so far."""
+        chosen: tuple[Operation, ...] = ()
+        for each in sorted(self.code_operations, key=lambda each: each != HALF_TURN):
+            if each not in _group(chosen):
+                chosen += (each,)
+        return chosen
+
+    @cached_property
     def is_quarter(self) -> bool:
         """Whether it has both axis mirrors, so that a code is a quarter of its cell."""
         return LEFT_RIGHT in self.operations and TOP_BOTTOM in self.operations
@@ -82,19 +106,23 @@ class Symmetry:
         """The pixels along a code's side."""
         return cell_pixels // 2 if self.is_quarter else cell_pixels
 
+    def cell_pixels(self, code_pixels: int) -> int:
+        """The pixels along a whole cell's side."""
+        return code_pixels * 2 if self.is_quarter else code_pixels
+
     def holds_for(self, cell: np.ndarray) -> bool:
         """Whether all these whole cells have the symmetry."""
         return all(np.array_equal(each(cell), cell) for each in self.generators)
 
     def images(self, code: Any) -> list[Any]:
         """`code` under each operation that must leave a code unchanged, itself first."""
-        acting = (each for each in self.operations if not (self.is_quarter and any(each[1:])))
-        return [each(code) for each in acting]
+        return [each(code) for each in self.code_operations]
 
     def averaged(self, code: Any) -> Any:
-        """The nearest symmetric array of real numbers."""
-        first, *others = images = self.images(code)
-        return sum(others, first) / len(images)
+        """The nearest symmetric array of real numbers. Tied pixels are equal to the last bit."""
+        for each in self._doublings:
+            code = (code + each(code)) / 2
+        return code
 
     def completed(self, code: np.ndarray) -> np.ndarray:
         """A boolean code with the images of its true pixels set too."""
@@ -102,8 +130,11 @@ class Symmetry:
 
     def free_pixels(self, side: int) -> np.ndarray:
         """A mask ``(side, side)`` with one pixel of each set that the symmetry ties together."""
-        numbers = np.arange(side * side).reshape(side, side)
-        return numbers == np.min(self.images(numbers), axis=0)
+        return self.sources(side) == np.arange(side * side).reshape(side, side)
+
+    def sources(self, side: int) -> np.ndarray:
+        """For each pixel of a code, the flat index of the free pixel that it is tied to."""
+        return np.min(self.images(np.arange(side * side).reshape(side, side)), axis=0)
 
 
 P4M = Symmetry("p4m", (LEFT_RIGHT, TRANSPOSE))
