@@ -10,6 +10,7 @@ from meta_opt.problems.base import Space
 
 FAILED = 1e30
 """The cost that stands for NaN, since a comparison with NaN can make it the best."""
+_INFEASIBLE = 1e15  # worse than any feasible cost, and better than a failure
 
 Draw = Callable[[int, np.random.Generator], np.ndarray]
 
@@ -25,6 +26,7 @@ class OptimiserConfig(NamedTuple):
     """Gives points to start from. Without it, each algorithm starts in its own way."""
     starts: np.ndarray | None = None
     """The first population, in place of a sample."""
+    constraints: int = 0
 
     def rng(self, stream: int) -> np.random.Generator:
         return np.random.default_rng([self.seed, stream])
@@ -49,6 +51,10 @@ class Optimiser(ABC):
     """
 
     uses_slopes: bool = False
+    takes_constraints: bool = False
+    """If so, `tell` gets a further column for each constraint: its excess, at most 0 where it
+    holds. If not, an infeasible point costs more than any feasible one, and more the further out.
+    """
 
     @abstractmethod
     def ask(self) -> np.ndarray:
@@ -62,5 +68,13 @@ class Optimiser(ABC):
         """Draw from another seed from now on. Only Optuna's `reseed_rng` asks for this."""
 
 
+def penalised(costs: np.ndarray, excess: np.ndarray) -> np.ndarray:
+    """`costs`, with those of infeasible points replaced by one that grows with their `excess`."""
+    total = excess.clip(min=0).sum(axis=-1, keepdims=True)
+    # The logarithm keeps even a huge excess below the cost of a failure.
+    return np.where(total > 0, _INFEASIBLE * (1 + np.log1p(total)), costs)
+
+
 def screened(costs: np.ndarray) -> np.ndarray:
+    """`costs`, with `FAILED` in every column of a row that is not finite."""
     return np.where(np.isfinite(costs).all(axis=1, keepdims=True), costs, FAILED)

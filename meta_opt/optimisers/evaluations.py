@@ -14,7 +14,7 @@ class Evaluations(NamedTuple):
 
     x: np.ndarray
     values: np.ndarray
-    """NaN for a failure."""
+    """The objectives, and then each constraint's excess. NaN for a failure."""
     slopes: np.ndarray
     """Of the objective, with no columns if they were not asked for."""
     failure: np.ndarray
@@ -44,7 +44,7 @@ def evaluate_safely(
     problem: SearchProblem, x: np.ndarray, with_slopes: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Values, slopes and failures. A batch that raises is evaluated again, point by point."""
-    count, width = len(x), len(problem.objectives)
+    count, width = len(x), len(problem.objectives) + len(problem.constraints)
     try:
         given = x.copy()  # a problem may write into it
         values, slopes = problem.gradient(given) if with_slopes else (problem.evaluate(given), ())
@@ -64,7 +64,12 @@ def evaluate_safely(
         )
     failure = np.full(count, "")
     if not np.isfinite(values).all():
-        kinds = [np.isnan(values).any(axis=1), np.isinf(values).any(axis=1)]
-        failure = np.select(kinds, ["the objective is NaN", "the objective is infinite"], "")
+        objectives, excess = np.split(values, [len(problem.objectives)], axis=1)
+        reasons = {
+            "the objective is NaN": np.isnan(objectives),
+            "the objective is infinite": np.isinf(objectives),
+            "a constraint is not finite": ~np.isfinite(excess),
+        }
+        failure = np.select([each.any(axis=1) for each in reasons.values()], list(reasons), "")
         values[failure != ""] = np.nan
     return values, slopes if with_slopes else np.zeros((count, 0)), failure

@@ -14,6 +14,9 @@ from pymoo.core.termination import NoTermination
 
 from meta_opt.optimisers.base import Optimiser, OptimiserConfig, screened
 
+_IGNORE_CONSTRAINTS = {"CMAES", "MOEAD", "DNSGA2", "KGB"}
+"""By class. CMA-ES takes all infeasible points for equally bad, and the others refuse them."""
+
 
 class FromPymoo(Optimiser):
     """It asks what ``minimize(problem, algorithm, seed=config.seed)`` would evaluate.
@@ -25,8 +28,13 @@ class FromPymoo(Optimiser):
         self, config: OptimiserConfig, algorithm: Algorithm, is_binary: bool = False
     ) -> None:
         space = config.space
-        self._brief, self._template, self._is_binary = config, algorithm, is_binary
-        self._box = Problem(len(space.names), config.objectives, xl=space.lower, xu=space.upper)
+        self._config, self._template, self._is_binary = config, algorithm, is_binary
+        classes = (each.__name__ for each in type(algorithm).__mro__)
+        self.takes_constraints = _IGNORE_CONSTRAINTS.isdisjoint(classes)
+        constraints = config.constraints if self.takes_constraints else 0
+        self._box = Problem(
+            len(space.names), config.objectives, constraints, xl=space.lower, xu=space.upper
+        )
         self._restarts = itertools.count(1)
         self._begin(config)
 
@@ -41,7 +49,7 @@ class FromPymoo(Optimiser):
             algorithm.options["seed"] = 2**32 - 1  # CMA-ES takes 0 to mean the time
 
     def reseed(self, seed: int) -> None:
-        self._brief = self._brief._replace(seed=seed)
+        self._config = self._config._replace(seed=seed)
         self._legacy_state = np.random.RandomState(seed).get_state()
         # In place, since the algorithm has handed its generator on to its parts.
         self._algorithm.random_state.bit_generator.state = np.random.PCG64(seed).state
@@ -66,14 +74,17 @@ class FromPymoo(Optimiser):
         with self._own_global_generator():
             self._asked: Any = None if is_over else self._algorithm.ask()
         if self._asked is None:
-            seed = int(self._brief.rng(next(self._restarts)).integers(2**32))
-            self._begin(self._brief._replace(seed=seed, starts=None))
+            seed = int(self._config.rng(next(self._restarts)).integers(2**32))
+            self._begin(self._config._replace(seed=seed, starts=None))
             return self.ask()
         return np.atleast_2d(self._asked.get("X"))  # a local search asks for a lone individual
 
     def tell(self, costs: np.ndarray, slopes: np.ndarray | None = None) -> None:
         algorithm = self._algorithm
-        self._asked.set("F", screened(costs)[0 if isinstance(self._asked, Individual) else ...])
+        told = screened(costs)[0 if isinstance(self._asked, Individual) else ...]
+        self._asked.set("F", told[..., : self._box.n_obj])
+        if self._box.has_constraints():
+            self._asked.set("G", told[..., self._box.n_obj :])
         if hasattr(getattr(algorithm, "es", None), "gi_frame"):
             algorithm.es = _Watched(algorithm.es)
         with self._own_global_generator():

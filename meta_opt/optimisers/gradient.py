@@ -44,16 +44,27 @@ class _Descents:
         self.age[rows] = self._mean[rows] = self._square[rows] = 0
 
 
+def _rise(costs: np.ndarray, probed: np.ndarray) -> np.ndarray:
+    """From each start to its probes: the rise of its broken constraints, or else of its cost.
+
+    `costs` is ``(starts, 1 + constraints)``, and `probed` is ``(starts, probes, 1 + constraints)``.
+    """
+    is_followed = costs > 0
+    is_followed[:, 0] = ~is_followed[:, 1:].any(axis=1)
+    return ((probed - costs[:, None]) * is_followed[:, None]).sum(axis=2)
+
+
 class Adam(Optimiser):
     """A descent begins again elsewhere when it has had its iterations, fails, or meets no slope.
 
-    Where it is told no slopes, it next asks for the points of a forward difference.
+    Where it is told no slopes, it next asks for the points of a forward difference. Where a
+    constraint is broken, it descends on the excess instead of the cost.
     """
 
-    uses_slopes = True
+    uses_slopes = takes_constraints = True
 
     def __init__(self, config: OptimiserConfig, iterations: int, step: float) -> None:
-        self._brief, self._iterations, self._rng = config, iterations, config.rng(1)
+        self._config, self._iterations, self._rng = config, iterations, config.rng(1)
         self._descents = _Descents(config, config.first(), iterations, step)
         space = config.space
         self._smooth = np.flatnonzero([name not in space.choices for name in space.names])
@@ -64,7 +75,7 @@ class Adam(Optimiser):
 
     def _probes(self) -> np.ndarray:
         """Each start's offsets ``(starts, smooth variables)``, all toward the inside of the box."""
-        space, x = self._brief.space, self._descents.x
+        space, x = self._config.space, self._descents.x
         offset = _PROBE * (space.upper - space.lower)
         return np.where(x + offset > space.upper, -offset, offset)[:, self._smooth]
 
@@ -80,8 +91,9 @@ class Adam(Optimiser):
         descents, slope = self._descents, np.zeros_like(self._descents.x)
         costs = np.where(np.isfinite(costs), costs, np.nan)
         if self._unprobed is not None:
-            probed, costs, self._unprobed = costs.reshape(len(slope), -1), self._unprobed, None
-            slope[:, self._smooth] = (probed - costs) / self._probes()
+            probed = costs.reshape(len(slope), -1, costs.shape[1])
+            costs, self._unprobed = self._unprobed, None
+            slope[:, self._smooth] = _rise(costs, probed) / self._probes()
         elif slopes is not None:
             slope[:, self._smooth] = slopes[:, self._smooth]
         elif len(self._smooth):
@@ -89,9 +101,11 @@ class Adam(Optimiser):
             return
         is_stuck = ~np.isfinite(np.c_[costs, slope]).all(axis=1) | ~slope.any(axis=1)
         slope[is_stuck] = 0
+        if self._config.constraints:  # the cost and the excess have unrelated units
+            slope[~is_stuck] /= np.linalg.norm(slope[~is_stuck], axis=1, keepdims=True)
         descents.move(slope)
         if (over := is_stuck | (descents.age[:, 0] >= self._iterations)).any():
-            descents.restart(over, self._brief.draw(over.sum(), self._rng))
+            descents.restart(over, self._config.draw(over.sum(), self._rng))
 
 
 class WholeDescents(Optimiser):
@@ -109,12 +123,12 @@ class WholeDescents(Optimiser):
         step: float,
         threshold: float,
     ) -> None:
-        self._brief, self._gradient, self._legs = config, gradient, iter(legs)
+        self._config, self._gradient, self._legs = config, gradient, iter(legs)
         self._step, self._threshold, self._best = step, threshold, config.first()
 
     def ask(self) -> np.ndarray:
         iterations, best = next(self._legs), self._best.copy()
-        descents = _Descents(self._brief, best, iterations, self._step)
+        descents = _Descents(self._config, best, iterations, self._step)
         rows, least = np.arange(len(best)), np.full(len(best), np.inf)
         for _ in range(iterations):
             cost, slope = self._gradient(descents.x)

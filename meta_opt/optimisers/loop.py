@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from meta_opt.errors import InputError, MetaOptError
-from meta_opt.optimisers.base import Optimiser
+from meta_opt.optimisers.base import Optimiser, penalised
 from meta_opt.optimisers.evaluations import Evaluations, evaluate_safely
 from meta_opt.optimisers.settings import Budget
 from meta_opt.problems.base import Space, costs
@@ -32,6 +32,14 @@ class Loop:
 
     A batch that would pass the budget is evaluated in part. A raised budget finishes it, so the
     optimiser cannot tell that it was stopped.
+
+    Args:
+        problem: What evaluates the points.
+        optimiser: What asks for them.
+        budget: When to stop.
+        gradient_cost: The evaluations that a value with its slope is charged.
+        to_costs: Turns the problem's values, constraints included, into the optimiser's costs.
+            Without it, each objective is a cost.
     """
 
     def __init__(
@@ -69,13 +77,19 @@ class Loop:
     def _next_points(self) -> np.ndarray:
         if not len(self._waiting):
             if self._answered:
-                whole = Evaluations.joined(self._answered)
-                slopes = costs(self._problem.objectives, whole.slopes) if self.with_slopes else None
-                self._optimiser.tell(self._to_costs(whole.values), slopes)
+                self._tell(Evaluations.joined(self._answered))
             self._waiting, self._answered = np.asarray(self._optimiser.ask()), []
             self._batch += 1
             _check_points(self._waiting, self._problem.space)
         return self._waiting
+
+    def _tell(self, batch: Evaluations) -> None:
+        objectives, optimiser = self._problem.objectives, self._optimiser
+        told, excess = self._to_costs(batch.values), batch.values[:, len(objectives) :]
+        if excess.size:
+            told = np.c_[told, excess] if optimiser.takes_constraints else penalised(told, excess)
+        sign = -1 if objectives[0].maximise else 1
+        optimiser.tell(told, sign * batch.slopes if self.with_slopes else None)
 
     def _accept(self, some: Evaluations) -> None:
         self._answered.append(some)

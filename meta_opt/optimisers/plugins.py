@@ -15,7 +15,11 @@ from meta_opt.problems.searchable import SearchProblem
 
 
 class OptunaObjective:
-    """For ``study.optimize``. A trial that fails keeps its reason as the attribute ``failure``."""
+    """A problem as a function for ``study.optimize``.
+
+    Its constraints become the trial's, by name. A trial that fails keeps its reason as the
+    attribute ``failure``.
+    """
 
     def __init__(self, problem: SearchProblem) -> None:
         self._problem = problem
@@ -33,11 +37,15 @@ class OptunaObjective:
         with_slopes = wants_slopes and problem.has("gradient")
         (values,), (slopes,), (failure,) = evaluate_safely(problem, self.x(trial), with_slopes)
         trial.set_user_attr("source", problem.source)
+        objectives, excess = np.split(values, [len(problem.objectives)])
         if failure:
             trial.set_user_attr("failure", str(failure))
-        elif with_slopes:
+            return objectives.tolist()
+        for name, each in zip(problem.constraints, excess.tolist(), strict=True):
+            trial.set_constraint(name, each)
+        if with_slopes:
             trial.set_user_attr(GRADIENT, dict(zip(space.names, slopes.tolist(), strict=True)))
-        return values.tolist()
+        return objectives.tolist()
 
     def x(self, *trials: optuna.trial.BaseTrial) -> np.ndarray:
         """The trials' points, for the problem's `verify`."""
@@ -45,12 +53,19 @@ class OptunaObjective:
 
 
 class PymooProblem(Problem):
-    """For ``minimize``, so an objective to maximise is negated. A failure costs 1e30."""
+    """A problem for pymoo's ``minimize``.
+
+    An objective to maximise is negated in ``F``, and the constraints are ``G``. A failure is 1e30
+    in both.
+    """
 
     def __init__(self, problem: SearchProblem) -> None:
         space, self._problem = problem.space, problem
-        super().__init__(len(space.names), len(problem.objectives), xl=space.lower, xu=space.upper)
+        sizes = map(len, (space.names, problem.objectives, problem.constraints))
+        super().__init__(*sizes, xl=space.lower, xu=space.upper)
 
     def _evaluate(self, x: np.ndarray, out: dict[str, Any], *args: Any, **kwargs: Any) -> None:
         values = evaluate_safely(self._problem, x, False)[0]
         out["F"] = screened(costs(self._problem.objectives, values))
+        if self.has_constraints():
+            out["G"] = screened(values[:, self.n_obj :])

@@ -9,13 +9,13 @@ from meta_opt.optimisers.base import Optimiser, OptimiserConfig, screened
 
 class RandomSearch(Optimiser):
     def __init__(self, config: OptimiserConfig) -> None:
-        self._brief, self._rng, self._x = config, config.rng(1), config.first()
+        self._config, self._rng, self._x = config, config.rng(1), config.first()
 
     def ask(self) -> np.ndarray:
         return self._x
 
     def tell(self, costs: np.ndarray, slopes: np.ndarray | None = None) -> None:
-        self._x = self._brief.draw(self._brief.population, self._rng)
+        self._x = self._config.draw(self._config.population, self._rng)
 
 
 class BinarySwarm(Optimiser):
@@ -52,7 +52,7 @@ class SideBySide(Optimiser):
     """Independent optimisers in one batch. Each one's number becomes its points' last variable."""
 
     def __init__(self, optimisers: Sequence[Optimiser]) -> None:
-        self._optimisers = optimisers
+        self._optimisers, self.takes_constraints = optimisers, optimisers[0].takes_constraints
 
     def ask(self) -> np.ndarray:
         batches = [optimiser.ask() for optimiser in self._optimisers]

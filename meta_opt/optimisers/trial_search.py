@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from optuna.trial import FrozenTrial, TrialState
 
-from meta_opt.optimisers.base import Optimiser, OptimiserConfig
+from meta_opt.optimisers.base import Optimiser, OptimiserConfig, penalised
 from meta_opt.optimisers.parameter_box import Coding
 from meta_opt.optimisers.study_history import History
 from meta_opt.problems.base import best_first
@@ -15,7 +15,6 @@ from meta_opt.problems.base import best_first
 GRADIENT = "gradient"
 """The user attribute in which a trial reports its objective's slope by parameter."""
 _PATIENCE = 200  # later trials, after which one that is still running counts as failed
-_INFEASIBLE = 1e15  # worse than any feasible cost, and better than a failure
 
 
 def fixed_params(trial: FrozenTrial) -> Mapping[str, Any]:
@@ -58,7 +57,7 @@ class TrialSearch:
         `first_draw` is the sampler's own random trial 0, which serves only to show the space.
         Unless it `is_seeded`, no earlier trial can be the optimiser's, and none is looked for.
         """
-        self.coding, self._make, self._brief, self._signs = coding, make, config, signs
+        self.coding, self._make, self._config, self._signs = coding, make, config, signs
         self._history, self._since, self._read = history, since, 0
         self._first_draw, self._is_seeded = first_draw, is_seeded
         self._began, self._count_at_start = datetime.now(), history.count
@@ -95,7 +94,7 @@ class TrialSearch:
 
     def reseed(self, seed: int) -> None:
         """Draw later batches from another seed, and keep what has been learnt."""
-        self._brief, self._new_seed = self._brief._replace(seed=seed), seed
+        self._config, self._new_seed = self._config._replace(seed=seed), seed
 
     def _catch_up(self, is_replay: bool = False) -> None:
         for trial in self._history.finished[self._read :]:
@@ -140,10 +139,7 @@ class TrialSearch:
         """The trial with its cost, or nothing if it failed or was pruned."""
         if trial.state != TrialState.COMPLETE:
             return []
-        violation = sum(max(each, 0) for each in trial.constraints.values())
-        cost = self._signs * trial.values
-        if violation:
-            cost = np.full(len(cost), _INFEASIBLE * (1 + violation))
+        cost = penalised(self._signs * trial.values, np.array([*trial.constraints.values()]))
         return [_Evaluated(trial, cost)] if np.isfinite(cost).all() else []
 
     def _consider(self, trial: FrozenTrial) -> None:
@@ -160,7 +156,7 @@ class TrialSearch:
         different = {self.coding.key(each.trial.params): each for each in reversed(found)}
         found = list(reversed(different.values()))
         order = best_first(np.array([each.cost for each in found]))
-        return [found[k] for k in order[: self._brief.population]]
+        return [found[k] for k in order[: self._config.population]]
 
     def _free(self) -> dict[int, dict[str, Any]]:
         """The batch's points that no trial has taken, by row."""
@@ -169,7 +165,7 @@ class TrialSearch:
         return self._untaken
 
     def _begin(self) -> None:
-        config, known = self._brief, dict[bytes, FrozenTrial]()
+        config, known = self._config, dict[bytes, FrozenTrial]()
         self._outdated = self._ranked(self._outdated)[:1]
         if self._restart_key is not None or self._outdated:
             rng = np.random.default_rng([config.seed, self._restart_key or 0])

@@ -77,7 +77,7 @@ class Space(NamedTuple):
 
 
 class Search(NamedTuple):
-    """The points of a search, and their predicted objectives."""
+    """The points of a search, and their predicted objectives and constraints."""
 
     x: np.ndarray
     values: np.ndarray
@@ -109,8 +109,25 @@ class Problem(Protocol[Design]):
 
 
 def costs(objectives: Sequence[Objective], values: np.ndarray) -> np.ndarray:
-    """`values` with every objective turned into one to minimise."""
-    return values * [-1 if objective.maximise else 1 for objective in objectives]
+    """The objectives' columns of `values`, each turned into one to minimise."""
+    return values[..., : len(objectives)] * [-1 if each.maximise else 1 for each in objectives]
+
+
+def violation(objectives: Sequence[Objective], values: np.ndarray) -> np.ndarray:
+    """The total excess of the broken constraints in each row of `values`: 0 if it is feasible."""
+    return values[..., len(objectives) :].clip(min=0).sum(axis=-1)
+
+
+def feasible_first(objectives: Sequence[Objective], values: np.ndarray) -> np.ndarray:
+    """The order of the rows of `values` ``(batch, objectives + constraints)``, best first.
+
+    Feasible rows come first, by value or by Pareto rank. The others follow by their `violation`.
+    """
+    total = violation(objectives, values)
+    feasible, infeasible = np.flatnonzero(total == 0), np.flatnonzero(total != 0)
+    if len(feasible):
+        feasible = feasible[best_first(costs(objectives, values[feasible]))]
+    return np.r_[feasible, infeasible[total[infeasible].argsort(kind="stable")]]
 
 
 def best_first(cost: np.ndarray) -> np.ndarray:

@@ -15,6 +15,7 @@ from meta_opt.problems.specs import Approach
 from meta_opt.user_code import code_hash, is_code, load_code
 
 MAX_VARIABLES = 10_000
+_EQUALITY_TOLERANCE = 1e-4  # pymoo's own
 
 
 class _FromPymoo(SearchProblem):
@@ -23,9 +24,14 @@ class _FromPymoo(SearchProblem):
         self.space = Space.box(*problem.bounds())
         names = [f"f{k + 1}" for k in range(count)] if count > 1 else ["f"]
         self.objectives = tuple(Objective(name, False) for name in names)
+        counts = {"g": problem.n_ieq_constr, "h": problem.n_eq_constr}
+        self.constraints = tuple(f"{kind}{k + 1}" for kind in counts for k in range(counts[kind]))
 
     def evaluate(self, x: np.ndarray) -> np.ndarray:
-        return self._problem.evaluate(x, return_values_of=["F"])
+        if not self.constraints:
+            return self._problem.evaluate(x, return_values_of=["F"])
+        f, g, h = self._problem.evaluate(x, return_values_of=["F", "G", "H"])
+        return np.c_[f, g, abs(h) - _EQUALITY_TOLERANCE]
 
 
 def known_front(problem: SearchProblem) -> np.ndarray:
@@ -61,8 +67,8 @@ class FunctionInstances:
             hint = " Use pair, inverse, a pymoo problem or FILE.py:NAME." * (not self._hashes)
             raise InputError(f"{self._name}: {str(error).rstrip('.')}.{hint}") from None
         if isinstance(made, Problem):
-            if made.has_constraints() or not made.has_bounds() or hasattr(made, "vars"):
-                raise InputError("the problem needs real variables, bounds, and no constraints")
+            if not made.has_bounds() or hasattr(made, "vars"):
+                raise InputError("the problem needs real variables and bounds")
             made = _FromPymoo(made)
         if not isinstance(made, SearchProblem):
             raise InputError(f"{self._name} must give a pymoo Problem or a meta-opt SearchProblem")

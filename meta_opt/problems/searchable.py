@@ -1,4 +1,4 @@
-"""What an optimiser needs from a problem: a box, objectives, and their values."""
+"""What an optimiser needs from a problem: a box, objectives, constraints, and their values."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -11,10 +11,10 @@ from meta_opt.problems.base import Objective, Space
 
 
 class Verification(NamedTuple):
-    """The truth about some points."""
+    """What an accurate model, such as the solver, says of some points."""
 
     values: np.ndarray
-    """``(batch, objectives)``; NaN where the solver failed."""
+    """``(batch, objectives + constraints)``; NaN where the solver failed."""
     designs: Mapping[str, np.ndarray] = MappingProxyType({})
     """Whatever describes them, one row a point."""
 
@@ -24,6 +24,8 @@ class SearchProblem(ABC):
 
     space: Space
     objectives: tuple[Objective, ...]
+    constraints: tuple[str, ...] = ()
+    """Their names. A constraint's value is its excess, which is at most 0 where it holds."""
     source: str = "function"
     """What answers `evaluate`: ``surrogate``, ``solver`` or ``function``."""
     cells: int = 1
@@ -31,14 +33,18 @@ class SearchProblem(ABC):
 
     @abstractmethod
     def evaluate(self, x: np.ndarray) -> np.ndarray:
-        """The objectives ``(batch, objectives)`` of points ``(batch, dim)``."""
+        """The values ``(batch, objectives + constraints)`` of points ``(batch, dim)``."""
 
     def gradient(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """As `evaluate`, with the slopes ``(batch, dim)`` of the only objective. Optional."""
+        """As `evaluate`, with the slopes ``(batch, dim)`` of the only objective. Optional.
+
+        Where a constraint is broken, the slope is instead a direction that lowers the excess when
+        it is followed as the objective's is: downhill to minimise, and uphill to maximise.
+        """
         raise NotImplementedError
 
     def verify(self, x: np.ndarray) -> Verification:
-        """Optional, where `evaluate` is only an estimate."""
+        """The accurate values of points, where `evaluate` is only an estimate. Optional."""
         raise NotImplementedError
 
     def predicted(self, x: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from meta_opt.optimisers.base import OptimiserConfig
 from meta_opt.optimisers.evaluations import Evaluations
 from meta_opt.optimisers.loop import Loop
 from meta_opt.optimisers.settings import Budget, PlainSearch
-from meta_opt.problems.base import Search, costs
+from meta_opt.problems.base import Search, feasible_first
 from meta_opt.problems.searchable import SearchProblem
 from meta_opt.progress import Progress
 from meta_opt.study.settings import PREDICTED, Study
@@ -50,7 +50,8 @@ def finish_search(
 
 def _loop(search: PlainSearch, problem: SearchProblem, seed: list[int], spent: int) -> Loop:
     number = int(np.random.default_rng([*seed, spent]).integers(2**32))
-    optimiser = search.make(OptimiserConfig(problem.space, 1, search.population, number))
+    config = OptimiserConfig(problem.space, len(problem.objectives), search.population, number)
+    optimiser = search.make(config._replace(constraints=len(problem.constraints)))
     return Loop(problem, optimiser, Budget(evaluations=search.evaluations - spent))
 
 
@@ -71,7 +72,7 @@ def best_points(
     store: Store,
     progress: Progress,
 ) -> Search:
-    """Run or resume the study's search number `cycle`, of one objective. Its best come first."""
+    """Run or resume the study's search number `cycle`. Its best come first."""
     budget, seed = search.evaluations, [study.seed, cycle]
 
     def resumed(spent: int) -> Loop:
@@ -88,7 +89,7 @@ def best_points(
     kept: list[Evaluations] = []
     for chunk in stored_chunks(store, cycle):
         whole = Evaluations.joined([*kept, chunk.rows(chunk.failure == "")])
-        order = np.argsort(costs(problem.objectives, whole.values)[:, 0], kind="stable")
+        order = feasible_first(problem.objectives, whole.values)
         kept = [whole.rows(order[:_KEPT])]
     if not len(kept[0].x):
         raise MetaOptError(f"every evaluation of the search failed: {chunk.failure[-1]}")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from meta_opt.optimisers.evaluations import Evaluations
-from meta_opt.problems.base import Objective, Space, best_first, costs
+from meta_opt.problems.base import Objective, Space, feasible_first
 from meta_opt.problems.searchable import SearchProblem
 from meta_opt.study.kinds import part_of
 from meta_opt.study.settings import PREDICTED, Study
@@ -23,6 +23,7 @@ class Searched(NamedTuple):
     space: Space
     objectives: Sequence[Objective]
     source: str
+    constraints: Sequence[str] = ()
 
 
 def of_kind(kind: str, objectives: Sequence[Objective]) -> list[Objective]:
@@ -37,28 +38,30 @@ def predicted_trials(
 
     The chunk follows `before` evaluations, of `total`.
     """
-    trials, space = list[Trial](), problem.space
+    trials, space, count = list[Trial](), problem.space, len(problem.objectives)
     for rows in np.split(np.arange(len(chunk.x)), np.flatnonzero(np.diff(chunk.batch)) + 1):
         first, last = (
             PUBLISHED_PREDICTIONS * (before + k) // total for k in (rows[0], rows[-1] + 1)
         )
         if first == last:
             continue
-        failed, sound = rows[chunk.failure[rows] != ""], rows[chunk.failure[rows] == ""]
-        if len(sound):
-            sound = sound[best_first(costs(problem.objectives, chunk.values[sound]))]
-        for k in np.r_[failed[:1], sound][: last - first]:
+        failed, succeeded = rows[chunk.failure[rows] != ""], rows[chunk.failure[rows] == ""]
+        best = succeeded[feasible_first(problem.objectives, chunk.values[succeeded])]
+        for k in np.r_[failed[:1], best][: last - first]:
             attributes = {
                 "source": f"{problem.source} prediction",
                 "generation": int(before + k) // population,
             }
+            trial = Trial(None, space.named(chunk.x[k]), attributes, key=f"evaluation {before + k}")
             if failure := str(chunk.failure[k]):
-                attributes["failure"] = failure
-            values = None if failure else chunk.values[k].tolist()
-            key = f"evaluation {before + k}"
-            trials.append(Trial(values, space.named(chunk.x[k]), attributes, key=key))
+                trials.append(trial._replace(attributes={**attributes, "failure": failure}))
+                continue
+            values = chunk.values[k].tolist()
+            excess = dict(zip(problem.constraints, values[count:], strict=True))
+            trials.append(trial._replace(values=values[:count], constraints=excess))
+    objectives = of_kind(PREDICTED, problem.objectives)
     return Published(
-        PREDICTED, space.distributions(), trials, of_kind(PREDICTED, problem.objectives)
+        PREDICTED, space.distributions(), trials, objectives, constraints=problem.constraints
     )
 
 

@@ -9,8 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from optuna_dashboard import get_note, save_note
+from optuna_dashboard._serializer import serialize_frozen_trial
 from support import DATA
 
+from meta_opt.problems.base import Objective
 from meta_opt.study.folder import open_folder
 from meta_opt.study.results import outcome_of, report_study
 from meta_opt.study.storage.database import storage_url
@@ -119,6 +121,22 @@ def test_a_note_follows_its_trial_and_outlives_it(tmp_path):
     assert get_note(trial_of(published("b", "a"), 0)) == "Of b.\n\nLucky."
     study = published("a")
     assert len(study.trials) == 1 and get_note(study).endswith("trial 0:\n\nLucky.")
+
+
+def test_an_infeasible_trial_is_not_the_best(tmp_path):
+    folder = shutil.copytree(DATA / "format4" / "coding", tmp_path / "study")
+    rows = [(1.0, 0.5), (2.0, -1.0), (3.0, 0.0), (0.0, float("inf"))]
+    trials = [Trial([cost], {}, {}, constraints={"loss": excess}) for cost, excess in rows]
+    with open_folder(folder, None) as store:
+        objectives = [Objective("cost", False)]
+        store.publish(Published("more", {}, trials, objectives, constraints=["loss"]))
+        study = studies(folder)[store.optuna_name("more")]
+    assert [each.number for each in (study.best_trial, *study.best_trials)] == [1, 1]
+    assert study.best_trial.constraints == {"loss": -1}
+    assert study.trials[0].constraints["loss"] == 0.5
+    assert study.user_attrs["constraints"] == ["loss"]
+    in_dashboard = [serialize_frozen_trial(0, each, {})["constraints"] for each in study.trials]
+    assert in_dashboard == [[0.5], [], [], [1e30]]
 
 
 @given(st.text(max_size=5000).map(str.strip), st.text("ab \n", max_size=3000).map(str.strip))

@@ -27,7 +27,13 @@ def latent_loop(
     takes_fronts = isinstance(settings, SearchSettings) and settings.takes_fronts()
     objectives = len(problem.objectives) if takes_fronts else 1
     config = OptimiserConfig(
-        problem.space, objectives, settings.population, seed, problem.sample, starts
+        problem.space,
+        objectives,
+        settings.population,
+        seed,
+        problem.sample,
+        starts,
+        len(problem.constraints),
     )
     optimiser: Optimiser
     if isinstance(settings, GradientSettings):

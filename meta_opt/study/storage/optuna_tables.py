@@ -12,10 +12,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
+import numpy as np
 import sqlalchemy as sql
 from optuna.distributions import distribution_to_json
 
 from meta_opt.errors import MetaOptError
+from meta_opt.optimisers.base import FAILED
 from meta_opt.study.storage.optuna_notes import Notes
 from meta_opt.study.storage.publishing import Published, Trial, artifact_id
 
@@ -245,7 +247,8 @@ class OptunaWriter:
         changed, notes = dict[int, Trial](), Notes(attributes)
         for trial in trials:
             trial_id = ids[trial.key]
-            content = json.dumps([trial, [self._encoded[name] for name in trial.params]])
+            fields = [*trial[:-1], *_constraints(trial).items()]
+            content = json.dumps([fields, [self._encoded[name] for name in trial.params]])
             record = {
                 "id": trial_id,
                 "digest": hashlib.sha256(content.encode()).hexdigest()[:16],
@@ -282,7 +285,7 @@ class OptunaWriter:
         ]
         user, system = (
             [{"key": key, "value_json": json.dumps(value)} for key, value in each.items()]
-            for each in (trial.attributes, self._artifacts(trial.artifacts))
+            for each in (trial.attributes, self._artifacts(trial.artifacts) | _constraints(trial))
         )
         return params, values, curve, user, system
 
@@ -319,6 +322,8 @@ class OptunaWriter:
         self._each(table.insert().values(study_id=self._id), rows)
         names = {"study:metric_names": [each.name for each in objectives]}
         self._save("study_system_attributes", {}, names)
+        if constraints := self._published.constraints:
+            self._save("study_user_attributes", {}, {"constraints": list(constraints)})
 
     def _write_heading(self, attributes: dict[str, Any], more_text: Sequence[str]) -> None:
         """What belongs to the whole study. `more_text` joins the user's part of its note."""
@@ -335,6 +340,19 @@ class OptunaWriter:
         before = self._attributes(last["attributes"], "study_user_attributes")
         self._save("study_user_attributes", before, published.attributes)
         self._write_objectives()
+
+
+def _constraints(trial: Trial) -> dict[str, Any]:
+    """As system attributes. The dashboard reads only Optuna's older form, a list with no names.
+
+    So an infeasible trial also has its total excess in that form, which Optuna names ``0``.
+    """
+    excess = np.nan_to_num([*trial.constraints.values()], nan=FAILED).clip(-FAILED, FAILED)
+    names = (f"constraints:{name}" for name in trial.constraints)
+    total = float(excess.clip(min=0).sum())
+    return dict(zip(names, excess.tolist(), strict=True)) | (
+        {"constraints": [total]} if total else {}
+    )
 
 
 def _keyed(trials: Sequence[Trial], first: int) -> list[Trial]:

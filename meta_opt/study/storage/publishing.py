@@ -27,6 +27,8 @@ class Trial(NamedTuple):
     """What identifies it when it is published again, so that a user's note stays with it."""
     note: str = ""
     """Markdown."""
+    constraints: Mapping[str, float] = MappingProxyType({})
+    """Each one's excess by its name. The trial is infeasible if any is above 0."""
 
     @property
     def state(self) -> str:
@@ -46,6 +48,8 @@ class Published(NamedTuple):
     """Markdown. It goes above what a user wrote there."""
     artifacts: Sequence[str] = ()
     attributes: Mapping[str, Any] = MappingProxyType({})
+    constraints: Sequence[str] = ()
+    """Their names, which the Optuna study lists as an attribute, since the dashboard shows none."""
 
     def with_status(self, is_finished: bool) -> "Published":
         """The same, saying in its `status` attribute and its note whether the study has ended."""
