@@ -11,10 +11,16 @@ import torch
 
 from meta_opt.errors import ConvergenceError
 from meta_opt.geometry.stack import Stack
+from meta_opt.geometry.symmetry import Symmetry
 from meta_opt.problems import chessboard
 from meta_opt.problems.bandwidth import in_db
 from meta_opt.problems.base import as_columns, as_rows
+from meta_opt.problems.objectives import bands
+from meta_opt.problems.objectives.response import Channel, Sampling
+from meta_opt.problems.objectives.settings import CriteriaSettings
 from meta_opt.problems.worst_in_band import Effort, search_band
+from meta_opt.solvers.periodic.layers import Wave
+from meta_opt.solvers.periodic.settings import Accuracy
 
 BAND_POINTS = 241
 """Frequencies at which a reported design is solved: 0.05 GHz apart over 6 to 18 GHz."""
@@ -239,3 +245,59 @@ def verify_codes(codes: np.ndarray, freq_hz: np.ndarray, stack: Stack) -> tuple[
             return np.array([solution.gamma for solution in solutions]), ""
         failure = "a resonance is too sharp to resolve at standard accuracy"
     return np.full((len(codes), len(freq_hz)), np.nan, complex), failure
+
+
+def design_hz(settings: CriteriaSettings) -> np.ndarray:
+    """The `BAND_POINTS` frequencies at which a design is solved.
+
+    Each band's edges are among every `BOARD_STEP` of them, so an edge may come twice.
+    """
+    pieces = settings.band_pieces
+    board_hz = bands.band_hz(pieces, _BOARD_POINTS)
+    middle_hz = (board_hz[:-1] + board_hz[1:]) / 2
+    middle_hz = np.where(bands.in_bands(middle_hz, pieces), middle_hz, board_hz[:-1])
+    return np.insert(board_hz, np.arange(1, _BOARD_POINTS), middle_hz)
+
+
+def solve_vectors(
+    codes: np.ndarray,
+    stack: Stack,
+    sampling: Sampling,
+    symmetry: Symmetry,
+    accuracy: Accuracy = "standard",
+) -> tuple[np.ndarray, str]:
+    """Solve cells under each of a sampling's waves, on the nominal stack.
+
+    Args:
+        codes: ``(cells, n, n)``, or ``(cells, films, n, n)``.
+        stack: Corner contacts are open, unless it joins them.
+        sampling: What to solve.
+        symmetry: Of the codes.
+        accuracy: A cell that falls short of it is a failure.
+
+    Returns:
+        Each cell's vector ``(cells, values)`` and empty text; or NaN and the reason.
+    """
+    from meta_opt.solvers.periodic.cell import solve_cell
+    from meta_opt.solvers.periodic.scattering import solve_waves
+
+    def solve(cell: np.ndarray, wave: Wave) -> np.ndarray:
+        """``(channels, n_freq)``."""
+        is_plain = sampling.channels == (Channel(),)
+        found = (solve_cell if is_plain else solve_waves)(
+            cell, sampling.freq_hz, stack, accuracy, wave
+        )
+        if not found.is_resolved(accuracy):
+            raise ConvergenceError(f"a resonance is too sharp to resolve at {accuracy} accuracy")
+        columns = [
+            2 * each.is_transmitted + (each.is_cross == wave.is_te) for each in sampling.channels
+        ]
+        return found.gamma[None] if is_plain else found.gamma[:, columns].T
+
+    cells = symmetry.cell_of(codes.reshape(len(codes), -1, *codes.shape[-2:]))
+    try:
+        solved = [[solve(cell, each.wave) for each in sampling.conditions] for cell in cells]
+    except ConvergenceError as error:
+        size = len(sampling.rows) * len(sampling.freq_hz)
+        return np.full((len(codes), size), np.nan, complex), str(error)
+    return np.swapaxes(solved, 1, 2).reshape(len(codes), -1), ""

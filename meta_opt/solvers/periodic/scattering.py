@@ -84,7 +84,7 @@ def scatter_wave(
     """As `scatter` for one incident polarisation, and so without its last axis."""
     freq_hz = checked_frequencies(freq_hz, stack, wave)
     cell = _checked_cell(pattern, freq_hz, stack, wave)
-    solution = _solve_waves(cell, freq_hz, stack, accuracy, wave, progress)
+    solution = solve_waves(cell, freq_hz, stack, accuracy, wave, progress)
     warn_if_short([solution], accuracy)
     values = solution.gamma
     return Scattering(values[:, :2], values[:, 2:4], values[:, 4].real)
@@ -122,7 +122,7 @@ def reflect_cell(
     if cell.all() or domain_of(cell, stack, wave).is_mirrored:
         gamma, change = solve_cell(cell, freq_hz, stack, accuracy, wave, progress)
         return Solution(polarised(gamma).T, change)
-    values, change = _solve_waves(cell, freq_hz, stack, accuracy, wave, progress)
+    values, change = solve_waves(cell, freq_hz, stack, accuracy, wave, progress)
     return Solution(values[:, [0, 1] if wave.is_te else [1, 0]], change)
 
 
@@ -134,13 +134,13 @@ def _checked_cell(pattern: np.ndarray, freq_hz: np.ndarray, stack: Stack, wave: 
     return cell
 
 
-def _solve_waves(
+def solve_waves(
     cell: np.ndarray,
     freq_hz: np.ndarray,
     stack: Stack,
     accuracy: Accuracy,
     wave: Wave,
-    progress: Progress,
+    progress: Progress = quietly,
 ) -> Solution:
     """Five columns: reflected TE and TM, transmitted TE and TM, and the diffracted power."""
     domain, tolerance = domain_of(cell, stack, wave), level_of(accuracy).tolerance ** 2
