@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import (
     AfterValidator,
@@ -27,6 +27,11 @@ from ruamel.yaml.scalarbool import ScalarBoolean
 
 from meta_opt.errors import InputError, did_you_mean
 from meta_opt.files import read_text
+
+if TYPE_CHECKING:
+    from pydantic._internal._model_construction import ModelMetaclass
+else:
+    ModelMetaclass = type(BaseModel)
 
 MAX_YAML_BYTES, MAX_YAML_DEPTH = 100_000, 20
 _SLIPS = {
@@ -129,7 +134,14 @@ Options = Annotated[dict[str, Any], BeforeValidator(plain)]
 """Keyword arguments, which whatever takes them checks."""
 
 
-class Settings(BaseModel):
+class _MadeAsFromAFile(ModelMetaclass):
+    """Makes ``Stack(**keys)`` the same as ``Stack.of(keys)``, with its errors and its class."""
+
+    def __call__(cls, /, **keys: Any) -> Any:
+        return cls.of(keys)  # type: ignore[attr-defined]
+
+
+class Settings(BaseModel, metaclass=_MadeAsFromAFile):
     """Frozen, hashable settings that reject unknown keys. Keys are read in any letter case."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
@@ -164,6 +176,12 @@ class Settings(BaseModel):
     def of(cls, data: Mapping[str, Any]) -> Self:
         """Settings from the keys and values that a file would hold.
 
+        Args:
+            data: The keys and their values.
+
+        Returns:
+            The settings.
+
         Raises:
             InputError: Naming the first key that is unknown, missing or has a wrong value.
         """
@@ -177,7 +195,19 @@ class Settings(BaseModel):
 
     @classmethod
     def load(cls, path: Path | str, overrides: Sequence[str] = ()) -> Self:
-        """Read a YAML file, then apply overrides such as ``search.population=64``."""
+        """Read settings from a YAML file.
+
+        Args:
+            path: The file.
+            overrides: Changes as ``--set`` takes them, such as ``search.population=64``.
+
+        Returns:
+            The settings.
+
+        Raises:
+            InputError: Naming the line and the key that cannot be used.
+            OSError: If the file cannot be read.
+        """
         document = _parse(read_text(Path(path), MAX_YAML_BYTES), str(path))
         if not isinstance(document, CommentedMap):
             raise InputError(
@@ -195,6 +225,21 @@ class Settings(BaseModel):
         with explained(document, path, overridden):
             return cls.of(document)
 
+    def replace(self, /, **changes: Any) -> Self:
+        """A copy with some keys changed, as in ``study.replace(seed=2, polish={"rounds": 1})``.
+
+        Args:
+            changes: New values. A dict changes only the keys that it names, at any depth. A list
+                is replaced whole. None puts a key back to its default.
+
+        Returns:
+            The new settings, which are checked as a file's are.
+
+        Raises:
+            InputError: Naming the first key that is unknown or has a wrong value.
+        """
+        return self.of(_changed(self, changes))
+
     def to_yaml(self, one_line: bool = False) -> str:
         """The text that `load` reads back as these settings."""
         text, yaml = io.StringIO(), YAML(typ="safe", pure=True)
@@ -202,6 +247,20 @@ class Settings(BaseModel):
         yaml.default_flow_style, yaml.width = one_line or None, MAX_YAML_BYTES
         yaml.dump(self.model_dump(mode="json", exclude_none=True), text)
         return text.getvalue().strip() if one_line else text.getvalue()
+
+
+def _changed(old: Any, change: Any) -> Any:
+    """`old` with `change` merged into it, if both have keys. Otherwise `change`."""
+    if not (isinstance(change, Mapping) and isinstance(old, Settings | Mapping)):
+        return change
+    if isinstance(old, Settings):
+        held, change = dict(old), lowered(change)
+        kept = {key: each for key, each in held.items() if key in old.model_fields_set}
+    else:
+        held = kept = dict(old)
+    merged = kept | {key: _changed(held.get(key), each) for key, each in change.items()}
+    removed = [key for key, each in change.items() if each is None and key in held]
+    return {key: each for key, each in merged.items() if key not in removed}
 
 
 def validated(kind: Any, data: Mapping[str, Any], source: str = "") -> Any:

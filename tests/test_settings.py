@@ -8,7 +8,7 @@ from support import in_process
 
 from meta_opt.errors import InputError
 from meta_opt.geometry.stack import DEFAULT_STACK, Stack
-from meta_opt.study.bundled import bundled_study, study_schema
+from meta_opt.study.bundled import bundled_studies, bundled_study, study_schema
 from meta_opt.study.settings import Study
 
 STACK = """period_mm: 8
@@ -163,3 +163,37 @@ def test_init_leaves_a_users_schema_and_edits_alone(tmp_path):
     assert (tmp_path / "meta-opt.schema.json").read_text("utf-8") == study_schema()
     copy.write_text("seed: 7")
     assert (in_process(*words).returncode, copy.read_text()) == (1, "seed: 7")
+
+
+def test_settings_made_in_python_fail_in_our_words():
+    with pytest.raises(InputError, match=r"^period_mm: must be from 0.1 to 1000 mm .*metres"):
+        Stack(period_mm=0.008, layers=DEFAULT_STACK.layers)
+
+
+@pytest.mark.parametrize("name", bundled_studies())
+def test_replace_changes_nothing_else_in_any_bundled_study(name):
+    assert Study.find(name).replace(seed=7) == Study.find(name, ["seed=7"])
+
+
+def test_replace_reaches_nested_keys_and_checks_them():
+    study = Study.find("rcs_pair")
+    changed = study.replace(polish={"rounds": 1}, stack={"period_mm": 9})
+    assert changed == Study.find("rcs_pair", ["polish.rounds=1", "stack.period_mm=9"]) != study
+    assert changed.replace(polish=None).polish == Study().polish
+    verified = Study.find("verify_openems").replace(verifier={"workers": 5}).verifier
+    assert (verified.workers, verified.timeout_s) == (5, 600)  # keys that are not stored
+    with pytest.raises(InputError, match=r"^polish.round: unknown key; did you mean rounds"):
+        study.replace(polish={"round": None})
+
+
+def test_the_code_and_files_of_objectives_are_found_beside_the_study_file(tmp_path):
+    for name in ("mine.py", "goal.csv"):
+        (tmp_path / name).touch()
+    text = """
+    objectives: [{minimise: "mine.py:notch"}, {minimise: target_mse, options: {file: goal.csv}}]
+    constraints: [{quantity: "mine.py:leak", max: 1}]
+    """
+    study = Study.find(saved(tmp_path, text))
+    assert study.objectives[0].minimise == f"{tmp_path}/mine.py:notch"
+    assert study.objectives[1].options == {"file": f"{tmp_path}/goal.csv"}
+    assert study.constraints[0].quantity == f"{tmp_path}/mine.py:leak"

@@ -9,17 +9,13 @@ from pydantic import AfterValidator
 
 from meta_opt.errors import InputError
 from meta_opt.files import is_file
-from meta_opt.settings import Seed, Settings, explained, lowered, refuse_changes
+from meta_opt.settings import Seed, Settings, lowered, refuse_changes
 from meta_opt.study.bundled import bundled_study
 from meta_opt.study.kinds import DEFAULT_KIND, KINDS, implied_kind, settings_of
 from meta_opt.study.paths import Beside
 
 if TYPE_CHECKING:
-    from pydantic._internal._model_construction import ModelMetaclass
-
     from meta_opt.formats.spectrum_settings import Overlay
-else:
-    ModelMetaclass = type(Settings)
 
 PREDICTED, VERIFIED = "predicted", "verified"
 """The kinds of trial. Each has its own Optuna study, so that no plot mixes them."""
@@ -55,16 +51,18 @@ def _is_a_kind(name: str) -> str:
     return name.strip().lower()
 
 
-class _OfItsKind(ModelMetaclass):
-    """Makes ``Study(**keys)`` give what ``Study.of(keys)`` does."""
+class Study(Settings):
+    """What to design or compare, as in ``Study(band_ghz=(8, 12), stack=Stack(...))``.
 
-    def __call__(cls, **keys: Any) -> Any:
-        with explained(keys):
-            return Study.of(keys) if cls is Study else super().__call__(**keys)
+    A study is frozen. `find` reads one from a file, `replace` gives a changed copy, and `run_study`
+    runs it. Its class is that of its kind, which `problem` names or the other keys imply.
 
+    Args:
+        keys: Those of a study file, which ``docs/study-files.md`` lists. A section is a dict.
 
-class Study(Settings, metaclass=_OfItsKind):
-    """What every study file has. Reading or making one gives the subclass that `problem` names."""
+    Raises:
+        InputError: Naming the first key that is unknown, missing or has a wrong value.
+    """
 
     job_source: ClassVar[str] = "solver"
     budgets: ClassVar[tuple[str, ...]] = ()
@@ -80,8 +78,14 @@ class Study(Settings, metaclass=_OfItsKind):
     """The kind of study. Without it, other keys may imply one."""
     seed: Seed = 0
 
+    if TYPE_CHECKING:  # which keys there are depends on the kind
+
+        def __init__(self, **keys: Any) -> None: ...
+
     @classmethod
     def _validated(cls, data: Mapping[str, Any]) -> "Study":
+        if cls is not Study:
+            return cls.model_validate(data)
         given = lowered(data)
         problem = Study.model_validate(
             {"problem": given.get("problem", implied_kind(given))}
@@ -90,7 +94,19 @@ class Study(Settings, metaclass=_OfItsKind):
 
     @classmethod
     def find(cls, file: Path | str, overrides: Sequence[str] = ()) -> "Study":
-        """From a file; a bare name that is no file here means the bundled study of that name."""
+        """Read a study of any kind. Paths in the file mean the files next to it.
+
+        Args:
+            file: A study file. A bare name that is no file here means the bundled study.
+            overrides: Changes as ``--set`` takes them. In a program, `replace` is easier.
+
+        Returns:
+            The study.
+
+        Raises:
+            InputError: If there is no such study, or naming the line that cannot be used.
+            OSError: If the file cannot be read.
+        """
         path = Path(file)
         is_bundled = not path.is_file() and path.name == str(file)
         path = bundled_study(str(file)) if is_bundled else path

@@ -34,7 +34,9 @@ class Sweep(Settings):
         """From ``START:STOP:COUNT``, or one frequency, in GHz."""
         try:
             start, stop, count = text.split(":") if ":" in text else (text, text, "1")
-            return cls(start_ghz=float(start), stop_ghz=float(stop), count=int(count))
+            return cls.model_validate(
+                {"start_ghz": float(start), "stop_ghz": float(stop), "count": int(count)}
+            )
         except ValidationError as error:
             first = error.errors()[0]
             problem = " ".join(
