@@ -1,10 +1,10 @@
-"""The quick solves that guide a polish: on a coarse grid, under each condition of the objective."""
+"""The quick solves that guide a polish: on one coarse grid, for all that the objectives need."""
 
 import itertools
 import math
+from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,15 +12,17 @@ import torch
 
 from meta_opt.geometry.deviation import Deviation
 from meta_opt.geometry.stack import Stack
-from meta_opt.geometry.symmetry import P4M, Symmetry
+from meta_opt.geometry.symmetry import HALF_TURN, P4M, Symmetry
 from meta_opt.problems.design_settings import DesignSettings
-from meta_opt.problems.objectives.response import Condition, Sampling
-from meta_opt.solvers.periodic.gradient import GreyCells
-from meta_opt.solvers.periodic.layers import Wave
+from meta_opt.problems.objectives.response import Channel, Condition, Sampling
+from meta_opt.solvers.periodic.gradient import GreyCells, Port
+from meta_opt.solvers.periodic.layers import Ports, Wave, wavenumber
 from meta_opt.solvers.periodic.network import on_grid
+from meta_opt.solvers.periodic.orders import solve_orders
 from meta_opt.solvers.periodic.sweep import sweep
 from meta_opt.solvers.periodic.tables import near_modes, tables_for
 
+_TOLERANCE = 1e-3  # in Γ; other amplitudes are only as good as the root of a tolerance
 _GREY_TOLERANCE = 4e-4  # a descent ends no better on a tighter one
 
 
@@ -42,48 +44,167 @@ def conditions_of(settings: DesignSettings) -> tuple[Condition, ...]:
     return tuple(found)
 
 
+class _Setup(NamedTuple):
+    """How one condition is put to the solver."""
+
+    wave: Wave
+    """Transposed with the cell, if that `is_transposed`."""
+    deviation: Deviation
+    is_transposed: bool
+    is_mirrored: bool
+    """Whether the cell and the wave share a mirror, so that nothing is cross-polarised."""
+
+    @classmethod
+    def of(cls, condition: Condition, symmetry: Symmetry) -> "_Setup":
+        wave, deviation = condition
+        transposed = wave._replace(phi_deg=90 - wave.phi_deg)
+        if symmetry.is_quarter and any(transposed.mirrors):  # mirrors need the field along x
+            return cls(transposed, deviation, True, True)
+        return cls(wave, deviation, False, symmetry.is_quarter and any(wave.mirrors))
+
+    def path(self, channel: Channel) -> tuple[Port, Port]:
+        is_te = self.wave.is_te
+        return Port(is_te), Port(is_te ^ channel.is_cross, channel.is_transmitted)
+
+
+_Solved = dict[tuple[_Setup, Channel], torch.Tensor]
+"""Amplitudes ``(batch, n_freq)``."""
+
+
 class CoarseSolver(NamedTuple):
-    """Each condition's Γ follows the last one's, along the axis of frequency."""
+    """Gives cells' vectors, laid out as `sampling` says, from one grid with no refinement."""
 
     stack: Stack
     sampling: Sampling
     symmetry: Symmetry = P4M
+    """Of the cells, which are given as its codes."""
     least_pixels: int = 20
-    """Along a quarter's side."""
+    """Of the grid, along half a period."""
 
-    def _factor(self, n: int) -> int:
-        return math.ceil(max(self.least_pixels, near_modes(self.stack, self.sampling.freq_hz)) / n)
+    @property
+    def has_gradient(self) -> bool:
+        """Whether `grey` can be used: not at an angle, on cells that a half turn changes."""
+        is_oblique = any(each.wave.theta_deg for each in self.sampling.conditions)
+        return not is_oblique or HALF_TURN in self.symmetry.operations
 
     def solve(self, codes: np.ndarray) -> np.ndarray:
-        """Γ ``(batch, ...)`` of quarters ``(batch, n, n)`` or ``(batch, films, n, n)``."""
-        n, parts = codes.shape[-1], []
-        for wave, deviation in self.sampling.conditions:
-            stack, factor = deviation.of(self.stack), self._factor(n)
-            tables = tables_for(
-                stack, self.sampling.freq_hz, 2 * n, factor, wave, None, deviation.etch_mm
-            )
-            patterns = on_grid(codes.reshape(len(codes), -1, n, n), tables.grid)
-            solve = partial(sweep, tables, films_ohms=stack.films_ohms, tolerance=1e-3)
-            if (threads := torch.get_num_threads()) == 1:  # a worker, with one core
-                parts.append([solve(each)[0] for each in patterns])
-                continue
-            with ThreadPoolExecutor(threads) as pool:
-                parts.append([gamma for gamma, _ in pool.map(solve, patterns)])
-        return np.concatenate(parts, axis=-1)
+        """The vectors ``(batch, values)`` of binary codes ``(batch, [films,] n, n)``.
+
+        Raises:
+            ConvergenceError: The iteration does not converge.
+        """
+        codes, solved = codes.reshape(len(codes), -1, *codes.shape[-2:]), _Solved()
+        for setup in self._setups():
+            amplitudes = torch.from_numpy(self._solve_binary(codes, setup))
+            for k, channel in enumerate(self._solved_channels(setup)):
+                solved[setup, channel] = amplitudes[:, k]
+        return self._vectors(solved).numpy()
 
     def grey(self, films_ohms: np.ndarray, n: int) -> Callable[[torch.Tensor], torch.Tensor]:
-        """The same for grey quarters, each with its own films ``(batch, films)``."""
-        solvers = [
-            GreyCells(
-                deviation.of(self.stack),
+        """`solve` as a differentiable function of grey codes, with pixels in [0, 1].
+
+        Args:
+            films_ohms: Each cell's own films: ``(batch, films)``.
+            n: The pixels along a code's side.
+
+        Raises:
+            ValueError: `has_gradient` is false.
+        """
+        if not self.has_gradient:
+            raise ValueError(f"no gradient at an angle for the symmetry {self.symmetry.name}")
+        # Without a mirror, each polarisation's currents serve the other's cross-polarised term.
+        groups = defaultdict[_Setup, list[tuple[_Setup, Channel]]](list)
+        for setup in self._setups():
+            either = setup._replace(wave=setup.wave._replace(is_te=False))
+            rows = [(setup, channel) for channel in self._solved_channels(setup)]
+            groups[setup if setup.is_mirrored else either] += rows
+        solvers = {
+            group: GreyCells(
+                group.deviation.of(self.stack),
                 self.sampling.freq_hz,
-                films_ohms * (1 + np.asarray(deviation.sheet)),
+                films_ohms * (1 + np.asarray(group.deviation.sheet)),
                 n,
                 self._factor(n),
                 _GREY_TOLERANCE,
-                wave,
-                deviation.etch_mm,
+                group.wave,
+                group.deviation.etch_mm,
+                self.symmetry.is_quarter,
+                [setup.path(channel) for setup, channel in rows],
             )
-            for wave, deviation in self.sampling.conditions
-        ]
-        return lambda density: torch.cat([each(density) for each in solvers], dim=-1)
+            for group, rows in groups.items()
+        }
+
+        def vectors(density: torch.Tensor) -> torch.Tensor:
+            solved = _Solved()
+            for group, rows in groups.items():
+                amplitudes = solvers[group](density.mT if group.is_transposed else density)
+                solved.update(zip(rows, amplitudes.chunk(len(rows), dim=1), strict=True))
+            return self._vectors(solved)
+
+        return vectors
+
+    def _setups(self) -> list[_Setup]:
+        return [_Setup.of(each, self.symmetry) for each in self.sampling.conditions]
+
+    def _factor(self, n: int) -> int:
+        least = max(self.least_pixels, near_modes(self.stack, self.sampling.freq_hz))
+        return math.ceil(2 * least / self.symmetry.cell_pixels(n))
+
+    def _solved_channels(self, setup: _Setup) -> list[Channel]:
+        """Those from which `_vectors` finds all of the sampling's."""
+        has_several_films = len(self.stack.films_ohms) > 1
+        channels = (
+            Channel(is_transmitted and has_several_films, is_cross and not setup.is_mirrored)
+            for is_transmitted, is_cross in self.sampling.channels
+        )
+        return list(dict.fromkeys(channels))
+
+    def _solve_binary(self, codes: np.ndarray, setup: _Setup) -> np.ndarray:
+        """``(batch, solved channels, n_freq)``."""
+        n, is_quarter = codes.shape[-1], self.symmetry.is_quarter
+        stack = setup.deviation.of(self.stack)
+        tables = tables_for(
+            stack,
+            self.sampling.freq_hz,
+            self.symmetry.cell_pixels(n),
+            self._factor(n),
+            setup.wave,
+            setup.wave.mirrors if is_quarter else (False, False),
+            setup.deviation.etch_mm,
+        )
+        channels = self._solved_channels(setup)
+        leaving = [setup.path(each)[1] for each in channels]
+
+        def solve(pattern: np.ndarray) -> list[np.ndarray]:
+            if channels == [Channel()]:
+                return [sweep(tables, pattern, stack.films_ohms, _TOLERANCE)[0]]
+            waves = solve_orders(tables, pattern, stack.films_ohms, _TOLERANCE**2)[0].specular
+            return [waves[:, int(each.is_behind), int(not each.is_te)] for each in leaving]
+
+        codes = codes.swapaxes(-1, -2) if setup.is_transposed else codes
+        patterns = on_grid(codes, tables.grid, is_quarter)
+        if (threads := torch.get_num_threads()) == 1:  # a worker, with one core
+            return np.array([*map(solve, patterns)])
+        with ThreadPoolExecutor(threads) as pool:
+            return np.array([*pool.map(solve, patterns)])
+
+    def _vectors(self, solved: _Solved) -> torch.Tensor:
+        def row(setup: _Setup, channel: Channel) -> torch.Tensor:
+            if channel.is_cross and setup.is_mirrored:
+                return torch.zeros_like(next(iter(solved.values())))
+            if (setup, channel) in solved:
+                return solved[setup, channel]
+            reflected = solved[setup, channel._replace(is_transmitted=False)]
+            return self._transmitted(reflected, setup, channel.is_cross)
+
+        rows = itertools.product(self.sampling.channels, self._setups())
+        return torch.cat([row(setup, channel) for channel, setup in rows], dim=-1)
+
+    def _transmitted(self, reflected: torch.Tensor, setup: _Setup, is_cross: bool) -> torch.Tensor:
+        """A lone film's mean current radiates to both sides, in a ratio that the layers set."""
+        stack = setup.deviation.of(self.stack)
+        k0 = wavenumber(stack, self.sampling.freq_hz)
+        ports = Ports.of(stack, k0 * np.hypot(*setup.wave.slant), k0)
+        bare, coupling = (torch.tensor(each[int(setup.wave.is_te == is_cross)]) for each in ports)
+        bare_reflected, bare_transmitted = 0 * bare if is_cross else bare
+        return bare_transmitted + (reflected - bare_reflected) * coupling[1, 0] / coupling[0, 0]

@@ -4,10 +4,15 @@ A rooftop between pixels whose densities multiply to M gets the extra resistance
 so a binary pattern is solved as it is. The reaction is stationary, so its derivative by that
 resistance is minus the square of the rooftop's current: the gradient needs no second solve.
 Grey pixels absorb, so this is a poor guide on copper.
+
+What passes from a port a to another port b follows from three reactions Q, since the system is
+reciprocal: it is (Q(a + b) - Q(a) - Q(b)) / 2. The currents of a + b are the sum of those of a and
+b, so they need no iteration, and the slope is the product of the two ports' currents.
 """
 
+from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -24,10 +29,35 @@ from meta_opt.solvers.simd import FREQUENCIES, kernel, load, store, times
 from meta_opt.solvers.vacuum import per_eta0
 
 _LEAST_PRESENCE = 1e-4
+_ANY_ERROR = 1e30  # a tolerance at which the currents are taken as they are
+
+
+class Port(NamedTuple):
+    """A specular wave of one polarisation, on the lit side of the stack or behind it."""
+
+    is_te: bool
+    is_behind: bool = False
 
 
 class GreyCells:
-    """Γ of a batch of grey quarters on one grid. Each call starts from the last call's currents."""
+    """Amplitudes of a batch of grey cells. Each call starts from the last call's currents.
+
+    At oblique incidence, the cells must be unchanged by a half turn.
+
+    Args:
+        stack: The period and the layers. Its films' impedances are not used.
+        freq_hz: The frequencies.
+        sheet_ohms: Each cell's films: ``(batch,)`` or ``(batch, films)``.
+        n: The pixels along a side of the arrays that will be given.
+        factor: Each of those pixels is cut into so many along each side.
+        tolerance: The estimated error in an amplitude at which the iteration stops.
+        wave: The incident wave.
+        etch_mm: How far every edge is drawn back.
+        is_quarter: Whether the arrays are quarters of mirror-symmetric cells, or whole cells.
+        paths: For each amplitude, the port on the lit side that is driven, and the port that the
+            wave leaves by. Without any, the one amplitude is `wave`'s own reflection. Where a
+            quarter and `wave` share a mirror, every port must have `wave`'s polarisation.
+    """
 
     def __init__(
         self,
@@ -39,46 +69,78 @@ class GreyCells:
         tolerance: float = 1e-5,
         wave: Wave = NORMAL,
         etch_mm: float = 0.0,
+        is_quarter: bool = True,
+        paths: Sequence[tuple[Port, Port]] = (),
     ) -> None:
-        """For ``(n, n)`` quarters, each pixel cut into `factor`.
-
-        `sheet_ohms` is ``(batch,)``, or ``(batch, films)``.
-        """
-        self._count, self._tolerance = len(freq_hz), tolerance
+        self._count, self._tolerance, self._is_quarter = len(freq_hz), tolerance, is_quarter
         padded = np.pad(freq_hz, (0, -len(freq_hz) % FREQUENCIES), "edge")
-        self._tables = tables = tables_for(stack, padded, 2 * n, factor, wave, etch_mm=etch_mm)
+        period, mirrors = (2 * n, wave.mirrors) if is_quarter else (n, (False, False))
+        self._tables = tables = tables_for(stack, padded, period, factor, wave, mirrors, etch_mm)
         self._sheets = per_eta0(np.reshape(sheet_ohms, (len(sheet_ohms), tables.films)))
         self._share = np.tile(shares(tables.grid), (tables.films, 1, 1, 1))
         self._network = connect(tables, self._share, self._share, self._sheets[0], False)
         self._blocks = list(map(tuple, np.arange(len(padded)).reshape(-1, FREQUENCIES).tolist()))
+
+        self._paths = paths or [(Port(wave.is_te), Port(wave.is_te))]
+        alone = dict.fromkeys(frozenset([port]) for path in self._paths for port in path)
+        self._drives = {
+            ports: np.sum([tables.coupling(*each) for each in ports], axis=0)
+            for ports in (*alone, *map(frozenset, self._paths))
+        }
+        """For each port, and then for each two that a path joins, driven together."""
         shape = (len(self._blocks), len(self._sheets), *self._share.shape, FREQUENCIES)
-        self._currents = np.zeros(shape, np.complex64)
+        self._currents = {port: np.zeros(shape, np.complex64) for (port,) in alone}
         self._series = np.zeros((len(self._sheets), *self._share.shape), np.float32)
+        bare = [
+            tables.ports.bare[int(not a.is_te), int(b.is_behind)] * (a.is_te == b.is_te)
+            for a, b in self._paths
+        ]
+        self._bare = torch.tensor(np.array(bare))
 
     def __call__(self, density: torch.Tensor) -> torch.Tensor:
-        """``(batch, n, n)`` or ``(batch, films, n, n)`` in [0, 1] to Γ ``(batch, n_freq)``."""
+        """From ``(batch, [films,] n, n)`` in [0, 1] to ``(batch, paths * n_freq)``."""
         density = density.float().reshape(*self._sheets.shape, *density.shape[-2:])
-        both = rooftops(on_grid(density, self._tables.grid), self._tables)
+        both = rooftops(on_grid(density, self._tables.grid, self._is_quarter), self._tables)
         present, added = (torch.stack(pair, dim=2) for pair in both)
         sheets = torch.tensor(self._sheets[..., None, None, None])
         sheets = sheets.to(torch.complex64 if sheets.is_complex() else torch.float32)
         series = present.clamp(min=_LEAST_PRESENCE) ** -2 - 1 + sheets * added
-        return _Solve.apply(series * torch.from_numpy(self._share), self)[:, : self._count]
+        solved = _Solve.apply(series * torch.from_numpy(self._share), self)
+        by_ports = dict(zip(self._drives, solved.chunk(len(self._drives), dim=1), strict=True))
+
+        def scattered(a: Port, b: Port) -> torch.Tensor:
+            together, first, second = (by_ports[frozenset(each)] for each in ([a, b], [a], [b]))
+            return together if a == b else (together - first - second) / 2
+
+        amplitudes = self._bare + torch.stack([scattered(*each) for each in self._paths], dim=1)
+        return amplitudes[..., : self._count].flatten(1)
 
     def solve(self, series: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Γ, and its slopes by the series impedances ``(blocks, batch, rooftops, 4)``."""
+        """Minus the reactions ``(batch, drives * n_freq)``, and their slopes by `series`.
+
+        The slopes are ``(drives * blocks, batch, rooftops, 4)``.
+        """
         # A weak rooftop's current follows its own resistance, so the start is rescaled to match.
-        rescale = ((1 + self._series) / (1 + series.real)).reshape(len(series), -1)
+        rescale = ((1 + self._series) / (1 + series.real)).ravel()
         self._series, tables, series = series.real, self._tables, series.astype("c8", order="C")
-        reaction = np.zeros((*self._currents.shape[:2], FREQUENCIES), complex)
-        slopes = np.empty((*self._currents.shape[:2], self._share.size, FREQUENCIES), np.complex64)
+        shape = (len(self._drives) * len(self._blocks), len(series))
+        reactions = np.zeros((*shape, FREQUENCIES), complex)
+        slopes = np.empty((*shape, self._share.size, FREQUENCIES), np.complex64)
         cells = (self._network, series, in_lanes(self._sheets))
-        for number, indices in enumerate(self._blocks):
-            parts = (self._currents[number], reaction[number], slopes[number])
-            _rescale(parts[0], rescale.ravel())
-            iterate = partial(_iterate_all, tables.block(indices), *cells, *parts, self._tolerance)
-            restarted(iterate, tables.freq_hz[list(indices)])
-        return tables.bare[0] - np.concatenate(reaction, axis=1), slopes
+        outputs = zip(reactions, slopes, strict=True)
+        for ports, drive in self._drives.items():
+            for number, indices in enumerate(self._blocks):
+                currents, *others = (self._currents[each][number] for each in ports)
+                if others:
+                    currents, tolerance = currents + others[0], _ANY_ERROR
+                else:
+                    _rescale(currents, rescale)
+                    tolerance = self._tolerance
+                chosen = list(indices)
+                block = tables.block(indices)._replace(drive=drive[..., chosen].astype("c8", "C"))
+                iterate = partial(_iterate_all, block, *cells, currents, *next(outputs), tolerance)
+                restarted(iterate, tables.freq_hz[chosen])
+        return -np.concatenate(reactions, axis=1), slopes
 
 
 @kernel
@@ -127,9 +189,9 @@ def _squares(
 class _Solve(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, series: torch.Tensor, cells: GreyCells) -> torch.Tensor:
-        gamma, ctx.slopes = cells.solve(series.detach().numpy())
+        scattered, ctx.slopes = cells.solve(series.detach().numpy())
         ctx.shape, ctx.is_complex = series.shape, series.is_complex()
-        return torch.from_numpy(gamma)
+        return torch.from_numpy(scattered)
 
     @staticmethod
     def backward(ctx: Any, upstream: torch.Tensor) -> tuple[torch.Tensor, None]:

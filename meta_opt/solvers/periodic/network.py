@@ -78,11 +78,18 @@ def binary_network(tables: Tables, pattern: np.ndarray, films_ohms: Sequence[com
     return connect(tables, share, share * added * sheets[:, None, None, None], sheets, True)
 
 
-def on_grid(quarter: Any, grid: Grid) -> Any:
-    """The solved pixels of the mirror-symmetric cell with this quarter, NumPy or torch."""
-    n, fold = quarter.shape[-1], Grid.of(grid.x.period).x
+def on_grid(code: Any, grid: Grid, is_quarter: bool = True) -> Any:
+    """The solved pixels of a cell, NumPy or torch.
+
+    `code` ``(..., n, n)`` is a quarter of a mirror-symmetric cell, or else the whole cell. A cell's
+    first row is the furthest along y, and the grid's is the nearest.
+    """
+    n, fold = code.shape[-1], Grid.of(grid.x.period).x
+    if not is_quarter:
+        places = np.arange(grid.x.period) * n // grid.x.period
+        return code[..., n - 1 - places, :][..., places]
     for dimension, axis in enumerate(grid):
         if axis.pixels != n or not axis.is_mirrored:
             places = fold.pixel_at(np.arange(axis.pixels)) * n // fold.pixels
-            quarter = quarter[..., places] if dimension else quarter[..., places, :]
-    return quarter
+            code = code[..., places] if dimension else code[..., places, :]
+    return code

@@ -85,13 +85,11 @@ class Tables:
         self.shifts = -np.outer(wave.slant[::-1], k0)
         """Of ky and kx, ``(2, n_freq)``. Modes vary as e^{+jkx}."""
 
-        ports = layers.Ports.of(stack, np.hypot(*self.shifts), k0)
-        self.bare = ports.bare[int(not wave.is_te)]
+        self.ports = layers.Ports.of(stack, np.hypot(*self.shifts), k0)
+        self.bare = self.ports.bare[int(not wave.is_te)]
         """What the stack reflects and transmits with no film: ``(2, n_freq)``."""
-        sy, sx = map(aliases.pulse, grid, self.shifts)
-        along = wave.field[:, None] * sx * sy * np.stack([sx, sy])
-        self.drive = ports.coupling[int(not wave.is_te), 0][:, None] * along
-        """``(films, 2, n_freq)``."""
+        self.drive = self.coupling(wave.is_te)
+        """How the incident wave drives the films."""
 
         self.near_count = near_modes(stack, freq_hz)
         rows, columns = (np.flatnonzero(abs(axis.modes) < self.near_count) for axis in grid)
@@ -113,6 +111,12 @@ class Tables:
         self.far_scale = np.stack([k0, k0, 1 / k0])[:, None] * powers
         """``(3, powers, n_freq)``: what multiplies each far table."""
         self.block = lru_cache(max(4, 150_000 // correction[0].size))(self._block)
+
+    def coupling(self, is_te: bool, is_behind: bool = False) -> np.ndarray:
+        """Of a specular wave, on the lit side or behind, to Jx and Jy: ``(films, 2, n_freq)``."""
+        sy, sx = map(aliases.pulse, self.grid, self.shifts)
+        along = self.wave._replace(is_te=is_te).field[:, None] * sx * sy * np.stack([sx, sy])
+        return self.ports.coupling[int(not is_te), int(is_behind)][:, None] * along
 
     def wavenumbers(self, rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """ky ``(rows, 1, n_freq)`` and kx ``(columns, n_freq)`` of some places among the modes."""
