@@ -4,6 +4,8 @@ A contact of no width has no definite impedance, so a joined corner is drawn as 
 Patterns are whole periods ``(..., N, N)``, and contacts across their borders count.
 """
 
+from typing import Any
+
 import numpy as np
 
 from meta_opt.geometry.patterns import coarsest, subdivide
@@ -11,11 +13,25 @@ from meta_opt.geometry.patterns import coarsest, subdivide
 _BRIDGE_GRID = 320  # a bridge is two pixels wide, on about so many pixels a side
 
 
+def diagonal_contacts(film: Any, bare: Any) -> Any:
+    """Whether each 2 x 2 block has film on its main diagonal alone: ``(..., N - 1, N - 1)``.
+
+    `film` and its complement `bare` are NumPy arrays or torch tensors, boolean or grey. Swapping
+    the two gives the other diagonal.
+    """
+    return film[..., 1:, 1:] * film[..., :-1, :-1] * bare[..., 1:, :-1] * bare[..., :-1, 1:]
+
+
+def wrapped(pattern: Any) -> Any:
+    """`pattern` with the first row and column of the next period added, NumPy or torch."""
+    rows, columns = (np.arange(side + 1) % side for side in pattern.shape[-2:])
+    return pattern[..., rows, :][..., columns]
+
+
 def corner_contacts(pattern: np.ndarray) -> np.ndarray:
     """True for each pixel whose lower right corner is the only contact between two of film."""
-    right = np.roll(pattern, -1, axis=-1)
-    differs = pattern != right
-    return differs & np.roll(differs, -1, axis=-2) & (pattern == np.roll(right, -1, axis=-2))
+    film = wrapped(pattern).astype(bool)
+    return diagonal_contacts(film, ~film) | diagonal_contacts(~film, film)
 
 
 def bridged(pattern: np.ndarray) -> np.ndarray:
