@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from meta_opt.problems.base import Space
+from meta_opt.problems.searchable import SearchProblem
 
 FAILED = 1e30
 """The cost that stands for NaN, since a comparison with NaN can make it the best."""
@@ -27,6 +28,12 @@ class OptimiserConfig(NamedTuple):
     starts: np.ndarray | None = None
     """The first population, in place of a sample."""
     constraints: int = 0
+
+    @classmethod
+    def of(cls, problem: SearchProblem, population: int, seed: int) -> "OptimiserConfig":
+        """For all of a problem's objectives and constraints, with no points to start from."""
+        objectives, constraints = len(problem.objectives), len(problem.constraints)
+        return cls(problem.space, objectives, population, seed, constraints=constraints)
 
     def rng(self, stream: int) -> np.random.Generator:
         return np.random.default_rng([self.seed, stream])

@@ -41,11 +41,6 @@ class SlopedDisc(Disc):
         return values, np.where(values[:, 1:] > 0, -x, 100.0)
 
 
-def config_of(problem, population):
-    sizes = (len(problem.objectives), population, 0)
-    return OptimiserConfig(problem.space, *sizes, constraints=len(problem.constraints))
-
-
 def searched(problem, optimiser, evaluations):
     loop = Loop(problem, optimiser, Budget(evaluations=evaluations))
     return Evaluations.joined(iter(loop.advance, None))
@@ -66,7 +61,9 @@ def pymoos(name):
     ],
 )
 def test_an_optimiser_stays_by_the_constrained_optimum(name, problem, population, evaluations):
-    optimiser = Choice(optimiser=name, population=population).make(config_of(problem, population))
+    optimiser = Choice(optimiser=name, population=population).make(
+        OptimiserConfig.of(problem, population, 0)
+    )
     values = searched(problem, optimiser, evaluations).values
     height, excess = values[feasible_first(problem.objectives, values)[0]]
     assert excess <= 0
@@ -121,13 +118,15 @@ def test_pymoo_asks_what_it_would_of_its_own_constrained_problem(kind):
     theirs = get_problem("g1")
     theirs.callback = lambda x, out: asked.append(x.copy())
     minimize(theirs, kind(pop_size=10), ("n_gen", 6), seed=0)
-    ours = searched(problem, FromPymoo(config_of(problem, 10), kind(pop_size=10)), 60)
+    ours = searched(problem, FromPymoo(OptimiserConfig.of(problem, 10, 0), kind(pop_size=10)), 60)
     np.testing.assert_array_equal(ours.x, np.concatenate(asked))
 
 
 def test_a_pymoo_algorithm_that_refuses_constraints_still_searches():
     problem, directions = pymoos("tnk"), np.c_[np.linspace(0, 1, 8), np.linspace(1, 0, 8)]
-    values = searched(problem, FromPymoo(config_of(problem, 8), MOEAD(directions, 4)), 200).values
+    values = searched(
+        problem, FromPymoo(OptimiserConfig.of(problem, 8, 0), MOEAD(directions, 4)), 200
+    ).values
     assert (violation(problem.objectives, values) == 0).any()
 
 

@@ -8,11 +8,11 @@ from meta_opt.problems.base import Space
 
 BOX = Space.box([-3, -3], [3, 3])
 STARTS = np.random.default_rng(0).uniform(-3, 3, (6, 2))
-BRIEF = OptimiserConfig(BOX, 1, 6, 0, starts=STARTS)
+CONFIG = OptimiserConfig(BOX, 1, 6, 0, starts=STARTS)
 
 
 def descend(gradient, iterations=500, threshold=1e-6):
-    return WholeDescents(BRIEF, gradient, [iterations], 0.01, threshold).ask()
+    return WholeDescents(CONFIG, gradient, [iterations], 0.01, threshold).ask()
 
 
 def bowl(centre, calls):
@@ -56,7 +56,7 @@ def test_a_start_that_fails_does_not_spoil_the_rest():
 
 @pytest.mark.parametrize("has_slopes", [True, False])
 def test_it_steps_as_torchs_adam_does_and_then_restarts(has_slopes):
-    ours, gradient = Adam(BRIEF, 30, 0.01), bowl([0.1, -0.2], [])
+    ours, gradient = Adam(CONFIG, 30, 0.01), bowl([0.1, -0.2], [])
     x = torch.tensor(STARTS)
     theirs = torch.optim.Adam([x], 0.06, betas=(0.9, 0.99), eps=1e-12)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(theirs, 30, 0.06 * 0.02)

@@ -23,24 +23,32 @@ def latent_loop(
     evaluations: int,
     legs: Sequence[int],
 ) -> Loop:
-    """`legs` are the iterations of Adam before each batch."""
+    """The search loop of a study of cells.
+
+    Args:
+        problem: The study's problem.
+        settings: Its key `search`.
+        starts: The first population.
+        seed: The optimiser's.
+        evaluations: The budget.
+        legs: For `adam`, how many iterations it descends on the guide before each batch.
+
+    Raises:
+        InputError: If the optimiser cannot search this problem.
+    """
     takes_fronts = isinstance(settings, SearchSettings) and settings.takes_fronts()
-    objectives = len(problem.objectives) if takes_fronts else 1
-    config = OptimiserConfig(
-        problem.space,
-        objectives,
-        settings.population,
-        seed,
-        problem.sample,
-        starts,
-        len(problem.constraints),
+    has_targets = "target" in problem.space.choices
+    config = OptimiserConfig.of(problem, settings.population, seed)._replace(
+        objectives=len(problem.objectives) if takes_fronts else 1,
+        sample=problem.sample,
+        starts=starts,
     )
     optimiser: Optimiser
     if isinstance(settings, GradientSettings):
         step = settings.learning_rate / (2 * LATENT_BOUND)
-        threshold = -np.inf if problem.objectives[0].maximise else settings.threshold
+        threshold = settings.threshold if has_targets else -np.inf
         optimiser = WholeDescents(config, problem.guided, legs, step, threshold)
-    elif "target" in problem.space.choices:
+    elif has_targets:
         groups = problem.groups(starts)
         configs = (_of_one_target(config, starts[groups == k], k) for k in np.unique(groups))
         optimiser = SideBySide(list(map(settings.make, configs)))

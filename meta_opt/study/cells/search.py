@@ -1,12 +1,10 @@
 """The cheap half of a study: searches of the surrogate, with active learning between them."""
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from meta_opt.errors import InputError, MetaOptError
 from meta_opt.files import write_text
 from meta_opt.networks.model import Surrogate
 from meta_opt.networks.recipe import CARD_FILE, FAMILIAR_FILE, RECIPE_FILE, WEIGHTS_FILE
@@ -20,7 +18,8 @@ from meta_opt.study.cells.learning import learnt_model, solve_chosen
 from meta_opt.study.cells.optimiser import latent_loop
 from meta_opt.study.cells.problem import LatentProblem
 from meta_opt.study.cells.settings import LEARNT_MODEL_FOLDER
-from meta_opt.study.searching import finish_search, stored_chunks
+from meta_opt.study.searching import check_loop, finish_search, stored_points
+from meta_opt.study.storage.publishing import Published
 from meta_opt.study.storage.store import LEARNT, Store
 from meta_opt.study.trials import predicted_trials
 
@@ -31,7 +30,14 @@ _KEPT = 50_000  # of a longer search, only so many of the best points go on to t
 def search_and_learn(
     study: Any, problem: LatentProblem, store: Store, out: Path, progress: Progress
 ) -> Search:
-    """The last search. `problem` is left with the model that it used."""
+    """Run or resume a study's searches and its rounds of active learning.
+
+    `problem` is left with the model of the last search, which is written into `out` if it was
+    fine-tuned.
+
+    Returns:
+        The points of the last search.
+    """
     settings, first_model = study.learning, problem.model
     searches = _Searches(study, problem, store, progress)
     starts = problem.starts(study.search.population, np.random.default_rng(study.seed))
@@ -54,6 +60,8 @@ def search_and_learn(
 
 
 class _Searches:
+    """A study's first search, and the one after each round of active learning."""
+
     def __init__(
         self, study: Any, problem: LatentProblem, store: Store, progress: Progress
     ) -> None:
@@ -68,33 +76,28 @@ class _Searches:
             self._generations = [first, *[later] * study.learning.rounds]
 
     def run(self, cycle: int, starts: np.ndarray, is_closed: bool) -> Search:
-        size = len(starts)
+        """The points of one search, which is first run to its end unless it `is_closed`."""
+        study, problem, size = self._study, self._problem, len(starts)
         budget = size * self._generations[cycle]
         before, total = size * sum(self._generations[:cycle]), size * sum(self._generations)
-        if not is_closed:
-            finish_search(
-                self._store,
-                cycle,
-                budget,
-                lambda done: self._resumed(cycle, starts, done, budget),
-                lambda chunk, done: predicted_trials(
-                    self._problem, chunk, before + done, total, size
-                ),
-                f"Searching after learning round {cycle}" if cycle else "Searching the surrogate",
-                self._progress,
-            )
-        return _gathered(self._problem, stored_chunks(self._store, cycle))
 
-    def _resumed(self, cycle: int, starts: np.ndarray, done: int, budget: int) -> Loop:
-        study, problem = self._study, self._problem
-        seed = study.seed if not cycle else int(_rng(study, cycle).integers(2**32))
-        loop = latent_loop(problem, study.search, starts, seed, budget, self._legs)
-        if all(map(loop.replay, stored_chunks(self._store, cycle))):
-            return loop
-        # Other libraries began it, so a new optimiser goes on from its last points.
-        starts = _latest(problem, _gathered(problem, stored_chunks(self._store, cycle)), starts)
-        seed, legs = int(_rng(study, done).integers(2**32)), self._legs[done // len(starts) :]
-        return latent_loop(problem, study.search, starts, seed, budget - done, legs)
+        def new_loop(done: int) -> Loop:
+            """One that takes over a search goes on from that search's last points."""
+            first = _latest(problem, self._points(cycle), starts) if done else starts
+            seed = int(_rng(study, done or cycle).integers(2**32)) if done or cycle else study.seed
+            legs = self._legs[done // size :]
+            return latent_loop(problem, study.search, first, seed, budget - done, legs)
+
+        def published(chunk: Evaluations, done: int) -> Published:
+            return predicted_trials(problem, chunk, before + done, total, size)
+
+        stage = f"Searching after learning round {cycle}" if cycle else "Searching the surrogate"
+        if not is_closed:
+            finish_search(self._store, cycle, budget, new_loop, published, stage, self._progress)
+        return self._points(cycle)
+
+    def _points(self, cycle: int) -> Search:
+        return stored_points(self._store, cycle, self._problem.leaders, _KEPT)
 
 
 def _rng(study: Any, number: int) -> np.random.Generator:
@@ -102,28 +105,9 @@ def _rng(study: Any, number: int) -> np.random.Generator:
 
 
 def check_search(study: Any, problem: LatentProblem) -> None:
-    """Refuse an optimiser that cannot search this problem, before anything is stored."""
+    """Raises `InputError` if the optimiser cannot search this problem. It evaluates nothing."""
     starts = problem.sample(study.search.population, _rng(study, 0))
-    try:
-        latent_loop(problem, study.search, starts, 0, 1, [])
-    except InputError as error:
-        raise InputError(f"search.optimiser: {error}") from None
-
-
-def _gathered(problem: LatentProblem, chunks: Iterable[Evaluations]) -> Search:
-    """The points that did not fail. How the chunks were cut makes no difference."""
-    pieces, failure = list[Evaluations](), ""
-    for chunk in chunks:
-        pieces.append(chunk.rows(chunk.failure == ""))
-        failure = str(chunk.failure[-1])
-        while sum(len(each.x) for each in pieces) >= 2 * _KEPT:
-            whole = Evaluations.joined(pieces)
-            best = problem.leaders(Search(whole.x[: 2 * _KEPT], whole.values[: 2 * _KEPT]))
-            pieces = [whole.rows(np.r_[np.sort(best[:_KEPT]), 2 * _KEPT : len(whole.x)])]
-    whole = Evaluations.joined(pieces)
-    if not len(whole.x):
-        raise MetaOptError(f"every evaluation of the search failed: {failure}")
-    return Search(whole.x, whole.values)
+    check_loop(lambda _: latent_loop(problem, study.search, starts, 0, 1, []))
 
 
 def _latest(problem: LatentProblem, search: Search, starts: np.ndarray) -> np.ndarray:
