@@ -11,9 +11,16 @@ _START_SOLVES = 500
 
 
 def check_study(study: Study) -> list[Stage]:
-    """Refuses whatever `run_study` would before its first long step. It writes no results.
+    """Check a study and all that it names, and estimate its time. It writes no results.
 
-    It loads the study's own code, and simulates nothing with it.
+    Args:
+        study: The study. Its own code is loaded, but nothing is simulated with it.
+
+    Returns:
+        Its stages, each with a `name` and its `seconds` on this machine.
+
+    Raises:
+        InputError: For whatever `run_study` would refuse before its first long step.
     """
     build = prepare_study(study, study.default_folder, quietly)
     if getattr(study, "model", None) != AUTO:

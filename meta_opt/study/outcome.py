@@ -2,16 +2,22 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 from matplotlib.figure import Figure
 
+from meta_opt.errors import InputError
+from meta_opt.geometry.stack import Stack
+from meta_opt.optimisers.evaluations import Evaluations
 from meta_opt.report.plots import rendered
 from meta_opt.study.job_trials import SAME_AS, job_trials
+from meta_opt.study.kinds import part_of
 from meta_opt.study.searching import stored_chunks
+from meta_opt.study.settings import PREDICTED
 from meta_opt.study.storage.publishing import Published
 from meta_opt.study.storage.store import Store
 from meta_opt.study.trials import published_searches
@@ -19,8 +25,42 @@ from meta_opt.study.trials import published_searches
 Row = dict[str, Any]
 
 
+class Solved(NamedTuple):
+    """A trial's whole cells, and the solver's Γ ``(cells, n_freq)``."""
+
+    cells: np.ndarray
+    stack: Stack
+    freq_hz: np.ndarray
+    gamma: np.ndarray
+
+
+class StoredSearch(NamedTuple):
+    """One optimiser's evaluations, with the names that the stored arrays lack."""
+
+    labels: Row
+    """What tells it from the study's other searches. The key ``run`` holds its number."""
+    variables: Sequence[str]
+    choices: Mapping[str, Sequence[Any]]
+    """The values of each variable that is stored as an index."""
+    figures: Sequence[str]
+    """The names of the objectives, and then of the constraints' excesses."""
+    chunks: Iterable[Evaluations]
+
+    def columns(self) -> Row:
+        """A column for each label, variable and figure, and one for the failures."""
+        whole = Evaluations.joined(self.chunks)
+        columns = {**self.labels, **dict(zip(self.variables, whole.x.T, strict=True))}
+        for name, values in self.choices.items():
+            columns[name] = np.take(values, columns[name].astype(int), mode="clip")
+        figures = dict(zip(self.figures, whole.values.T, strict=False))
+        return {**columns, **figures, "failure": whole.failure}
+
+
 class Outcome(ABC):
-    """It reads the study's trials when it is made, and never the model."""
+    """A study's results, as its kind presents them.
+
+    It reads the study's stored batches when it is made. It never loads a model or a user's code.
+    """
 
     @cached_property
     @abstractmethod
@@ -42,6 +82,57 @@ class Outcome(ABC):
     @abstractmethod
     def write_design(self, path: Path, trial: int) -> None:
         """A trial's files, into an existing folder."""
+
+    def solved(self, trial: int) -> Solved:
+        """The trial's cells and their spectra. Raises `InputError` for a kind that has none."""
+        raise InputError("this study's results are not cells, so they have no patterns or Γ")
+
+    def picture(self, trial: int) -> Figure:
+        """The trial's figure. Raises `InputError` for a kind that draws none."""
+        raise InputError("this study's results have no plots of their own; see its report")
+
+    def table(self, trial: int) -> str:
+        """The trial's curves as CSV. Raises `InputError` for a kind that has none."""
+        raise InputError("this study's results have no spectra of their own")
+
+    def searches(self, store: Store) -> Iterator[StoredSearch]:
+        """The searches that have begun. Their chunks are read only when they are used."""
+        study, inputs = store.study(), store.inputs()
+        kinds = study.trial_kinds[:-1]
+        for number, kind in enumerate(kinds):
+            is_alone = len(kinds) == 1  # then it may have a round for each round of learning
+            if not (keys := store.keys(PREDICTED, None if is_alone else number)):
+                continue
+            width = store.batch(keys[0])["x"].shape[1]
+            problem, _ = part_of(study.problem, "trials").searched(study, number, inputs, width)
+            figures = [each.name for each in problem.objectives]
+            figures += [f"{name}_excess" for name in problem.constraints]
+            yield StoredSearch(
+                {} if is_alone else {"run": number, "search": kind},
+                problem.space.names,
+                problem.space.choices,
+                [f"{PREDICTED}_{name}" for name in figures],
+                map(Evaluations.of, map(store.batch, keys)),
+            )
+
+    def evaluations(self, store: Store, run: int | None) -> list[Any]:
+        """Tables for pandas, by columns or by rows: one for each search, or for the search `run`.
+
+        A study with no search has one table, of its trials.
+        """
+        if searches := list(self.searches(store)):
+            return [each.columns() for each in searches if run in (None, each.labels.get("run", 0))]
+        published = self.published(store)[0]
+        names = [each.name for each in published.objectives]
+        rows = [
+            {
+                **each.params,
+                **dict(zip(names, each.values or [np.nan] * len(names), strict=True)),
+                "failure": each.attributes.get("failure", ""),
+            }
+            for each in published.trials
+        ]
+        return [] if run else [rows]
 
     def read_folder(self, folder: Path) -> None:  # noqa: B027
         """Take in whatever else the study's folder keeps for its report."""
@@ -75,6 +166,7 @@ class Outcome(ABC):
         return trial
 
     def design_name(self, trial: int) -> str:
+        """The name of the trial's folder."""
         return f"trial-{trial:04d}"
 
     def extra_files(self) -> Mapping[str, str | bytes]:
@@ -86,7 +178,7 @@ class Outcome(ABC):
 
 
 class DrawnOutcome(Outcome):
-    """Of a study whose trials are designs that the solver verified."""
+    """The results of a study whose trials are designs that the solver verified."""
 
     @abstractmethod
     def picture(self, trial: int) -> Figure:
@@ -103,6 +195,7 @@ class DrawnOutcome(Outcome):
         return rendered(self.picture(trial), "png")
 
     def search_effort(self, store: Store, attempts: int) -> Row:
+        """The summary's counts of evaluations, where the solver was given `attempts` designs."""
         predicted, failures = 0, Counter[str]()
         for chunk in stored_chunks(store):
             predicted += len(chunk.x)

@@ -5,7 +5,7 @@ import json
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from meta_opt.errors import InputError, InputWarning
 from meta_opt.files import remove_own, write_bytes, write_text
@@ -15,14 +15,24 @@ from meta_opt.progress import Progress, quietly
 from meta_opt.study.folder import DESIGNS_FOLDER, REPORT_FILE, SUMMARY_FILE, open_folder
 from meta_opt.study.kinds import part_of
 from meta_opt.study.outcome import Outcome
-from meta_opt.study.storage.publishing import UNFINISHED
+from meta_opt.study.settings import Study
+from meta_opt.study.storage.publishing import UNFINISHED, Published
 from meta_opt.study.storage.store import Store
 
 SUMMARY_VERSION = 2
 TRIALS_FILE = "trials.csv"
 
 
+class Results(NamedTuple):
+    """What follows from a study's database."""
+
+    outcome: Outcome
+    summary: dict[str, Any]
+    published: list[Published]
+
+
 def outcome_of(store: Store) -> Outcome:
+    """The stored study's results, as its kind reads them."""
     study = store.study()
     return part_of(study.problem, "outcome").outcome(study, store)
 
@@ -32,28 +42,45 @@ def report_study(
 ) -> dict[str, Any]:
     """Write a study's summary, report and designs again, from what its database holds.
 
-    `overlays` join those that its folder keeps.
+    Args:
+        folder: The study's output folder.
+        storage: The SQLAlchemy URL that the study ran with, if it had one.
+        overlays: Spectra to draw over the best design's. They join those that the folder keeps.
+
+    Returns:
+        The summary.
+
+    Raises:
+        MetaOptError: If `folder` holds no study, or the study has no result yet.
     """
     with open_folder(Path(folder), storage) as store:
         if overlays:
             store.study().add_overlays(Path(folder), overlays)
-        return write_results(store, Path(folder))
+        return write_results(store, Path(folder)).summary
 
 
 def export_study(
     folder: Path | str, trials: Sequence[int] = (), storage: str | None = None
 ) -> list[Path]:
-    """Write a table of all trials' results, and the files of `trials` or the reported ones."""
+    """Write a table of all trials' results, and the files of some trials.
+
+    Args:
+        folder: The study's output folder, which takes the files.
+        trials: Their numbers. By default, the reported ones.
+        storage: The SQLAlchemy URL that the study ran with, if it had one.
+
+    Returns:
+        The table's path, and then each trial's folder.
+
+    Raises:
+        MetaOptError: If `folder` holds no study, or one of `trials` has no result.
+    """
     folder = Path(folder)
     with open_folder(folder, storage) as store:
         outcome, study = outcome_of(store), store.study()
         if not _is_finished(store.is_finished(), outcome, store):
             warnings.warn(UNFINISHED, InputWarning, stacklevel=2)
-        trials = [outcome.standing_for(each) for each in trials]
-        if unknown := sorted(set(trials) - set(outcome.rows)):
-            raise InputError(
-                f"no {study.result_noun} {unknown[0]} has a result; the last is {max(outcome.rows)}"
-            )
+        trials = [result_trial(study, outcome, each) for each in trials]
         write_text(folder / TRIALS_FILE, table_csv(list(outcome.rows.values())))
         paths = [folder / _write_design(folder, outcome, k) for k in trials or outcome.reported()]
         for trial, path in zip(trials, paths, strict=False):
@@ -61,17 +88,21 @@ def export_study(
     return [folder / TRIALS_FILE, *paths]
 
 
-def write_results(store: Store, folder: Path, progress: Progress = quietly) -> dict[str, Any]:
-    """Publish the study's trials again, and write its designs, report and summary into `folder`."""
-    progress("Writing the report", 0, 1)
+def result_trial(study: Study, outcome: Outcome, trial: int) -> int:
+    """The trial that holds the results of `trial`. Raises `InputError` if it has none."""
+    if (holder := outcome.standing_for(trial)) not in outcome.rows:
+        last = max(outcome.rows)
+        raise InputError(f"no {study.result_noun} {holder} has a result; the last is {last}")
+    return holder
+
+
+def read_results(store: Store) -> Results:
+    """Work out a study's summary and Optuna trials. It writes nothing."""
     mark = store.is_finished()  # first, since a run may end while its results are read
     study, outcome = store.study(), outcome_of(store)
     is_finished = _is_finished(mark, outcome, store)
     published = outcome.published(store)
-    for each in published:
-        store.publish(each.with_status(is_finished), keeps_others=not is_finished)
     kinds = [*(each.kind for each in published), *reversed(study.trial_kinds)]
-    outcome.read_folder(folder)
     summary = {
         "format_version": SUMMARY_VERSION,
         "name": study.name,
@@ -81,10 +112,22 @@ def write_results(store: Store, folder: Path, progress: Progress = quietly) -> d
         "optuna_studies": {kind: store.optuna_name(kind) for kind in kinds},
         **outcome.summary(store),
         "designs": [
-            {"path": _write_design(folder, outcome, trial), **outcome.rows[trial]}
+            {"path": _design_path(outcome, trial), **outcome.rows[trial]}
             for trial in outcome.reported()
         ],
     }
+    return Results(outcome, summary, published)
+
+
+def write_results(store: Store, folder: Path, progress: Progress = quietly) -> Results:
+    """Publish the study's trials again, and write its designs, report and summary into `folder`."""
+    progress("Writing the report", 0, 1)
+    outcome, summary, published = results = read_results(store)
+    for each in published:
+        store.publish(each.with_status(summary["finished"]), keeps_others=not summary["finished"])
+    outcome.read_folder(folder)
+    for trial in outcome.reported():
+        _write_design(folder, outcome, trial)
     _remove_unreported(folder, outcome)
     files = {each["path"]: _files_in(folder / each["path"]) for each in summary["designs"]}
     page = outcome.page({**summary, "files": files})
@@ -93,7 +136,7 @@ def write_results(store: Store, folder: Path, progress: Progress = quietly) -> d
         write_bytes(folder / name, data.encode() if isinstance(data, str) else data)
     write_text(folder / SUMMARY_FILE, json.dumps(summary, indent=2) + "\n")
     progress("Writing the report", 1, 1)
-    return summary
+    return results
 
 
 def _is_finished(mark: bool | None, outcome: Outcome, store: Store) -> bool:
@@ -109,7 +152,7 @@ def _remove_unreported(folder: Path, outcome: Outcome) -> None:
         last = json.loads((folder / SUMMARY_FILE).read_bytes())["designs"]
         paths = {each["path"] for each in last}
         for trial in {each["trial"] for each in last} - set(outcome.reported()):
-            if (path := f"{DESIGNS_FOLDER}/{outcome.design_name(trial)}") in paths:
+            if (path := _design_path(outcome, trial)) in paths:
                 remove_own(folder / path)
 
 
@@ -120,8 +163,12 @@ def _files_in(folder: Path) -> list[str]:
     return [each.as_posix() for each in sorted(shown, key=lambda each: (each.parent, each.name))]
 
 
+def _design_path(outcome: Outcome, trial: int) -> str:
+    return f"{DESIGNS_FOLDER}/{outcome.design_name(trial)}"
+
+
 def _write_design(folder: Path, outcome: Outcome, trial: int) -> str:
-    path = f"{DESIGNS_FOLDER}/{outcome.design_name(trial)}"
+    path = _design_path(outcome, trial)
     (folder / path).mkdir(parents=True, exist_ok=True)
     outcome.write_design(folder / path, trial)
     return path

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from meta_opt.files import sole_writer
 from meta_opt.progress import Progress, quietly
@@ -13,11 +13,14 @@ from meta_opt.study.settings import Study
 from meta_opt.study.storage.database import being_written, check_own_database, storage_url
 from meta_opt.study.storage.store import Setup, open_store
 
+if TYPE_CHECKING:
+    from meta_opt.study.result import StudyResult
+
 _WHOLE_STUDY = 0  # the lock's key
 
 
 def prepare_study(study: Study, out: Path, progress: Progress) -> Callable[[], Setup]:
-    """Refuses a study that cannot run, and writes nothing. The result may train a model."""
+    """Refuse a study that cannot run. The returned function sets it up, and may train a model."""
     return part_of(study.problem, "run").prepare(study, out, progress)
 
 
@@ -26,11 +29,22 @@ def run_study(
     out: Path | str | None = None,
     storage: str | None = None,
     progress: Progress = quietly,
-) -> dict[str, Any]:
-    """Run or resume `study`, write its results into `out`, and return its summary.
+) -> "StudyResult":
+    """Run a study, or resume it, and write its report, summary and designs.
 
-    `storage` is a SQLAlchemy URL; the default is ``out/study.db``. On PostgreSQL, several
-    processes may run one comparison together, into one folder or several.
+    Args:
+        study: The study. To go on with a finished one, raise its budget.
+        out: The output folder. By default, ``runs/NAME``.
+        storage: A SQLAlchemy URL, in place of ``out/study.db``. On PostgreSQL, several processes
+            may run one comparison together, into one folder or several.
+        progress: Is called with the stage's name, the steps done and the steps in all.
+
+    Returns:
+        The results, as `load_result` gives them. They can also be read as the summary's dict.
+
+    Raises:
+        InputError: If the study cannot run, or `out` holds another study or is in use.
+        MetaOptError: If every evaluation failed, or the database cannot be written.
     """
     out = Path(out or study.default_folder)
     study = as_begun(out, study)
@@ -54,7 +68,9 @@ def run_study(
                 mark_folder(out, study)
             setup.work(store)
             store.finish()
+            from meta_opt.study.result import StudyResult
             from meta_opt.study.results import write_results
 
             with in_turn():
-                return write_results(store, out, progress)
+                outcome, summary, _ = write_results(store, out, progress)
+    return StudyResult(summary, out, storage, outcome)

@@ -9,21 +9,11 @@ import numpy as np
 from meta_opt.files import write_text
 from meta_opt.formats.measurements import difference_db
 from meta_opt.formats.traces import Spectrum
-from meta_opt.geometry.stack import Stack
 from meta_opt.report.cell_files import cell_csv
 from meta_opt.report.overlay_plots import overlay_figure
 from meta_opt.study.cells.overlays import kept_overlays
-from meta_opt.study.outcome import DrawnOutcome, Row
+from meta_opt.study.outcome import DrawnOutcome, Row, Solved
 from meta_opt.study.storage.store import CHECKED, LEARNT, Store
-
-
-class Solved(NamedTuple):
-    """A trial's whole cells, and the solver's Γ ``(cells, n_freq)``."""
-
-    cells: np.ndarray
-    stack: Stack
-    freq_hz: np.ndarray
-    gamma: np.ndarray
 
 
 class ExternalResult(NamedTuple):

@@ -20,7 +20,7 @@ from meta_opt.report.panel_tables import rcs_columns
 from meta_opt.study.coding.problem import CHESSBOARD, CodingProblem
 from meta_opt.study.coding.run import stored_pair
 from meta_opt.study.coding.settings import CodingStudy
-from meta_opt.study.outcome import DrawnOutcome, Row
+from meta_opt.study.outcome import DrawnOutcome, Row, Solved
 from meta_opt.study.settings import VERIFIED
 from meta_opt.study.storage.store import Store
 
@@ -80,6 +80,9 @@ class CodingOutcome(DrawnOutcome):
         write_text(path / "panel.csv", self.table(trial))
         layout = Layout.of(list(self._cells), self._panel(trial))
         write_fabrication(path, layout, self._stack, self._study.min_feature_mm)
+
+    def solved(self, trial: int) -> Solved:
+        return Solved(self._cells, self._stack, self._freq_hz, self._gamma[:, 0])
 
     def picture(self, trial: int) -> Figure:
         return panel_figure(self._panel(trial), self._gamma, self._freq_hz)

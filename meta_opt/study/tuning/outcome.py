@@ -5,9 +5,11 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from meta_opt.errors import MetaOptError
 from meta_opt.files import write_text
+from meta_opt.formats.tables import columns_csv
 from meta_opt.networks.recipe import RECIPE_FILE
 from meta_opt.networks.sheets.recipe import SheetRecipe, recipe_from_json
 from meta_opt.report.page import report_page
@@ -124,6 +126,15 @@ class TuningOutcome(Outcome):
 
     def write_design(self, path: Path, trial: int) -> None:
         write_text(path / RECIPE_FILE, self._recipe(trial))
+
+    def picture(self, trial: int) -> Figure:
+        return curves_figure(
+            {f"trial {trial}": [self._trials[trial].curve]}, "", "Validation error"
+        )
+
+    def table(self, trial: int) -> str:
+        curve = self._trials[trial].curve
+        return columns_csv({"epoch": np.arange(len(curve)) + 1, "validation_error": curve})
 
     def extra_files(self) -> dict[str, str]:
         return {BEST_RECIPE_FILE: self._recipe(self.reported()[0])}
