@@ -83,9 +83,9 @@ def _draw(plot: Path, *args: "Panel | np.ndarray | None") -> None:
 
 
 def _mention_grating_lobes(stack: "Stack", freq_hz: "np.ndarray") -> None:
-    from meta_opt.solvers.vacuum import C0_M_PER_S
+    from meta_opt.solvers.periodic.layers import grating_onset_hz
 
-    if freq_hz.max() > (onset_hz := C0_M_PER_S / (stack.period_mm * 1e-3)):
+    if freq_hz.max() > (onset_hz := grating_onset_hz(stack)):
         notice(
             f"warning: above {onset_hz / 1e9:.4g} GHz each cell has grating lobes of its own, "
             "which these lobes and patterns leave out; `array rcs --orders` gives their power"

@@ -17,7 +17,7 @@ def write_layout(path: Path, layout: Layout) -> list[Path]:
     for kind, films in enumerate(layout.cells):
         cell = drawing.modelspace() if layout.is_one_cell else drawing.blocks.new(f"CELL{kind}")
         for number, film in enumerate(films, start=1):
-            for points in outlines(film, layout.panel.period_mm):
+            for points in outlines(film, layout.panel.lattice):
                 corners = points.round(9).tolist()
                 cell.add_lwpolyline(corners, close=True, dxfattribs={"layer": f"FILM{number}"})
     if not layout.is_one_cell:

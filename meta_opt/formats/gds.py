@@ -27,15 +27,15 @@ def write_layout(path: Path, layout: Layout) -> list[Path]:
     """A panel refers to its supercells, and each of those is an array of one cell."""
     panel = layout.panel
     library = gdstk.Library(unit=1e-6, precision=1e-9 * _database_unit_nm(max(panel.size_mm)))
-    period_um, supercells = 1000 * panel.period_mm, {}
+    periods_um, supercells = 1000 * np.array(panel.lattice), {}
     for kind in np.unique(panel.coding).astype(int).tolist():
         label = str(kind) * (len(layout.cells) > 1)
         cell = library.new_cell(f"CELL{label}")
         for layer, film in enumerate(layout.cells[kind], start=1):
             for box in boxes(film, len(film)):
-                cell.add(gdstk.Polygon(box.scale(period_um / len(film)).points, layer))
+                cell.add(gdstk.Polygon(box.scale(*periods_um / len(film)).points, layer))
         if not layout.is_one_cell:
-            count, spacing = panel.supercell, (period_um, period_um)
+            count, spacing = panel.supercell, tuple(periods_um)
             supercells[kind] = library.new_cell(f"SUPERCELL{label}")
             supercells[kind].add(gdstk.Reference(cell, columns=count, rows=count, spacing=spacing))
     if panel.coding.size > 1:

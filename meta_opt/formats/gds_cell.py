@@ -9,6 +9,7 @@ import gdstk
 import numpy as np
 
 from meta_opt.errors import InputError
+from meta_opt.geometry.lattice import Lattice
 from meta_opt.geometry.patterns import MAX_PIXELS
 
 _MOST_POLYGONS, _MOST_DEPTH = 300_000, 20
@@ -33,26 +34,28 @@ _GRAMMAR = re.compile(
 """The order in which the kinds of record may come."""
 
 
-def read_gds_cell(path: Path, period_mm: float, films: int) -> np.ndarray:
+def read_gds_cell(path: Path, lattice: Lattice, films: int) -> np.ndarray:
     """``(films, N, N)`` on the fewest pixels that draw it. Its corner or centre is at the origin.
 
     Layers are films from the top, in their numbers' order. Beside them, one that fills the cell is
     taken for a substrate or an outline.
     """
     polygons = _polygons(path)
-    points = np.concatenate([np.zeros((0, 2)), *(each.points for each in polygons)]) / period_mm
+    points_mm = np.concatenate([np.zeros((0, 2)), *(each.points for each in polygons)])
+    periods_mm = np.array(lattice)
+    points = points_mm / periods_mm
     shift = 0.5 * (points.min(initial=0) < -1e-6)
     if not (abs(points + shift - 0.5) <= 0.5 + 1e-6).all():
-        low, high = (points * period_mm).min(), (points * period_mm).max()
+        low, high = points_mm.min(), points_mm.max()
         raise InputError(
-            f"it spans {low:g} to {high:g} mm, which is not one {period_mm:g} mm cell with its "
+            f"it spans {low:g} to {high:g} mm, which is not one {lattice.x_mm:g} mm cell with its "
             "corner or centre at the origin; check its units and the stack's period"
         )
     if len(points) and np.ptp(points) < 1 / MAX_PIXELS:
-        raise InputError(f"it is {np.ptp(points) * period_mm:g} mm across; check its units")
+        raise InputError(f"it is {np.ptp(points_mm):g} mm across; check its units")
     size, layers = _pixels(np.unique(points + shift)), dict[int, np.ndarray]()
     for polygon in polygons:
-        corners = np.rint((np.asarray(polygon.points) / period_mm + shift) * size).astype(int)
+        corners = np.rint((np.asarray(polygon.points) / periods_mm + shift) * size).astype(int)
         (x, y), (next_x, next_y) = corners.T, np.concatenate([corners[1:], corners[:1]]).T
         if ((x != next_x) & (y != next_y)).any():
             raise InputError("it has a slanted edge, so it is not drawn on pixels")

@@ -59,7 +59,7 @@ def write_layout(path: Path, layout: Layout, stack: Stack | None = None) -> list
 
 def _check_size(path: Path, layout: Layout) -> None:
     panel, advice = layout.panel, "use the GDS or the DXF, or repeat a supercell"
-    pieces = [sum(len(outlines(film, panel.period_mm)) for film in cell) for cell in layout.cells]
+    pieces = [sum(len(outlines(film, panel.lattice)) for film in cell) for cell in layout.cells]
     flashes = panel.supercell**2 * sum(pieces[kind] for kind, *_ in layout.supercells())
     if flashes > MAX_FLASHES:
         raise TooLargeForGerberError(
@@ -99,7 +99,7 @@ def _film(layout: Layout, film: int, copper_function: str | None) -> gerber.Data
     pads = [
         [
             gerber.UserPolygon(_closed(points.round(6).tolist()), f"{purpose},Cell {kind} part {k}")
-            for k, points in enumerate(outlines(cell[film], layout.panel.period_mm), start=1)
+            for k, points in enumerate(outlines(cell[film], layout.panel.lattice), start=1)
         ]
         for kind, cell in enumerate(layout.cells)
     ]

@@ -12,6 +12,7 @@ import gdstk
 import numpy as np
 from scipy import ndimage
 
+from meta_opt.geometry.lattice import Lattice
 from meta_opt.geometry.outlines import rectangles
 from meta_opt.geometry.panel import Panel
 from meta_opt.geometry.patterns import as_cells
@@ -40,13 +41,14 @@ class Layout(NamedTuple):
 
     def supercells(self) -> Iterator[tuple[int, float, float]]:
         """Each one's kind of cell, and the x and y of its lower left corner."""
+        pitch = self.panel.supercell_lattice
         for (y, x), kind in np.ndenumerate(self.panel.coding[::-1]):
-            yield int(kind), x * self.panel.pitch_mm, y * self.panel.pitch_mm
+            yield int(kind), x * pitch.x_mm, y * pitch.y_mm
 
     def within_supercell(self) -> list[tuple[float, float]]:
         """The corners of its cells."""
-        steps = [k * self.panel.period_mm for k in range(self.panel.supercell)]
-        return list(itertools.product(steps, steps))
+        lattice, steps = self.panel.lattice, range(self.panel.supercell)
+        return [(x * lattice.x_mm, y * lattice.y_mm) for x in steps for y in steps]
 
 
 def boxes(pattern: np.ndarray, size: int, first_row: int = 0) -> list[gdstk.Polygon]:
@@ -57,22 +59,22 @@ def boxes(pattern: np.ndarray, size: int, first_row: int = 0) -> list[gdstk.Poly
     ]
 
 
-def outlines(pattern: np.ndarray, period_mm: float) -> list[np.ndarray]:
+def outlines(pattern: np.ndarray, period_mm: float | Lattice) -> list[np.ndarray]:
     """One film as few abutting polygons ``(vertices, 2)``, none with a hole or a cut line.
 
     The film is parted along the top of each hole.
     """
-    return _outlines(pattern.astype(bool).tobytes(), len(pattern), period_mm)
+    return _outlines(pattern.astype(bool).tobytes(), len(pattern), Lattice.of(period_mm))
 
 
 @lru_cache(maxsize=8)
-def _outlines(pixels: bytes, size: int, period_mm: float) -> list[np.ndarray]:
+def _outlines(pixels: bytes, size: int, lattice: Lattice) -> list[np.ndarray]:
     """Kept, since a cell is drawn alone, in its supercell and in the panel, in each format."""
     pattern = np.frombuffer(pixels, bool).reshape(size, size)
     holes = ndimage.find_objects(ndimage.label(np.pad(~pattern, 1, constant_values=True))[0])[1:]
     cuts = sorted({0, size, *(rows.start - 1 for rows, _ in holes)})
     return [
-        np.asarray(piece.points) * (period_mm / size)
+        np.asarray(piece.points) * lattice.pixel_mm(size)
         for top, bottom in itertools.pairwise(cuts)
         for whole in gdstk.boolean(boxes(pattern[top:bottom], size, top), [], "or")
         for piece in whole.fracture(_MOST_VERTICES)

@@ -52,7 +52,7 @@ def read_cell(path: Path | str, stack: Stack) -> np.ndarray:
 
     check_size(path, MAX_PATTERN_BYTES)
     try:
-        cell = read_gds_cell(path, stack.period_mm, films)
+        cell = read_gds_cell(path, stack.lattice, films)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     return cell if films > 1 else cell[0]

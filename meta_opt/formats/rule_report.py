@@ -30,11 +30,12 @@ class FilmCheck(NamedTuple):
 def check_layout(layout: Layout, min_feature_mm: float) -> list[FilmCheck]:
     """Every different block of 2 x 2 cells is checked from one cell's centre to the next."""
     panel, cells = layout.panel, on_one_grid(layout.cells)
-    size, pixel_mm = cells.shape[-1], panel.period_mm / cells.shape[-1]
+    size = cells.shape[-1]
+    pixel_mm = min(panel.lattice.pixel_mm(size))
     kinds = subdivide(panel.coding.astype(int), min(2, panel.supercell))
     blocks = sliding_window_view(np.pad(kinds, 1, constant_values=_OUTSIDE), (2, 2))
     blocks = np.unique(blocks.reshape(-1, 2, 2), axis=0)
-    width = min(rules.width_in_pixels(min_feature_mm, 2 * panel.period_mm, size), _WIDEST_PIXELS)
+    width = min(panel.lattice.pixels_spanning(min_feature_mm, size), _WIDEST_PIXELS)
     first, checks = max(0, size // 2 - 2 * width), []  # no fault reaches further than that
     near, middle = (
         slice(first, 2 * size - first + 1),

@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from meta_opt.errors import InputError
+from meta_opt.geometry.lattice import Lattice
 from meta_opt.settings import Count, Settings
 
 MAX_SUPERCELL, MAX_SIDE = 64, 256
@@ -34,9 +35,19 @@ class Panel(NamedTuple):
         return self.supercell * self.period_mm
 
     @property
-    def size_mm(self) -> tuple[float, float]:
-        """Along x, and along y."""
-        return self.coding.shape[1] * self.pitch_mm, len(self.coding) * self.pitch_mm
+    def lattice(self) -> Lattice:
+        """The lattice of the cells."""
+        return Lattice.of(self.period_mm)
+
+    @property
+    def supercell_lattice(self) -> Lattice:
+        return self.lattice.repeated(self.supercell, self.supercell)
+
+    @property
+    def size_mm(self) -> Lattice:
+        """The whole panel's sides, along x and along y."""
+        rows, columns = self.coding.shape
+        return self.supercell_lattice.repeated(columns, rows)
 
     @property
     def is_chessboard(self) -> bool:

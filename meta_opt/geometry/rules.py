@@ -13,12 +13,15 @@ from typing import Any
 
 import numpy as np
 
+from meta_opt.geometry.lattice import Lattice
 from meta_opt.geometry.symmetry import P4M, TRANSPOSE, Symmetry
 
 
-def width_in_pixels(width_mm: float, period_mm: float, n: int, symmetry: Symmetry = P4M) -> int:
+def width_in_pixels(
+    width_mm: float, period_mm: float | Lattice, n: int, symmetry: Symmetry = P4M
+) -> int:
     """The fewest pixels of an n x n code that span `width_mm`; at least one."""
-    return max(1, math.ceil(width_mm / (period_mm / symmetry.cell_pixels(n)) - 1e-9))
+    return Lattice.of(period_mm).pixels_spanning(width_mm, symmetry.cell_pixels(n))
 
 
 def _shifter(pattern: np.ndarray, reach: int, symmetry: Symmetry) -> Callable[..., np.ndarray]:

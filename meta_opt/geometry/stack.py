@@ -16,6 +16,7 @@ from pydantic import (
 )
 
 from meta_opt.errors import InputError
+from meta_opt.geometry.lattice import Lattice
 from meta_opt.geometry.materials import EpsR, Ohms, TanDelta, as_ohms
 from meta_opt.settings import AnyCase, Number, Settings, validated, within
 
@@ -29,7 +30,16 @@ Corners = Literal["open", "joined"]
 
 
 class Dielectric(Settings):
-    """A non-magnetic layer with permittivity eps_r (1 - j tan_delta)."""
+    """A non-magnetic layer with permittivity eps_r (1 - j tan_delta).
+
+    Args:
+        thickness_mm: From 0.01 to 500.
+        eps_r: The relative permittivity.
+        tan_delta: The loss tangent.
+
+    Raises:
+        InputError: For a value that is missing or out of range.
+    """
 
     thickness_mm: ThicknessMm
     eps_r: EpsR
@@ -41,7 +51,14 @@ def _film_ohms(value: Any) -> complex:
 
 
 class Film(Settings):
-    """A patterned sheet, of no thickness. Zero ohms is a perfect conductor."""
+    """A patterned sheet, of no thickness.
+
+    Args:
+        sheet_ohms: Its impedance in ohms per square, real or complex. Zero is a perfect conductor.
+
+    Raises:
+        InputError: For a value that is missing or out of range.
+    """
 
     sheet_ohms: Annotated[
         Ohms,
@@ -65,7 +82,17 @@ Layer = Annotated[
 
 
 class Stack(Settings):
-    """A square lattice and its layers, listed from the lit side down."""
+    """A square lattice and its layers. `load` reads one from a file, and `replace` changes a copy.
+
+    Args:
+        period_mm: The side of a cell.
+        layers: Each `Dielectric` and `Film`, or a dict of its keys, from the lit side down.
+        backing: ``metal``, or ``open`` for free space under the last layer.
+        corners: Whether pixels that touch at a corner alone are ``joined`` or ``open``.
+
+    Raises:
+        InputError: For a value out of range, two films that touch, or a film on the metal.
+    """
 
     period_mm: PeriodMm
     layers: Annotated[tuple[Layer, ...], Field(max_length=64)]
@@ -90,6 +117,10 @@ class Stack(Settings):
         if self.backing == "metal" and isinstance(self.layers[-1], Film):
             raise ValueError("the film lies on the metal backing; put a dielectric between them")
         return self
+
+    @property
+    def lattice(self) -> Lattice:
+        return Lattice.of(self.period_mm)
 
     @property
     def films_ohms(self) -> tuple[complex, ...]:
@@ -134,6 +165,10 @@ class Stack(Settings):
 
     def with_film(self, sheet_ohms: complex | str) -> "Stack":
         return self.with_films([sheet_ohms])
+
+    def repeated(self, cells: int) -> "Stack":
+        """The same layers, with a block of so many cells a side as the period."""
+        return self.model_copy(update={"period_mm": cells * self.period_mm})
 
     def with_corners(self, corners: Corners) -> "Stack":
         return self.model_copy(update={"corners": corners})

@@ -28,6 +28,10 @@ class Operation(NamedTuple):
             return pattern
         return np.flip(pattern, axes) if isinstance(pattern, np.ndarray) else pattern.flip(axes)
 
+    def keeps(self, pattern: np.ndarray) -> bool:
+        """Whether it leaves all these patterns unchanged."""
+        return np.array_equal(self(pattern), pattern)
+
     def then(self, other: "Operation") -> "Operation":
         """This operation, followed by `other`."""
         rows, columns = self.flips_rows, self.flips_columns
@@ -112,7 +116,7 @@ class Symmetry:
 
     def holds_for(self, cell: np.ndarray) -> bool:
         """Whether all these whole cells have the symmetry."""
-        return all(np.array_equal(each(cell), cell) for each in self.generators)
+        return all(each.keeps(cell) for each in self.generators)
 
     def images(self, code: Any) -> list[Any]:
         """`code` under each operation that must leave a code unchanged, itself first."""

@@ -31,7 +31,7 @@ class Lobes(NamedTuple):
 
 def plate_m2(panel: Panel, freq_hz: np.ndarray) -> np.ndarray:
     """A metal plate of the same size, seen from straight above: 4 pi A^2 / lambda^2."""
-    return 4 * np.pi * (np.prod(panel.size_mm) * 1e-6 * np.asarray(freq_hz) / C0_M_PER_S) ** 2
+    return 4 * np.pi * (panel.size_mm.area_mm2 * 1e-6 * np.asarray(freq_hz) / C0_M_PER_S) ** 2
 
 
 def mean_gamma(panel: Panel, gamma: np.ndarray) -> np.ndarray:

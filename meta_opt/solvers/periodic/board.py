@@ -68,7 +68,7 @@ def chessboard(cells: np.ndarray, supercell: int) -> np.ndarray:
 
 
 def board_stack(stack: Stack, supercell: int) -> Stack:
-    return stack.model_copy(update={"period_mm": 2 * supercell * stack.period_mm})
+    return stack.repeated(2 * supercell)
 
 
 def solve_board(

@@ -7,6 +7,7 @@ import numpy as np
 from meta_opt.geometry.corners import bridged
 from meta_opt.geometry.patterns import MAX_PIXELS, coarsest, subdivide
 from meta_opt.geometry.stack import Stack
+from meta_opt.geometry.symmetry import LEFT_RIGHT, TOP_BOTTOM, TRANSPOSE
 from meta_opt.solvers.periodic.layers import Wave
 from meta_opt.solvers.periodic.tables import Tables, tables_for
 
@@ -23,11 +24,11 @@ class Domain(NamedTuple):
     @classmethod
     def of(cls, cell: np.ndarray, wave: Wave, is_coarsened: bool = True) -> "Domain":
         """Of a whole cell ``(films, N, N)``, whose first row is the furthest along y."""
-        cell = (coarsest(cell) if is_coarsened else cell)[:, ::-1]
+        cell = TOP_BOTTOM(coarsest(cell) if is_coarsened else cell)
         crossed = wave._replace(phi_deg=90 - wave.phi_deg)
-        is_transposed = any(_mirrors(cell.swapaxes(1, 2), crossed))
+        is_transposed = any(_mirrors(TRANSPOSE(cell), crossed))
         if is_transposed:  # mirrors need the field along x
-            cell, wave = cell.swapaxes(1, 2), crossed
+            cell, wave = TRANSPOSE(cell), crossed
         mirrors = _mirrors(cell, wave)
         if cell.shape[-1] % 2:  # a mirror must lie between pixels
             if 2 * cell.shape[-1] > MAX_PIXELS and not all(mirrors):
@@ -61,8 +62,6 @@ class Domain(NamedTuple):
 
 
 def _mirrors(cell: np.ndarray, wave: Wave) -> tuple[bool, bool]:
+    """Whether the cell and the wave share a mirror across y, and one across x."""
     across_y, across_x = wave.mirrors
-    return (
-        across_y and np.array_equal(cell, cell[:, ::-1]),
-        across_x and np.array_equal(cell, cell[:, :, ::-1]),
-    )
+    return across_y and TOP_BOTTOM.keeps(cell), across_x and LEFT_RIGHT.keeps(cell)

@@ -66,7 +66,12 @@ NORMAL = Wave()
 
 def wavenumber(stack: Stack, freq_hz: np.ndarray) -> np.ndarray:
     """Free-space wavenumber k0 times the period."""
-    return np.maximum(2 * np.pi * freq_hz / C0_M_PER_S * stack.period_mm * 1e-3, _SMALLEST_K0)
+    return np.maximum(2 * np.pi * freq_hz / C0_M_PER_S * stack.lattice.unit_mm * 1e-3, _SMALLEST_K0)
+
+
+def grating_onset_hz(stack: Stack, theta_deg: float = 0.0) -> float:
+    """The lowest frequency with a grating lobe in air, for a wave `theta_deg` off the normal."""
+    return C0_M_PER_S / (stack.lattice.onset_wavelength_mm(theta_deg) * 1e-3)
 
 
 def permittivity(layer: Dielectric) -> complex:
@@ -120,7 +125,7 @@ def _through(
     scale = np.ones_like(volts[0])
     for layer in layers:
         gamma, admittance = _line(permittivity(layer), k, k0)
-        depth = gamma * layer.thickness_mm / stack.period_mm
+        depth = gamma * layer.thickness_mm / stack.lattice.unit_mm
         sinh = -np.expm1(-2 * depth) / 2
         cosh = 1 - sinh
         volts, amps = (

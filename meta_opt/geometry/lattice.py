@@ -1,0 +1,45 @@
+"""The lattice on which a cell repeats, and the lengths that follow from its periods."""
+
+import math
+from typing import NamedTuple
+
+
+class Lattice(NamedTuple):
+    """The periods along x and y. Those of a stack or a panel are equal."""
+
+    x_mm: float
+    y_mm: float
+
+    @classmethod
+    def of(cls, period_mm: "float | Lattice") -> "Lattice":
+        """The square lattice of this period. A lattice is returned as it is."""
+        return period_mm if isinstance(period_mm, Lattice) else cls(period_mm, period_mm)
+
+    @property
+    def area_mm2(self) -> float:
+        """The area of one cell."""
+        return self.x_mm * self.y_mm
+
+    @property
+    def unit_mm(self) -> float:
+        """The length that the periodic solvers take as 1."""
+        return self.x_mm
+
+    def repeated(self, columns: int, rows: int) -> "Lattice":
+        """The lattice of a block of cells, such as a supercell."""
+        return Lattice(columns * self.x_mm, rows * self.y_mm)
+
+    def pixel_mm(self, cell_pixels: int) -> tuple[float, float]:
+        """A pixel's size along x and y, in a whole cell of `cell_pixels` a side."""
+        return self.x_mm / cell_pixels, self.y_mm / cell_pixels
+
+    def pixels_spanning(self, width_mm: float, cell_pixels: int) -> int:
+        """The fewest pixels that span `width_mm` along either axis; at least one."""
+        return max(1, math.ceil(width_mm / min(self.pixel_mm(cell_pixels)) - 1e-9))
+
+    def onset_wavelength_mm(self, theta_deg: float = 0.0) -> float:
+        """The longest wavelength with a grating lobe, for a wave `theta_deg` off the normal.
+
+        That is for the worst azimuth, which lies along the longer period.
+        """
+        return max(self) * (1 + math.sin(math.radians(theta_deg)))
