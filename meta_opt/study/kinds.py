@@ -33,6 +33,7 @@ KINDS = {
     "coding": Kind("meta_opt.study.coding", "CodingStudy", ("pair",)),
     "tune": Kind("meta_opt.study.tuning", "TuningStudy", ("space",)),
     "compare": Kind("meta_opt.study.comparison", "ComparisonStudy", ("optimisers", "problems")),
+    "search": Kind("meta_opt.study.search", "SearchStudy", ("variables",)),
     "worst_case": Kind("meta_opt.study.sheets", "WorstCaseStudy", ("sector",)),
     "uncertainty": Kind("meta_opt.study.sheets", "UncertaintyStudy", ("shapes", "solver_shapes")),
 }

@@ -116,7 +116,7 @@ class Caller:
                 time.sleep(_POLL_S * (count % len(names) == 0))
             yield
 
-    def call_function(self, calls: Calls, *args: Any, **named: Any) -> np.ndarray:
+    def call_function(self, calls: Calls, /, *args: Any, **named: Any) -> np.ndarray:
         options = {**self.settings.options, **named}
         return calls.function(self._function, self.digest, *args, options=options)
 

@@ -14,6 +14,9 @@ from meta_opt.user_code import code_beside
 
 MAX_WORKERS = 256
 
+VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_]\w{0,59}$")]
+"""Serves as a function's keyword, and as a command's placeholder."""
+
 
 def _as_word(word: Any) -> Any:
     """YAML reads an unquoted 10 as a number, and {out} as a mapping."""
