@@ -211,3 +211,32 @@ def test_few_seeds_of_an_unfinished_study_claim_nothing():
     assert np.isnan(standings.bands[0, "spent"].low).all()
     (legend,) = problem_figures(standings)["returned"].legends
     assert not any("95%" in each.get_text() for each in legend.texts)
+
+
+def constrained(*by_optimiser):
+    """Standings from each optimiser's value on each seed. None is a run that is infeasible."""
+    facts = {"constraints": ["limit"], "verify_calls": 0}
+
+    def run(value):
+        values = np.array([[-100.0, 1.0] if value is None else [value, 0.0]])
+        return result([10], [[0]], **facts)._replace(values=values, predicted=values)
+
+    results = [list(map(run, row)) for row in zip(*by_optimiser, strict=True)]
+    return Standings("limited", list("abcd"[: len(by_optimiser)]), results, None)
+
+
+def test_an_infeasible_run_is_worse_than_any_feasible_one_and_gives_no_value():
+    standings = constrained([None] * 4, [1, 1, None, None], [5, 5, 5, 5], [1, 2, 4, None])
+    assert standings.ranks == [4, 3, 2, 1]
+    np.testing.assert_array_equal(standings.values, [np.nan, np.nan, 5, 3])
+    assert standings.infeasible_runs.tolist() == [4, 2, 0, 1]
+    assert (standings.costs[:, 0] > standings.costs[:, 2]).all()
+    assert standings.success == 4  # the median of the feasible runs
+    assert standings.expected(0, "spent") == (0, np.inf)
+    np.testing.assert_array_equal(standings.bands[3, "spent"].middle, [3])
+
+
+def test_an_interval_is_open_on_the_side_that_infeasible_runs_reach():
+    low, high = constrained([*range(12), None, None, None]).intervals[:, 0]
+    assert low < 7
+    assert np.isnan(high)

@@ -189,7 +189,6 @@ def test_a_run_that_cannot_be_replayed_begins_again_and_its_points_are_kept(tmp_
         ("optimisers=[no_such.Thing]", "No module named 'no_such'"),
         ("problems=[zdt1]", "adam on zdt1: adam takes one objective, not 2"),
         ("problems=[zdt99]", "zdt99: Problem not found"),
-        ("problems=[g1]", "no constraints"),
         ("problems=[{problem: pear}]", "needs problem, target"),
         ("problems=[{problem: pair, band: [6, 18]}]", "problems.0.band: unknown key; did you mean"),
         ("budget={evaluations: 151}", "cannot be spent exactly at a gradient_cost of 2"),

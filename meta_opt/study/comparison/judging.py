@@ -1,4 +1,4 @@
-"""The solver's verdict on what a run held at each of its checks."""
+"""The solver's values of what a run held at each of its checks."""
 
 import time
 from collections import Counter
@@ -48,7 +48,7 @@ def judge(problem: SearchProblem, checks: Sequence[Check]) -> Judgement:
 
 
 def _verified(problem: SearchProblem, x: np.ndarray) -> tuple[Verification, str]:
-    shape = (1, len(problem.objectives))
+    shape = (1, len(problem.objectives) + len(problem.constraints))
     try:
         found = problem.verify(x[None])
         found = found._replace(values=np.reshape(found.values, shape))

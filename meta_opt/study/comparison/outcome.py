@@ -14,6 +14,7 @@ from meta_opt.formats.iohprofiler import LoggedRun, iohprofiler_files
 from meta_opt.formats.tables import Table, plain_rows, table_csv
 from meta_opt.geometry.patterns import whole_cell
 from meta_opt.optimisers.evaluations import Evaluations
+from meta_opt.problems.base import violation
 from meta_opt.problems.specs import CellSpec
 from meta_opt.report.cell_files import write_cell
 from meta_opt.report.page import report_page
@@ -86,13 +87,13 @@ class ComparisonOutcome(Outcome):
         study = self._study
         by_place = {self._places[run]: result for run, result in self._results.items()}
         names, all_standings = [each.name for each in study.optimisers], []
-        for number, contest in enumerate(study.problems):
+        for number, spec in enumerate(study.problems):
             results = [[by_place[r, number, k] for k in range(len(names))] for r in self._repeats]
-            if not any(np.isfinite(each.fronts[-1]).any() for row in results for each in row):
+            if not any(np.isfinite(each.returned).any() for row in results for each in row):
                 reasons = [reason for each in results[0] for reason in each.facts["failures"]]
                 cause = [*reasons, "no design was found and verified within the budget"][0]
-                raise MetaOptError(f"every run on {contest.name} failed: {cause}")
-            all_standings.append(Standings(contest.name, names, results, contest.success))
+                raise MetaOptError(f"every run on {spec.name} failed: {cause}")
+            all_standings.append(Standings(spec.name, names, results, spec.success))
         return all_standings
 
     @cached_property
@@ -104,13 +105,13 @@ class ComparisonOutcome(Outcome):
         """By problem, and then best first."""
         rows = []
         for run, result in self._results.items():
-            repeat, contest, entrant = self._places[run]
-            standings = self._standings[contest]
-            cell, scoring = (self._repeats.index(repeat), entrant), standings.scoring
+            repeat, problem, optimiser = self._places[run]
+            standings = self._standings[problem]
+            cell, scoring = (self._repeats.index(repeat), optimiser), standings.scoring
             row = {
                 "trial": run,
                 "problem": standings.name,
-                "optimiser": standings.optimisers[entrant],
+                "optimiser": standings.optimisers[optimiser],
                 "repeat": repeat,
                 "seed": result.facts["seed"],
                 "objective": scoring.name,
@@ -119,7 +120,9 @@ class ComparisonOutcome(Outcome):
                 "evaluations": int(result.spent[-1]),
                 "failed_evaluations": sum(result.facts["failures"].values()),
             }
-            rows.append((contest, scoring.sign * standings.scores[cell], run, row))
+            if any(each.scoring.is_constrained for each in self._standings):
+                row["violation"] = result.violation
+            rows.append((problem, scoring.sign * standings.scores[cell], run, row))
         return plain_rows([row for *_, row in sorted(rows)])
 
     @cached_property
@@ -154,10 +157,10 @@ class ComparisonOutcome(Outcome):
 
     def _finished_runs(self, store: Store, problem: int) -> Iterator[FinishedRun]:
         """Each at the last budget that it finished, whether or not its seed is complete."""
-        for run, (repeat, contest, entrant) in self._places.items():
-            if contest == problem and (key := self._latest.get(run)):
+        for run, (repeat, number, optimiser) in self._places.items():
+            if number == problem and (key := self._latest.get(run)):
                 result = self._results.get(run) or Result.of(store.batch(key))
-                name = self._study.optimisers[entrant].name
+                name = self._study.optimisers[optimiser].name
                 yield FinishedRun(run, repeat, name, self._budgets[key[2]], result)
 
     def artifact(self, path: str) -> bytes:
@@ -253,29 +256,32 @@ class ComparisonOutcome(Outcome):
         return f"run-{trial:04d}-{_file_name(str(self._study.budget).replace(',', ''))}"
 
     def write_design(self, path: Path, trial: int) -> None:
-        result, contest = self._results[trial], self._study.problems[self._places[trial][1]]
-        names = [name for name, _ in result.facts["objectives"]]
-        rows = [dict(zip(names, each, strict=True)) for each in result.fronts[-1].tolist()]
-        for row, params in zip(rows, result.facts["params"], strict=False):
-            row |= params
-        write_text(path / "points.csv", table_csv([{"point": k, **r} for k, r in enumerate(rows)]))
-        if not (isinstance(contest, CellSpec) and result.designs):
+        result, spec = self._results[trial], self._study.problems[self._places[trial][1]]
+        params = result.facts["params"] or [{}] * len(result.returned)
+        is_infeasible = violation(result.objectives, result.returned) > 0
+        rows = [
+            {"point": k, **dict(zip(result.columns, values, strict=True)), **params[k]}
+            for k, values in enumerate(result.returned.tolist())
+            if not is_infeasible[k]
+        ]
+        write_text(path / "points.csv", table_csv(rows))
+        if not (isinstance(spec, CellSpec) and result.designs):
             return
         columns = (result.designs[key] for key in ("codes", "sheet_ohms", "freq_hz", "gamma"))
         for number, (codes, film, freq_hz, gamma) in enumerate(zip(*columns, strict=True)):
-            if np.isfinite(gamma).all():
-                folder = path / (f"point-{number:02d}" if len(names) > 1 else "")
+            if np.isfinite(gamma).all() and not is_infeasible[number]:
+                folder = path / (f"point-{number:02d}" if len(result.objectives) > 1 else "")
                 folder.mkdir(exist_ok=True)
-                stack = contest.stack.with_film(film)
+                stack = spec.stack.with_film(film)
                 for k, (code, each) in enumerate(zip(codes, gamma, strict=True)):
                     stem = folder / f"cell{k if len(codes) > 1 else ''}"
                     write_cell(stem, whole_cell(code), stack, freq_hz, each)
                 write_text(folder / "stack.yaml", stack.to_yaml())
 
     def export(self, store: Store, path: Path, trial: int) -> None:
-        facts = self._results[trial].facts
-        header = [*(name for name, _ in facts["objectives"]), "batch", "seconds"]
-        header += [*(f"x{k}" for k in range(facts["variables"])), "failure"]
+        result = self._results[trial]
+        header = [*result.columns, "batch", "seconds"]
+        header += [*(f"x{k}" for k in range(result.facts["variables"])), "failure"]
         with (
             replacing(path / "evaluations.csv") as scratch,
             scratch.open("w", newline="", encoding="utf-8") as file,

@@ -19,6 +19,9 @@ _LABEL_LETTERS = 30
 
 
 def problem_figures(standings: Standings) -> dict[str, Figure]:
+    """By kind. A problem on which no run returned a feasible design has none."""
+    if np.isnan(standings.returned).all():
+        return {}
     figures = {
         "convergence": _convergence(standings),
         "ecdf": _ecdf(standings),
@@ -36,6 +39,7 @@ def ranking_figure(standings: Standings) -> Figure:
     for k in standings.order:
         band = standings.bands[k, "spent"]
         curves.plot(band.effort, band.median, marker="o", ms=2.5, **_style(standings, k))
+    _span_the_runs(curves, standings, "spent")
     _log_effort(curves, "spent", _score_label(standings))
     if standings.scoring.is_log:
         curves.set_yscale("log")
@@ -103,10 +107,18 @@ def _convergence(standings: Standings) -> Figure:
             axes.fill_between(
                 band.effort, band.low, band.high, color=style["color"], alpha=0.1, lw=0
             )
+        _span_the_runs(axes, standings, effort)
         _log_effort(axes, effort, _score_label(standings))
     if standings.scoring.is_log:
         panels[0].set_yscale("log")
     return _finished(figure)
+
+
+def _span_the_runs(axes: Axes, standings: Standings, effort: str) -> None:
+    """With constraints, a curve begins late or never, so the curves cannot set the axis."""
+    efforts = np.concatenate([standings.bands[k, effort].effort for k in standings.order])
+    if standings.scoring.is_constrained and len(efforts):
+        axes.set_xlim(efforts.min() / 1.3, efforts.max() * 1.3)
 
 
 def _log_effort(axes: Axes, effort: str, y_label: str) -> None:
@@ -139,7 +151,6 @@ def _returned(standings: Standings) -> Figure:
 def _draw_returned(axes: Axes, standings: Standings) -> None:
     """Every seed's design, the interquartile mean with any interval, and the prediction."""
     count, seeds = len(standings.order), len(standings.scores)
-    scores = standings.scores[:, standings.order]
     places, middle = np.arange(count), standings.values[standings.order]
     jitter = np.linspace(-0.25, 0.25, seeds + 2)[1:-1, None]
     colours = [_style(standings, k)["color"] for k in standings.order] * seeds
@@ -147,7 +158,7 @@ def _draw_returned(axes: Axes, standings: Standings) -> None:
     axes.scatter(*dots, 9, colours, alpha=0.55, lw=0, label="One seed")
     label = "Interquartile mean"
     if seeds >= statistics.INTERVAL_SEEDS:
-        axes.hlines(places, *statistics.iqm_interval(scores), INK, lw=1.5)
+        axes.hlines(places, *standings.intervals[:, standings.order], INK, lw=1.5)
         label += ", 95% interval"
     axes.plot(middle, places, "o", color=INK, ms=4.5, label=label)
     if standings.is_verified:

@@ -47,11 +47,11 @@ def budgets(store: Store) -> list[Budget]:
 def prepare(study: ComparisonStudy, out: Path, progress: Progress) -> Callable[[], Setup]:
     """Refuses a comparison in which any run cannot be made, and writes nothing."""
     runner, objectives = Runner(study, study.seed), {}
-    for _, contest, entrant in places(study, 1):
-        for candidate in study.optimisers[entrant].candidates(study.tuning.trials):
+    for _, problem, optimiser in places(study, 1):
+        for candidate in study.optimisers[optimiser].candidates(study.tuning.trials):
             for budget in {study.budget, study.tuning.budget or study.budget}:
-                problem = runner.loop(Run(contest, candidate, 0, budget))[0]
-        objectives[study.problems[contest].name] = problem.objectives
+                searched = runner.loop(Run(problem, candidate, 0, budget))[0]
+        objectives[study.problems[problem].name] = searched.objectives
     if len(study.optimisers) > 1:  # these come last, since the dashboard lists the newest first
         objectives |= {
             ranking_kind(study, name): (ranking_objective(each),)
@@ -73,8 +73,8 @@ def _work(study: ComparisonStudy, runner: Runner, progress: Progress, store: Sto
     with Pool(runner) as pool:
         tuned = _tuned(study, store, pool, progress)
         runs = {
-            number: Run(contest, tuned[contest, entrant], repeat, study.budget)
-            for number, (repeat, contest, entrant) in enumerate(places(study, study.seeds))
+            number: Run(problem, tuned[problem, optimiser], repeat, study.budget)
+            for number, (repeat, problem, optimiser) in enumerate(places(study, study.seeds))
         }
         _Stage(study, store, runs, progress).finish(pool)
 
@@ -87,18 +87,20 @@ def _tuned(
     budget = effort.budget or store.history()[0].budget
     candidates = [each.candidates(effort.trials) for each in study.optimisers]
     runs, numbers = dict[int, Run](), dict[tuple[int, int], list[int]]()
-    for number, (turn, contest, entrant) in enumerate(places(study, effort.seeds * effort.trials)):
-        if len(candidates[entrant]) > 1:
+    for number, (turn, problem, optimiser) in enumerate(
+        places(study, effort.seeds * effort.trials)
+    ):
+        if len(candidates[optimiser]) > 1:
             repeat, trial = divmod(turn, effort.trials)
-            runs[number] = Run(contest, candidates[entrant][trial], repeat, budget, True)
-            numbers.setdefault((contest, entrant), []).append(number)
+            runs[number] = Run(problem, candidates[optimiser][trial], repeat, budget, True)
+            numbers.setdefault((problem, optimiser), []).append(number)
     _Stage(study, store, runs, progress, is_tuning=True).finish(pool)
     tuned = {}
-    for _, contest, entrant in places(study, 1):
-        keys = [(_TUNING + RETURNED, k, 0) for k in numbers.get((contest, entrant), ())]
+    for _, problem, optimiser in places(study, 1):
+        keys = [(_TUNING + RETURNED, k, 0) for k in numbers.get((problem, optimiser), ())]
         results = [Result.of(store.batch(key)) for key in keys]
         best = best_candidate(results, effort.trials) if results else 0
-        tuned[contest, entrant] = candidates[entrant][best]
+        tuned[problem, optimiser] = candidates[optimiser][best]
     return tuned
 
 
@@ -154,8 +156,8 @@ class _Stage:
                 self._held[number] = min(share, 0.99)
                 self._show()
             result = yield methodcaller("finish")
-            finished = FinishedRun(number, run.repeat, run.entrant.name, run.budget, result)
-            problem = self._study.problems[run.contest].name
+            finished = FinishedRun(number, run.repeat, run.optimiser.name, run.budget, result)
+            problem = self._study.problems[run.problem].name
             published = None if self._is_tuning else run_trials(self._study, problem, [finished])
             store.add(key, result.packed(), published, started)
         store.locks.release(self._lock(number))
@@ -169,8 +171,8 @@ class _Stage:
         for batch in self._store.batches(self._searched, number):
             if not (yield methodcaller("replay", Evaluations.of(batch))):
                 message = (
-                    f"{run.entrant.name} does not repeat its stored points, so its unfinished runs "
-                    "begin again: its library has changed, or it does not keep to its seed"
+                    f"{run.optimiser.name} does not repeat its stored points, so its unfinished "
+                    "runs begin again: its library has changed, or it does not keep to its seed"
                 )
                 warnings.warn(message, stacklevel=1)
                 self._store.set_aside(self._searched, number)

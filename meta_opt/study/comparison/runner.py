@@ -1,4 +1,4 @@
-"""One run of a comparison, as a worker plays it: search, then have the solver judge."""
+"""One run of a comparison, as a worker makes it: search, then verify what was found."""
 
 import timeit
 from functools import partial
@@ -31,7 +31,7 @@ _TIMINGS = 3
 
 
 class Instances(Protocol):
-    """A contest's problem for each seed."""
+    """A benchmark problem, made anew for each seed."""
 
     def problem(self, approach: Approach, number: int, is_tuning: bool) -> SearchProblem: ...
 
@@ -42,28 +42,29 @@ class Instances(Protocol):
 
 
 class Run(NamedTuple):
-    contest: int
-    entrant: OptimiserSpec
+    problem: int
+    """Its index among the study's problems."""
+    optimiser: OptimiserSpec
     repeat: int
     """Which of the seeds."""
     budget: Budget
     is_tuning: bool = False
 
 
-def _instances(contest: ProblemSpec, seed: int) -> Instances:
-    if isinstance(contest, FunctionSpec):
-        return FunctionInstances(contest.function, contest.options)
-    if isinstance(contest, ParametricSpec):
+def _instances(spec: ProblemSpec, seed: int) -> Instances:
+    if isinstance(spec, FunctionSpec):
+        return FunctionInstances(spec.function, spec.options)
+    if isinstance(spec, ParametricSpec):
         from meta_opt.problems.external.parametric import ParametricProblem
 
-        return ParametricProblem(contest)
-    if isinstance(contest, SectorSpec):
+        return ParametricProblem(spec)
+    if isinstance(spec, SectorSpec):
         from meta_opt.problems.sector import SectorInstances
 
-        return SectorInstances(contest)
+        return SectorInstances(spec)
     from meta_opt.problems.cell_contests import CellInstances
 
-    return CellInstances(contest, seed)
+    return CellInstances(spec, seed)
 
 
 class Runner:
@@ -77,19 +78,17 @@ class Runner:
 
     def loop(self, run: Run) -> tuple[SearchProblem, Loop, int]:
         """Refuses a run that cannot be made. All optimisers get the same seed in one repeat."""
-        entrant, contest = run.entrant, self._settings.problems[run.contest]
-        entropy = [self._seed, run.is_tuning, run.contest, run.repeat]
+        chosen, spec = run.optimiser, self._settings.problems[run.problem]
+        entropy = [self._seed, run.is_tuning, run.problem, run.repeat]
         seed = int(np.random.SeedSequence(entropy).generate_state(1)[0])
         try:
-            problem = self.instances[run.contest].problem(entrant, run.repeat, run.is_tuning)
+            problem = self.instances[run.problem].problem(chosen, run.repeat, run.is_tuning)
             sample = problem.sample if problem.has("sample") else None
-            config = OptimiserConfig(
-                problem.space, len(problem.objectives), entrant.population, seed, sample
-            )
-            optimiser = entrant.make(config, self._code.get(entrant.optimiser))
+            config = OptimiserConfig.of(problem, chosen.population, seed)._replace(sample=sample)
+            optimiser = chosen.make(config, self._code.get(chosen.optimiser))
             loop = Loop(problem, optimiser, run.budget, self._settings.gradient_cost)
         except InputError as error:
-            raise InputError(f"{entrant.name} on {contest.name}: {error}") from None
+            raise InputError(f"{chosen.name} on {spec.name}: {error}") from None
         return problem, loop, seed
 
     def begin(self, run: Run) -> None:
@@ -125,9 +124,12 @@ class Runner:
             designs=judged.designs,
             facts={
                 "seed": self._run_seed,
-                "settings": self._run.entrant.chosen,
+                "settings": self._run.optimiser.chosen,
                 "objectives": problem.objectives,
+                "constraints": problem.constraints,
                 "variables": len(problem.space.names),
+                "names": problem.space.names,
+                "choices": {k: np.asarray(v).tolist() for k, v in problem.space.choices.items()},
                 "params": [] if judged.designs else list(map(problem.space.named, returned.x)),
                 "source": problem.source,
                 "calls": {source: trace.count * problem.cells},
@@ -135,7 +137,7 @@ class Runner:
                 "verify_seconds": judged.seconds_a_call,
                 "failures": dict(trace.failures + judged.failures),
                 "gradient_ratio": self._gradient_ratio(returned),
-                **self.instances[self._run.contest].facts(),
+                **self.instances[self._run.problem].facts(),
                 "machine": describe_machine(),
             },
         )
@@ -145,7 +147,7 @@ class Runner:
         problem = self._problem
         if not (self._loop.with_slopes and problem.source == "surrogate" and len(returned.x)):
             return None
-        x = returned.x.repeat(self._run.entrant.population, axis=0)
+        x = returned.x.repeat(self._run.optimiser.population, axis=0)
         slow, quick = (
             min(timeit.repeat(partial(call, x), number=1, repeat=_TIMINGS))
             for call in (problem.gradient, problem.evaluate)

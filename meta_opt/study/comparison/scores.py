@@ -1,7 +1,7 @@
 """One number for each check of a run: its objective, or its front's hypervolume."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import moocore
 import numpy as np
@@ -33,7 +33,7 @@ class Curve(NamedTuple):
     spent: np.ndarray
     seconds: np.ndarray
     score: np.ndarray
-    """NaN where the run had nothing that the solver could verify."""
+    """NaN where the run had nothing feasible that the solver could verify."""
 
 
 class Scoring:
@@ -43,7 +43,8 @@ class Scoring:
     """
 
     def __init__(self, results: Sequence[Result]) -> None:
-        self.objectives = [Objective(*each) for each in results[0].facts["objectives"]]
+        self.objectives = results[0].objectives
+        self.is_constrained = bool(results[0].constraints)
         self.is_front = len(self.objectives) > 1
         self.name, self.maximise = scored_by(self.objectives)
         self.sign = -1 if self.maximise else 1
@@ -64,7 +65,11 @@ class Scoring:
             is_positive and not self.maximise and scores.max() > _LOG_SPAN * scores.min()
         )
         """Whether it is an error that spans decades, and so is compared by ratios."""
-        self.worst = self.sign * (self.sign * scores).max() if len(scores) else np.nan
+        worst = self.sign * (self.sign * scores).max() if len(scores) else 0.0
+        self._margin = (np.ptp(np.r_[scores, 0]) or 1.0) if self.is_constrained else 0.0
+        self.worst = worst + self.sign * self._margin
+        """What a run with no score counts as: the worst that any run ever showed. With constraints
+        it is worse still, so that no feasible run ties with an infeasible one."""
 
     def _costs(self, values: np.ndarray) -> np.ndarray:
         return costs(self.objectives, values[np.isfinite(values).all(axis=1)])
@@ -88,12 +93,22 @@ class Scoring:
         if self.is_front:
             score[:] = list(map(self.score, result.fronts))
         else:
-            score[result.sizes > 0] = result.values[:, 0]
+            score[result.sizes > 0] = result.counted(result.values)[:, 0]
         return Curve(result.spent, result.seconds, score)
 
     def filled(self, scores: np.ndarray) -> np.ndarray:
-        """A run with no score counts as the worst that any run ever showed."""
+        """`scores`, with `worst` for each run that has none."""
         return np.where(np.isfinite(scores), scores, self.worst)
+
+    def reported(self, statistic: Callable[[np.ndarray], Any], scores: np.ndarray) -> np.ndarray:
+        """A statistic of the `filled` scores. With constraints, NaN where it depends on `worst`."""
+        found = np.array(statistic(self.filled(scores)))
+        if not self.is_constrained:
+            return found
+        other = statistic(
+            np.where(np.isfinite(scores), scores, self.worst + self._margin * self.sign)
+        )
+        return np.where(np.isclose(found, other, 0, 1e-9 * self._margin), found, np.nan)
 
 
 def best_candidate(results: Sequence[Result], trials: int) -> int:

@@ -125,9 +125,9 @@ class ComparisonSettings(Settings):
         repeats = self.seeds + self.tuning.trials * self.tuning.seeds
         if repeats * len(self.problems) * len(self.optimisers) > MAX_RUNS:
             raise self.fault("seeds", f"a comparison has at most {MAX_RUNS:,} runs, with tuning")
-        for number, entrant in enumerate(self.optimisers):
+        for number, optimiser in enumerate(self.optimisers):
             try:
-                entrant.candidates(self.tuning.trials)
+                optimiser.candidates(self.tuning.trials)
             except ValidationError as error:
                 first = error.errors()[0]
                 cause = ": ".join([*map(str, first["loc"][-1:]), first["msg"]])

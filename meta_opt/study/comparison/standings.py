@@ -1,11 +1,10 @@
 """All runs on one problem, and what follows from them."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.stats import rankdata
 
 from meta_opt.study.comparison import statistics
 from meta_opt.study.comparison.result import Result
@@ -40,16 +39,27 @@ class Standings:
         self.curves = [list(map(scoring.curve, row)) for row in results]
         self.returned = np.array([[each.score[-1] for each in row] for row in self.curves])
         self.scores = scoring.filled(self.returned)
-        self.predicted = self.each(lambda result: scoring.score(result.predicted))
-        self.success = float(np.median(self.scores)) if success is None else success
-        self.values = statistics.iqm(self.scores)
-        """The one figure that ranks the optimisers."""
-        self.ranks: list[int] = rankdata(scoring.sign * self.values, "min").tolist()
+        self.predicted = self.each(lambda result: scoring.score(result.counted(result.predicted)))
+        self.infeasible_runs = (self.each(lambda result: result.violation) > 0).sum(axis=0)
+        """For each optimiser, how many runs returned no feasible point."""
+        self.success = self._median_score() if success is None else success
+        self.values = scoring.reported(statistics.iqm, self.returned)
+        """The one figure that ranks the optimisers. With constraints, it is NaN for one that has
+        no score in over a quarter of its runs. Those rank last, by their count of such runs."""
+        unscored = np.isnan(self.values) * np.isnan(self.returned).sum(axis=0)
+        keys = list(zip(unscored, scoring.sign * statistics.iqm(self.scores), strict=True))
+        self.ranks = [1 + sum(bool(other < key) for other in keys) for key in keys]
         """From 1. Optimisers that tie share a rank."""
         self.order = np.argsort(self.ranks, kind="stable").tolist()
         """The optimisers, best first."""
 
+    def _median_score(self) -> float:
+        """Over all runs; with constraints, over the feasible ones."""
+        counted = self.scores[np.isfinite(self.returned) | (not self.scoring.is_constrained)]
+        return float(np.median(counted)) if len(counted) else np.nan
+
     def each(self, figure: Any) -> np.ndarray:
+        """What the function `figure` gives for each run's result."""
         return np.array([list(map(figure, row)) for row in self.results], float)
 
     @property
@@ -60,7 +70,13 @@ class Standings:
     @property
     def predicted_values(self) -> np.ndarray:
         """As `values`, but by each search's own evaluator."""
-        return statistics.iqm(self.scoring.filled(self.predicted))
+        return self.scoring.reported(statistics.iqm, self.predicted)
+
+    @property
+    def intervals(self) -> np.ndarray:
+        """The low and the high ends ``(2, optimisers)`` of the 95% intervals of `values`."""
+        ends = self.scoring.reported(statistics.iqm_interval, self.returned)
+        return np.where(np.isnan(self.values), np.nan, ends)
 
     def median_seed(self, optimiser: int) -> int:
         """The seed of the optimiser's middle run; of two, the worse."""
@@ -125,8 +141,8 @@ class Standings:
                 rows = [
                     statistics.held(e, c.score, grid) for e, c in zip(efforts, curves, strict=True)
                 ]
-                scores = self.scoring.filled(np.array(rows))
-                ends = statistics.iqm_interval(scores) if len(grid) else (grid, grid)
-                median = np.median(scores, axis=0)
-                bands[optimiser, effort] = Band(grid, statistics.iqm(scores), *ends, median)
+                of = partial(self.scoring.reported, scores=np.array(rows))
+                low, high = of(statistics.iqm_interval) if len(grid) else (grid, grid)
+                median = of(partial(np.median, axis=0))
+                bands[optimiser, effort] = Band(grid, of(statistics.iqm), low, high, median)
         return bands

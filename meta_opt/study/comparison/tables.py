@@ -44,6 +44,7 @@ def comparison_tables(
                 "optimism": "Optimism",
                 "igd_plus": "IGD+",
                 "failed_runs": "Failed runs",
+                "infeasible_runs": "Infeasible runs",
             },
             rows(ranking_rows),
         ),
@@ -163,6 +164,11 @@ def _ranking_caption(problems: Sequence[Standings]) -> str:
         )
     if any(each.scoring.is_front for each in problems):
         caption += " IGD+ is the distance from the reference front; it does not decide the rank."
+    if any(each.scoring.is_constrained for each in problems):
+        caption += (
+            " Only feasible designs count, and Infeasible runs returned none. An optimiser with no "
+            "feasible design in over a quarter of its runs has no value, and ranks by their count."
+        )
     return caption + _reversed_caption(problems)
 
 
@@ -181,7 +187,7 @@ def _in_order(standings: Standings) -> Iterator[tuple[int, Row, list[Row]]]:
 def ranking_rows(standings: Standings) -> Iterator[Row]:
     """The rows of the ranking on one problem, best first."""
     scoring, against_first = standings.scoring, standings.against_first
-    low, high = statistics.iqm_interval(standings.scores)
+    low, high = standings.intervals
     mean_ranks = statistics.mean_ranks(standings.costs)
     predicted = standings.predicted_values
     optimism = scoring.sign * (standings.values - predicted) + 0.0  # never a negative zero
@@ -195,6 +201,7 @@ def ranking_rows(standings: Standings) -> Iterator[Row]:
 
     is_estimate = standings.is_verified
     for k, row, _ in _in_order(standings):
+        infeasible = int(standings.infeasible_runs[k])
         yield {
             **row,
             "objective": scoring.name,
@@ -205,7 +212,8 @@ def ranking_rows(standings: Standings) -> Iterator[Row]:
             "optimism": optimism[k] if is_estimate else None,
             "igd_plus": middle(igd[:, k]),
             "mean_rank": mean_ranks[k],
-            "failed_runs": int(np.isnan(standings.returned[:, k]).sum()) or None,
+            "failed_runs": int(np.isnan(standings.returned[:, k]).sum()) - infeasible or None,
+            "infeasible_runs": infeasible if scoring.is_constrained else None,
             "rank": standings.ranks[k],
             "behind_first": against_first[k].significant if k in against_first else "",
         }

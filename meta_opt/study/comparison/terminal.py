@@ -16,6 +16,7 @@ def show(summary: Summary) -> None:
     headers |= {
         "predicted": "predicted",
         "igd_plus": "IGD+",
+        "infeasible_runs": "infeasible runs",
         "behind_first": "significantly behind the first",
     }
     for name, group in itertools.groupby(summary["tables"]["ranking"], lambda row: row["problem"]):

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from moocore import is_nondominated
 
+from meta_opt.optimisers.base import penalised
 from meta_opt.optimisers.evaluations import Evaluations
 from meta_opt.optimisers.loop import Loop
 from meta_opt.problems.base import costs, spread
@@ -20,7 +21,10 @@ _MOST_REASONS = 10
 
 
 class Check(NamedTuple):
-    """What the run would have returned, had it stopped here: a point, or a front."""
+    """What the run would have returned, had it stopped here: a point, or a front.
+
+    Until a point is feasible, it is the one that breaks the constraints least.
+    """
 
     spent: int
     seconds: float
@@ -37,9 +41,10 @@ class Trace:
     def __init__(self, problem: SearchProblem, loop: Loop, checks_a_decade: int) -> None:
         self._problem, self._loop = problem, loop
         self._is_exact = not problem.has("verify")
-        self._marks = _ladder(checks_a_decade, loop.charge)
+        self._marks = _check_counts(checks_a_decade, loop.charge)
         self._mark = next(self._marks)
-        self._x, self._values = np.zeros((0, 0)), np.zeros((0, len(problem.objectives)))
+        columns = len(problem.objectives) + len(problem.constraints)
+        self._x, self._values = np.zeros((0, 0)), np.zeros((0, columns))
         self._checks: list[Check] = []
         self.count, self.seconds, self.failures = 0, 0.0, Counter[str]()
 
@@ -55,10 +60,14 @@ class Trace:
                 self._checks.append(self._check(with_points=not self._is_exact))
             first = end
 
+    def _costs(self, values: np.ndarray) -> np.ndarray:
+        objectives = self._problem.objectives
+        return penalised(costs(objectives, values), values[:, len(objectives) :])
+
     def _ends(self, chunk: Evaluations) -> set[int]:
         """After which rows a check is due."""
         if self._is_exact and len(self._problem.objectives) == 1:
-            cost = costs(self._problem.objectives, np.r_[self._values, chunk.values])[:, 0]
+            cost = self._costs(np.r_[self._values, chunk.values])[:, 0]
             least = np.fmin.accumulate(np.r_[[np.inf] * (not len(self._values)), cost])
             return set((np.flatnonzero(least[1:] < least[:-1]) + 1).tolist())
         ends = set()
@@ -69,12 +78,12 @@ class Trace:
 
     def _merge(self, some: Evaluations) -> None:
         self.count, self.seconds = self.count + len(some.x), float(some.seconds[-1])
-        sound = some.failure == ""
-        if not sound.any():
+        succeeded = some.failure == ""
+        if not succeeded.any():
             return
-        x = np.concatenate([self._x, some.x[sound]]) if len(self._x) else some.x[sound]
-        values = np.r_[self._values, some.values[sound]]
-        cost = costs(self._problem.objectives, values)
+        x = np.concatenate([self._x, some.x[succeeded]]) if len(self._x) else some.x[succeeded]
+        values = np.r_[self._values, some.values[succeeded]]
+        cost = self._costs(values)
         if cost.shape[1] == 1:
             kept = cost.argmin(axis=0)
         else:
@@ -93,7 +102,7 @@ class Trace:
         return [*(each for each in self._checks if each.spent < last.spent), last]
 
 
-def _ladder(a_decade: int, charge: int) -> Iterator[float]:
+def _check_counts(a_decade: int, charge: int) -> Iterator[float]:
     """Counts of points that grow by a fixed ratio, whatever the budget."""
     if not a_decade:
         return itertools.repeat(math.inf)

@@ -36,6 +36,7 @@ _RANKING_ATTRIBUTES = {
     "predicted": "predicted",
     "igd_plus": "IGD+",
     "failed_runs": "failed runs",
+    "infeasible_runs": "infeasible runs",
 }
 
 
@@ -87,19 +88,20 @@ def run_trials(
         "optimiser": CategoricalDistribution(names),
         "repeat": IntDistribution(0, study.seeds - 1),
     }
-    objectives = [Objective(*each) for each in run.result.facts["objectives"]]
-    return Published(problem, distributions, trials, objectives)
+    objectives, constraints = run.result.objectives, run.result.constraints
+    return Published(problem, distributions, trials, objectives, constraints=constraints)
 
 
 def _trials_of(run: FinishedRun, most_points: int, may_be_best: bool) -> list[Trial]:
-    facts, front = run.result.facts, run.result.fronts[-1]
+    facts, front, count = run.result.facts, run.result.returned, len(run.result.objectives)
     params = {"optimiser": run.optimiser, "repeat": run.repeat}
     attributes = {"run": run.number, "budget": str(run.budget), "settings": facts["settings"]}
     attributes |= {"failures": facts["failures"]} if facts["failures"] else {}
     has_points = facts["params"] and facts["variables"] <= _MOST_SHOWN_PARAMS
     trials = []
     for place, k in enumerate(spread(len(front), most_points)):
-        values = front[k].tolist() if np.isfinite(front[k]).all() else None
+        values = front[k, :count].tolist() if np.isfinite(front[k]).all() else None
+        excess = dict(zip(run.result.constraints, front[k, count:].tolist(), strict=True))
         trial = Trial(
             values,
             params,
@@ -107,6 +109,7 @@ def _trials_of(run: FinishedRun, most_points: int, may_be_best: bool) -> list[Tr
             curve=_curve(run.result) if may_be_best else (),
             is_pruned=values is not None and not may_be_best,
             key=f"run {run.number}, point {place}",
+            constraints=excess if values else {},
         )
         trials.append(trial)
     return trials or [Trial(None, params, attributes, key=f"run {run.number}, point 0")]
@@ -114,7 +117,7 @@ def _trials_of(run: FinishedRun, most_points: int, may_be_best: bool) -> list[Tr
 
 def _curve(result: Result) -> list[tuple[int, float]]:
     """Optuna has no curves for several objectives."""
-    spent, values = result.spent.repeat(result.sizes), result.values
+    spent, values = result.spent.repeat(result.sizes), result.counted(result.values)
     rows = np.flatnonzero(np.isfinite(values[:, 0]) & (values.shape[1] == 1))
     return [(int(spent[k]), float(values[k, 0])) for k in rows[spread(len(rows), _CURVE_POINTS)]]
 
@@ -143,14 +146,15 @@ def ranking_trials(kind: str, standings: Standings, picture: str) -> Published:
     rows = plain_rows(list(ranking_rows(standings)))
     for k, row in zip(standings.order, rows, strict=True):
         band, name = standings.bands[k, "spent"], row["optimiser"]
-        median = dict(zip(band.effort.astype(int).tolist(), band.median.tolist(), strict=True))
+        points = zip(band.effort.astype(int).tolist(), band.median.tolist(), strict=True)
+        median = {spent: value for spent, value in points if np.isfinite(value)}
         shown = {
             v: row[key] for key, v in _RANKING_ATTRIBUTES.items() if row[key] not in (None, "")
         }
-        caption = f"Rank {row['rank']}: {name}, at {Table.text(row['value'])}"
+        caption = f"Rank {row['rank']}: {name}, at {Table.text(row['value']) or 'no value'}"
         key_to_curves.append(f"trial #{len(trials)} is {name} (rank {row['rank']})")
         trial = Trial(
-            [row["value"]],
+            None if row["value"] is None else [row["value"]],
             {"optimiser": name},
             {**shown, "seeds": len(standings.scores)},
             artifacts=[picture],

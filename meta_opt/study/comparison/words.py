@@ -22,7 +22,8 @@ def outcome_sentences(problems: Sequence[Standings], seeds: int) -> list[str]:
         A warning if the study is unfinished, a sentence for each problem, and one for all.
     """
     sentences = [*unfinished_notice(len(problems[0].scores), seeds), *map(sentence_on, problems)]
-    if len(problems) > 1 and len(problems[0].optimisers) > 1:
+    have_winners = all(np.isfinite(each.values).any() for each in problems)
+    if have_winners and len(problems) > 1 and len(problems[0].optimisers) > 1:
         rows = overall_ranking(problems)
         best = rows[0]["mean_problem_rank"]
         leaders = [row["optimiser"] for row in rows if row["mean_problem_rank"] == best]
@@ -39,8 +40,18 @@ def unfinished_notice(done: int, seeds: int) -> list[str]:
 
 
 def sentence_on(standings: Standings) -> str:
+    """The outcome on one problem, with the count of any runs that found nothing feasible."""
+    sentence, count = _winner_on(standings), standings.infeasible_runs.sum()
+    if not count:
+        return sentence
+    return f"{sentence} In {count} of {standings.scores.size} runs, no feasible design was found."
+
+
+def _winner_on(standings: Standings) -> str:
     """Who ranks first on one problem, with what value, and which of its leads are significant."""
     names, seeds = standings.optimisers, len(standings.scores)
+    if np.isnan(standings.values).all():
+        return f"On {standings.name}, no optimiser is feasible in three quarters of its runs."
     label = objective_label(standings.scoring.name)
     value = f"{Table.text(standings.values[standings.order[0]])} ({label})"
     if len(names) == 1:
