@@ -1,60 +1,105 @@
-"""From the settings of a pair or an inverse design to a problem that any optimiser can search."""
+"""From a comparison's problem of cells to a `SearchProblem` that any optimiser can search."""
 
+import hashlib
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from meta_opt.datasets.samples import TEST, VALIDATION, solve_samples
-from meta_opt.errors import ConvergenceError
+from meta_opt.errors import ConvergenceError, InputError
 from meta_opt.formats.traces import Spectrum
 from meta_opt.geometry.generators import random_codes
-from meta_opt.networks.model import load_model
+from meta_opt.networks.model import Surrogate, load_model
+from meta_opt.networks.recipe import AUTO
 from meta_opt.networks.weights import model_hash
+from meta_opt.problems.auto_model import auto_model, auto_recipe, span_ghz
 from meta_opt.problems.cell_search import CellSearch
 from meta_opt.problems.external.evaluators import with_evaluator
 from meta_opt.problems.external.simulator import Simulator
-from meta_opt.problems.objectives.aims import Aim, OwnAim, PairAim, TargetAim
+from meta_opt.problems.objectives.criteria import Term
+from meta_opt.problems.objectives.for_search import CriteriaObjectives, TargetObjectives
 from meta_opt.problems.objectives.targets import Target, pack_targets, read_targets
-from meta_opt.problems.specs import (
-    Approach,
-    InverseSpec,
-    ObjectiveSpec,
-    PairSpec,
-    ProblemSpec,
-)
+from meta_opt.problems.specs import Approach, CriteriaSpec, InverseSpec, ObjectiveSpec, ProblemSpec
+from meta_opt.progress import Progress, quietly
 from meta_opt.settings import validated
 from meta_opt.solvers.periodic.layers import checked_frequencies
-from meta_opt.user_code import code_hash
+from meta_opt.user_code import code_hash, is_code
 
 _DRAWS = 8
 
 
 class CellInstances:
-    """A contest's problem for each seed."""
+    """Makes a comparison's problem of cells for each optimiser and seed.
 
-    def __init__(self, contest: PairSpec | InverseSpec | ObjectiveSpec, seed: int = 0) -> None:
-        self._contest, self._seed, self.model = contest, seed, load_model(contest.model)
-        self._sha256, self.targets = model_hash(contest.model), list[Target]()
-        freq_hz, self._digests = self.model.recipe.dataset.sweep.freq_hz, dict[str, str]()
-        self._aim: Aim | None = None
-        if isinstance(contest, PairSpec):
-            self._aim = PairAim(
-                contest.band_ghz, contest.gamma_floor, contest.phase_error_deg, contest.front
+    Args:
+        spec: The problem's keys.
+        seed: The study's, from which the random targets of an inverse design are drawn.
+        kept_model: Where the study keeps its copy of a `model: auto`, which is used if it is there.
+        progress: Told how the training of a `model: auto` goes.
+        is_dry_run: Whether a `model: auto` is left untrained, which serves for checks and timings.
+
+    Raises:
+        InputError: If the keys name something that cannot be read, or that cannot work together.
+    """
+
+    def __init__(
+        self,
+        spec: CriteriaSpec | InverseSpec,
+        seed: int = 0,
+        kept_model: Path | None = None,
+        progress: Progress = quietly,
+        is_dry_run: bool = False,
+    ) -> None:
+        self._spec, self._seed = spec, seed
+        self.targets, self._digests = list[Target](), dict[str, str]()
+        self._wanted = CriteriaObjectives(spec) if isinstance(spec, CriteriaSpec) else None
+        if spec.model != AUTO:
+            self.model = load_model(spec.model)
+        freq_hz = checked_frequencies(self._read_what_is_wanted(), spec.stack)
+        self._band_ghz = span_ghz(freq_hz)
+        self._verifier = self._own_verifier(freq_hz)
+        if spec.model == AUTO:
+            recipe = auto_recipe(spec, self._band_ghz, has_guide=True)
+            self.model = (
+                Surrogate(recipe).eval() if is_dry_run else auto_model(recipe, kept_model, progress)
             )
-        elif isinstance(contest, ObjectiveSpec):
-            self._aim, self._digests = OwnAim(contest), {"objective": code_hash(contest.objective)}
-        elif contest.target:
-            self.targets = read_targets(contest.target, contest.stack)
-            freq_hz = np.concatenate([each.freq_hz for each in self.targets])
-        freq_hz = checked_frequencies(self._aim.verify_hz if self._aim else freq_hz, contest.stack)
-        self._band_ghz = (freq_hz.min() / 1e9, freq_hz.max() / 1e9)
-        self._evaluated = contest.evaluator and with_evaluator(self.model, contest, freq_hz)
-        judge = contest.verifier or (contest.evaluator if contest.is_simulated else None)
-        self._verifier = Simulator(judge, "verifier", freq_hz) if judge else None
+        self._sha256 = model_hash(self.model.name) if self.model.name else ""
+        self._evaluated = spec.evaluator and with_evaluator(self.model, spec, freq_hz)
         for key, each in (("evaluator", self._evaluated), ("verifier", self._verifier)):
             self._digests |= {key: each.digest} if each else {}
 
+    def _read_what_is_wanted(self) -> np.ndarray:
+        """Loads the user's objectives or targets. Returns all frequencies that are verified."""
+        spec, wanted = self._spec, self._wanted
+        if wanted:
+            wanted.criteria.check(spec.stack, wanted.verification.freq_hz)
+            keys = [f"quantity/{each.name}" for each in wanted.criteria.terms]
+            if isinstance(spec, ObjectiveSpec):
+                keys[0] = "objective"
+            terms = zip(keys, wanted.criteria.terms, strict=True)
+            self._digests |= {key: _digest(each) for key, each in terms if each.is_own}
+            return wanted.verification.freq_hz
+        if isinstance(spec, InverseSpec) and spec.target:
+            self.targets = read_targets(spec.target, spec.stack)
+            return np.concatenate([each.freq_hz for each in self.targets])
+        return self.model.recipe.dataset.sweep.freq_hz
+
+    def _own_verifier(self, freq_hz: np.ndarray) -> Simulator | None:
+        """The user's simulator, if one judges designs in the solver's place."""
+        spec = self._spec
+        if not (judge := spec.verifier or (spec.evaluator if spec.is_simulated else None)):
+            return None
+        if self._wanted and len(self._wanted.verification.rows) > 1:
+            raise InputError(
+                f"{'verifier' if spec.verifier else 'evaluator'}: a simulator gives only Γ at "
+                "normal incidence, so it cannot judge other angles, transmission, or cells that "
+                "are not p4m"
+            )
+        return Simulator(judge, "verifier", freq_hz)
+
     def inputs(self) -> dict[str, np.ndarray]:
+        """What it read from the user's files, which must not change while a study lasts."""
         digests = {key: np.array(each) for key, each in self._digests.items()}
         return digests | (pack_targets(self.targets) if self.targets else {})
 
@@ -62,42 +107,55 @@ class CellInstances:
         return {"model_sha256": self._sha256, "training_cells": self.model.recipe.training.samples}
 
     def problem(self, approach: Approach, number: int = 0, is_tuning: bool = False) -> CellSearch:
-        """The contest's own evaluator answers any approach that names no other."""
-        contest, model = self._contest, self.model
+        """The problem of seed `number`. Its own `evaluator` answers unless `approach` names one."""
+        spec, model = self._spec, self.model
         if self._evaluated and not approach.evaluator:
-            model, approach = (
-                self._evaluated,
-                approach.model_copy(update={"evaluator": "surrogate"}),
-            )
-        is_asked = model is self.model and (approach.space, approach.evaluated_by) != (
-            "pixels",
-            "solver",
+            model = self._evaluated
+            approach = approach.model_copy(update={"evaluator": "surrogate"})
+        needs_no_model = (approach.space, approach.evaluated_by) == ("pixels", "solver")
+        draws_targets = not (self._wanted or self.targets)
+        if draws_targets or (model is self.model and not needs_no_model):
+            model.recipe.check_covers(spec.model, spec.stack, spec.films, self._band_ghz)
+        wanted = self._wanted or TargetObjectives(
+            self._fresh_target(VALIDATION if is_tuning else TEST, number)
+            if draws_targets
+            else self.targets[number % len(self.targets)]
         )
-        if is_asked or not (self._aim or self.targets):
-            model.recipe.check_covers(contest.model, contest.stack, contest.films, self._band_ghz)
-        if not (aim := self._aim):
-            aim = TargetAim(
-                self.targets[number % len(self.targets)]
-                if self.targets
-                else self._fresh_target(VALIDATION if is_tuning else TEST, number)
-            )
-        return CellSearch(aim, contest, model, approach, self._verifier)
+        return CellSearch(wanted, spec, model, approach, self._verifier)
 
     def _fresh_target(self, stream: int, number: int) -> Target:
         """The spectrum of a cell like those that the model learnt from, but not one of them."""
         data, rng = self.model.recipe.dataset, np.random.default_rng([stream, self._seed, number])
         for _ in range(_DRAWS):
             codes = random_codes(data.patterns, data.stack.period_mm, 1, rng)[0]
-            sample = solve_samples(data, codes, rng.choice(self._contest.films, 1))
+            sample = solve_samples(data, codes, rng.choice(self._spec.films, 1))
             if sample.is_converged().all():
                 spectrum = Spectrum(data.sweep.freq_hz, sample.gamma[0].astype(complex), True)
                 return Target.of_spectrum(f"random cell {number}", spectrum)
         raise ConvergenceError("no random cell converged to serve as a target; give a target")
 
 
+def _digest(term: Term) -> str:
+    """Of the user's code, or of the spectrum, that an objective or a constraint reads."""
+    if is_code(term.source):
+        return code_hash(term.source)
+    return hashlib.sha256(Path(term.given["file"]).read_bytes()).hexdigest()
+
+
 def cell_problem(problem: str, **settings: Any) -> CellSearch:
-    """``pair``, ``inverse`` or ``objective``, with the keys of such a problem and of an entrant."""
+    """A problem of cells for any optimiser.
+
+    Args:
+        problem: ``pair``, ``inverse`` or ``objective``.
+        **settings: The keys of such a problem in a comparison, such as `band_ghz`, `objectives`
+            and `constraints`; and an optimiser's `space`, `evaluator` and `pixels`.
+
+    Returns:
+        A `SearchProblem`, whose `verify` asks the solver.
+
+    Raises:
+        InputError: If a key is unknown or wrong, or the model does not cover the problem.
+    """
     keys = [key for key in Approach.model_fields if not isinstance(settings.get(key, {}), dict)]
-    approach = {key: settings.pop(key) for key in keys}
-    contest = validated(ProblemSpec, {"problem": problem, **settings})
-    return CellInstances(contest).problem(validated(Approach, approach))
+    approach = validated(Approach, {key: settings.pop(key) for key in keys})
+    return CellInstances(validated(ProblemSpec, {"problem": problem, **settings})).problem(approach)

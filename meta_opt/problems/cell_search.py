@@ -1,4 +1,4 @@
-"""One cell or a pair as a problem for any optimiser, by latents or pixels, on any evaluator."""
+"""Some cells as a problem for any optimiser, by latents or pixels, on a surrogate or the solver."""
 
 import contextlib
 from typing import TYPE_CHECKING, Any
@@ -7,12 +7,12 @@ import numpy as np
 import torch
 
 from meta_opt.errors import ConvergenceError, InputError
-from meta_opt.geometry.patterns import subdivide, whole_cell
 from meta_opt.geometry.stack import Stack
 from meta_opt.networks.model import Surrogate
+from meta_opt.problems.cell_scoring import SurrogateScorer
 from meta_opt.problems.cell_settings import ModelSettings
-from meta_opt.problems.objectives.aims import Aim
-from meta_opt.problems.refinement.verified import verify_codes
+from meta_opt.problems.objectives.for_search import CellObjectives
+from meta_opt.problems.refinement.verified import solve_vectors
 from meta_opt.problems.searchable import SearchProblem, Verification
 from meta_opt.problems.spaces.cells import Latents, Pixels
 from meta_opt.problems.specs import Approach
@@ -20,31 +20,46 @@ from meta_opt.problems.specs import Approach
 if TYPE_CHECKING:
     from meta_opt.problems.external.simulator import Simulator
 
-_ROWS = 128  # of one pass through the model, which bounds its memory
-
 
 class CellSearch(SearchProblem):
+    """A search for cells and their film. `cell_problem` makes one from a comparison's keys.
+
+    A network knows only normal incidence, which stands in for every other wave. The solver, as
+    the evaluator and in `verify`, solves each wave that the objectives and constraints name.
+
+    Args:
+        wanted: The objectives and constraints.
+        settings: The stack, the films and the feature rule.
+        model: Decodes latents, and answers the search unless the solver does.
+        approach: What is varied, and what answers the search.
+        verifier: A user's simulator, which verifies designs in the solver's place.
+
+    Raises:
+        InputError: If the model is to answer for pixels that it cannot read.
+    """
+
     def __init__(
         self,
-        aim: Aim,
+        wanted: CellObjectives,
         settings: ModelSettings,
         model: Surrogate,
         approach: Approach,
         verifier: "Simulator | None" = None,
     ) -> None:
-        self.aim, self._settings, self._model, self._verifier = aim, settings, model, verifier
-        self._evaluator = approach.evaluated_by
-        self._variables: Latents | Pixels = Latents(settings, model, aim.cells, {})
+        self._wanted, self._stack, self._verifier = wanted, settings.stack, verifier
+        self.objectives, self.constraints = wanted.objectives, wanted.constraints
+        self.source = "solver" if approach.evaluated_by == "solver" else "surrogate"
+        self._variables: Latents | Pixels = Latents(settings, model, wanted.cells, {})
         if approach.space == "pixels":
-            self._variables = Pixels(settings, approach.pixels, aim.cells)
-            if self._evaluator == "surrogate" and model.pixels % approach.pixels:
-                raise InputError(f"pixels: must divide the model's {model.pixels}")
-        self.space, self.objectives = self._variables.space, aim.objectives
-        self.cells = len(aim.cells)
-        self.source = "solver" if self._evaluator == "solver" else "surrogate"
+            if self.source == "surrogate":
+                _check_readable(approach.pixels, wanted, model)
+            self._variables = Pixels(settings, approach.pixels, wanted.cells, wanted.symmetry)
+        self.space, self.cells = self._variables.space, wanted.cells
         self.source = "function" if model.is_costly else self.source
-        guided = self._evaluator == "guide"
-        self._map = (model.latent_map if guided else model.code_map)(aim.search_hz)
+        is_guided = approach.evaluated_by == "guide"
+        self._scorer = SurrogateScorer(
+            self._variables, model, wanted.search.freq_hz, settings.caution, is_guided
+        )
 
     def has(self, method: str) -> bool:
         is_smooth = isinstance(self._variables, Latents) and self.source == "surrogate"
@@ -54,7 +69,7 @@ class CellSearch(SearchProblem):
         return self._variables.sample(count, rng)
 
     def warm_up(self) -> None:
-        if self._model.is_costly:
+        if self.source == "function":
             return
         x = self.sample(1, np.random.default_rng(0))
         with contextlib.suppress(ConvergenceError):
@@ -65,90 +80,75 @@ class CellSearch(SearchProblem):
             self.gradient(x)
 
     def decode(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The repaired codes ``(batch, cells, n, n)`` and the films ``(batch,)``."""
-        return self._variables.decode(x)
+        """The repaired codes ``(batch, cells, n, n)`` of the problem's symmetry, and the films."""
+        codes, films = self._variables.decode(x)
+        return self._wanted.symmetry.code_of(self._variables.symmetry.cell_of(codes)), films
 
     def evaluate(self, x: np.ndarray) -> np.ndarray:
-        return self._estimate(x, self._settings.caution)
+        if self.source != "solver":
+            return self._scorer.values(x, self._values)
+        vectors = torch.tensor(np.array([self._draft(*each) for each in self._designs(x)]))
+        no_uncertainty = torch.zeros(vectors.shape[:2], dtype=torch.float64)
+        return self._wanted.searched(vectors, no_uncertainty).double().numpy()
 
     def predicted(self, x: np.ndarray, values: np.ndarray) -> np.ndarray:
-        return values if self.source != "surrogate" else self._estimate(x, 0.0)
+        if self.source != "surrogate":
+            return values
+        return self._scorer.values(x, lambda x, gamma, spread: self._values(x, gamma, 0 * spread))
 
-    @torch.inference_mode()
-    def _estimate(self, x: np.ndarray, caution: float) -> np.ndarray:
-        values = [self._values(self._answer(some), caution) for some in self._pieces(x)]
-        return torch.cat(values).double().numpy()
-
-    def _values(self, answer: tuple[torch.Tensor, torch.Tensor], caution: float) -> torch.Tensor:
-        gamma, uncertainty = (each.unflatten(0, (-1, self.cells)) for each in answer)
-        return self.aim.searched(gamma, caution * uncertainty)
-
-    def _answer(self, x: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
-        """Every cell's Γ and its uncertainty."""
-        if self._evaluator == "guide":
-            return self._map(*self._latents(x))
-        codes, films = self.decode(x)
-        codes, films = codes.reshape(-1, *codes.shape[2:]), films.repeat(self.cells)
-        if self._evaluator == "surrogate":
-            codes = subdivide(codes, self._model.pixels // codes.shape[-1])
-            return self._map(_floats(codes), _floats(films))
-        from meta_opt.solvers.periodic.cell import solve_quarter
-
-        stack, freq_hz = self._settings.stack, self.aim.search_hz
-        gamma = [
-            solve_quarter(code, freq_hz, stack.with_film(film), "draft").gamma
-            for code, film in zip(codes, films, strict=True)
-        ]
-        return torch.tensor(np.array(gamma)), torch.zeros(len(gamma), dtype=torch.float64)
-
-    def _latents(self, x: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
-        assert isinstance(self._variables, Latents)
-        films = self._variables.films(x).repeat(self.cells)
-        return _floats(self._variables.latents(x)), _floats(films)
+    def _values(
+        self, x: np.ndarray, gamma: torch.Tensor, uncertainty: torch.Tensor
+    ) -> torch.Tensor:
+        return self._wanted.searched(self._wanted.from_normal(gamma), uncertainty)
 
     def gradient(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """On the surrogate, the value is the binary pattern's, and the slope only a direction.
-
-        Pixels flip in jumps, so the slope passes through the decoder's grey pattern instead.
-        """
+        """On the surrogate, the value is the binary pattern's, and the slope only a direction."""
         if not self.has("gradient"):
             raise InputError("a gradient needs one objective, latents and a network")
-        assert isinstance(self._variables, Latents)
-        values, slopes = [], []
-        for some in self._pieces(x):
-            latent, ohms = self._latents(some)
-            given = latent.requires_grad_()
-            if self._evaluator == "surrogate":
-                logits = self._model.logits(latent)
-                code, grey = self._variables.repaired((logits > 0).numpy()), logits.sigmoid()
-                given = _floats(code) + (grey - grey.detach())
-            value = self._values(self._map(given, ohms), self._settings.caution)
-            slopes.append(torch.autograd.grad(value.sum(), latent)[0].reshape(len(some), -1))
-            values.append(value.detach())
-        slope = np.zeros(x.shape)
-        slope[:, self._variables.latent_columns] = torch.cat(slopes).numpy()
-        return torch.cat(values).double().numpy(), slope
+        return self._scorer.gradient(x, self._values, self._followed)
+
+    def _followed(self, values: torch.Tensor) -> torch.Tensor:
+        """The objective or, where constraints are broken, their excess in the objective's sense."""
+        if not self.constraints:
+            return values[:, 0]
+        excess = values[:, 1:].clamp(min=0).sum(dim=1)
+        sign = -1 if self.objectives[0].maximise else 1
+        return torch.where(excess > 0, sign * excess, values[:, 0])
 
     def verify(self, x: np.ndarray) -> Verification:
         """The solver at standard accuracy, or the user's verifier, on the binary patterns."""
-        codes, films = self.decode(x)
-        freq_hz, stack = self.aim.verify_hz, self._settings.stack
-
-        def solve(cells: np.ndarray, stack: Stack) -> np.ndarray:
-            if self._verifier:
-                return self._verifier.solve([(each, stack) for each in whole_cell(cells)], freq_hz)
-            return verify_codes(cells, freq_hz, stack)[0]
-
-        gamma = np.array(list(map(solve, codes, map(stack.with_film, films))))
-        values = self.aim.verified(torch.tensor(gamma)).numpy()
-        values[np.isnan(gamma).any(axis=(1, 2))] = np.nan
-        designs: dict[str, Any] = {"codes": codes, "sheet_ohms": films, "gamma": gamma}
-        designs["freq_hz"] = np.tile(freq_hz, (len(x), 1))
+        (codes, films), freq_hz = self.decode(x), self._wanted.verification.freq_hz
+        vectors = np.array(list(map(self._verified, codes, map(self._stack.with_film, films))))
+        values = self._wanted.verified(torch.tensor(vectors)).numpy()
+        values[np.isnan(vectors).any(axis=(1, 2))] = np.nan
+        designs: dict[str, Any] = {"codes": codes, "sheet_ohms": films}
+        designs |= {"gamma": vectors[..., : len(freq_hz)], "freq_hz": np.tile(freq_hz, (len(x), 1))}
         return Verification(values, designs)
 
-    def _pieces(self, x: np.ndarray) -> list[np.ndarray]:
-        return np.array_split(x, -(-len(x) // self._model.rows_a_pass(_ROWS)))
+    def _designs(self, x: np.ndarray) -> list[tuple[np.ndarray, Stack]]:
+        codes, films = self.decode(x)
+        return list(zip(codes, map(self._stack.with_film, films), strict=True))
+
+    def _draft(self, codes: np.ndarray, stack: Stack) -> np.ndarray:
+        wanted = self._wanted
+        vectors, failure = solve_vectors(codes, stack, wanted.search, wanted.symmetry, "draft")
+        if failure:
+            raise ConvergenceError(failure)
+        return vectors
+
+    def _verified(self, codes: np.ndarray, stack: Stack) -> np.ndarray:
+        sampling, symmetry = self._wanted.verification, self._wanted.symmetry
+        if not self._verifier:
+            return solve_vectors(codes, stack, sampling, symmetry, "standard")[0]
+        cells = [(each, stack) for each in symmetry.cell_of(codes)]
+        return self._verifier.solve(cells, sampling.freq_hz)
 
 
-def _floats(array: np.ndarray) -> torch.Tensor:
-    return torch.from_numpy(array.astype(np.float32))
+def _check_readable(pixels: int, wanted: CellObjectives, model: Surrogate) -> None:
+    if model.pixels % pixels:
+        raise InputError(f"pixels: must divide the model's {model.pixels}")
+    if wanted.symmetry != Latents.symmetry:
+        raise InputError(
+            f"the model reads only {Latents.symmetry.name} cells; for the pixels of "
+            f"{wanted.symmetry.name} cells, use evaluator: solver"
+        )

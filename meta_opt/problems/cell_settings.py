@@ -47,6 +47,8 @@ class ModelSettings(Settings):
     """The search takes the model to be wrong by this many times its uncertainty."""
     evaluator: Evaluator | None = None
     """Your own simulator or torch module, which answers the search in the model's place."""
+    changes: Changes = Field(default_factory=dict)
+    """To the recipe that `model: auto` trains."""
 
     @property
     def is_simulated(self) -> bool:
@@ -65,18 +67,20 @@ class ModelSettings(Settings):
             )
         return self
 
+    @model_validator(mode="after")
+    def _trains_only_if_asked(self) -> Self:
+        if self.changes and self.model != AUTO:
+            raise self.fault("changes", f"applies to 'model: {AUTO}' alone")
+        if self.evaluator and self.model == AUTO:
+            raise self.fault("model", "an evaluator needs no model for its stack; leave this out")
+        return self
+
 
 class CellSettings(ModelSettings):
-    changes: Changes = Field(default_factory=dict)
-    """To the recipe that `model: auto` trains."""
     learning: LearningSettings = LearningSettings()
 
     @model_validator(mode="after")
-    def _changeable(self) -> Self:
-        if self.changes and self.model != AUTO:
-            raise self.fault("changes", f"applies to 'model: {AUTO}' alone")
+    def _has_a_model_to_teach(self) -> Self:
         if self.evaluator and self.learning.rounds:
             raise self.fault("learning", "teaches the model, which an evaluator replaces")
-        if self.evaluator and self.model == AUTO:
-            raise self.fault("model", "an evaluator needs no model for its stack; leave this out")
         return self

@@ -49,12 +49,12 @@ class SectorSearch(SearchProblem):
         self,
         settings: SheetModelSettings,
         sector: Sector,
-        aim: str,
+        direction: str,
         model: SheetModel,
         source: str = "surrogate",
     ) -> None:
         self.space, self.source = shape_space(settings, model), source
-        self.objectives = (Objective("sector_dbsm", aim == "highest"),)
+        self.objectives = (Objective("sector_dbsm", direction == "highest"),)
         self._model, self._data, self._measure = model, model.recipe.dataset, sector.measure
         self._counts = torch.tensor(in_sector(sector, self._data))
 
@@ -89,9 +89,9 @@ class SectorSearch(SearchProblem):
 class SectorInstances:
     """A comparison's problem, which is the same for every seed."""
 
-    def __init__(self, contest: SectorSpec) -> None:
-        self._contest, self._model = contest, load_sheet_model(contest.model)
-        self._sha256 = model_hash(contest.model)
+    def __init__(self, spec: SectorSpec) -> None:
+        self._spec, self._model = spec, load_sheet_model(spec.model)
+        self._sha256 = model_hash(spec.model)
 
     def inputs(self) -> dict[str, np.ndarray]:
         return {}
@@ -102,10 +102,8 @@ class SectorInstances:
     def problem(self, approach: Approach, number: int = 0, is_tuning: bool = False) -> SectorSearch:
         if approach.space != "latent" or approach.evaluator == "guide":
             raise InputError("a sheet has no pixels and no guide")
-        contest = self._contest
-        return SectorSearch(
-            contest, contest.sector, contest.aim, self._model, approach.evaluated_by
-        )
+        spec = self._spec
+        return SectorSearch(spec, spec.sector, spec.aim, self._model, approach.evaluated_by)
 
 
 def sector_problem(evaluator: str = "surrogate", **settings: Any) -> SectorSearch:

@@ -5,12 +5,12 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, model_validator
 
+from meta_opt.geometry.symmetry import P4M, Symmetry
 from meta_opt.networks.recipe import AUTO
 from meta_opt.problems.cell_settings import ModelSettings
 from meta_opt.problems.design_settings import PhaseLimit
 from meta_opt.problems.external.settings import External
-from meta_opt.problems.objectives.bands import BandGhz
-from meta_opt.problems.objectives.settings import GammaFloor
+from meta_opt.problems.objectives.settings import CriteriaSettings, ObjectiveSettings
 from meta_opt.problems.objectives.target_settings import Targets
 from meta_opt.problems.sheet_settings import Sector, SheetModelSettings
 from meta_opt.settings import (
@@ -34,7 +34,7 @@ class Approach(Settings):
     evaluator: Annotated[Literal["guide", "surrogate", "solver"], AnyCase] | None = None
     """Without it, the surrogate for latents and the solver for pixels."""
     pixels: Annotated[Count, Field(ge=2, le=64)] = 10
-    """Along a side of the quarter cell."""
+    """Along half a side of the cell."""
 
     @property
     def evaluated_by(self) -> str:
@@ -83,7 +83,7 @@ def _is_range(pair: tuple[float, float]) -> tuple[float, float]:
 
 
 _Variable = Annotated[str, Field(pattern=r"^[A-Za-z_]\w{0,59}$")]
-_Aim = Annotated[Literal["minimise", "maximise", "minimize", "maximize"], AnyCase]
+_Direction = Annotated[Literal["minimise", "maximise", "minimize", "maximize"], AnyCase]
 
 
 class ParametricSpec(_ProblemSpec):
@@ -93,7 +93,7 @@ class ParametricSpec(_ProblemSpec):
         Field(min_length=1, max_length=1000),
     ]
     """Each one's range."""
-    objectives: Annotated[dict[Label, _Aim], Field(min_length=1, max_length=4)] = Field(
+    objectives: Annotated[dict[Label, _Direction], Field(min_length=1, max_length=4)] = Field(
         {"cost": "minimise"}
     )
     """In the order in which the evaluator gives them."""
@@ -104,25 +104,49 @@ class CellSpec(ModelSettings, _ProblemSpec):
     verifier: External | None = None
     """Your own simulator, which judges each run's design in the solver's place."""
 
-    @model_validator(mode="after")
-    def _has_a_model(self) -> Self:
-        if self.model == AUTO:
-            raise self.fault("model", "a comparison trains none; name a trained model's folder")
-        return self
+    @property
+    def cell_symmetry(self) -> Symmetry:
+        return P4M
 
 
-class PairSpec(CellSpec):
+class CriteriaSpec(CriteriaSettings, CellSpec):
+    """A problem that takes a design study's objectives, constraints, bands and symmetry."""
+
+    cells: Count
+
+    @property
+    def cell_count(self) -> int:
+        return self.cells
+
+    @property
+    def is_open(self) -> bool:
+        """Whether transmission is solved: the stack has some, and a listed quantity may read it."""
+        return self.stack.backing == "open" and bool(self.objectives or self.constraints)
+
+
+class PairSpec(CriteriaSpec):
     problem: Annotated[Literal["pair"], AnyCase] = "pair"
-    band_ghz: BandGhz = (6.0, 18.0)
-    gamma_floor: GammaFloor = 0.15
+    cells: Annotated[Count, Field(le=2)] = 2
+    """Two make a chessboard. One is an absorber, a converter or a filter on its own."""
     phase_error_deg: PhaseLimit | None = None
+    """The objective is then the reduction, less a price for each degree past this limit."""
     front: bool = False
     """Two objectives: the reduction and the phase error."""
 
+    @property
+    def listed_objectives(self) -> tuple[ObjectiveSettings, ...]:
+        has_phase = self.front or self.phase_error_deg
+        return self.objectives or super().listed_objectives[: 2 if has_phase else 1]
+
     @model_validator(mode="after")
-    def _one_aim(self) -> Self:
+    def _says_what_is_wanted_once(self) -> Self:
         if self.front and self.phase_error_deg:
             raise self.fault("phase_error_deg", "a front has no limit on the phase")
+        for key in ("front", "phase_error_deg"):
+            if getattr(self, key) and self.objectives:
+                raise self.fault(key, "with objectives, list the phase error or a constraint on it")
+            if getattr(self, key) and self.cells == 1:
+                raise self.fault(key, "a phase error needs two cells")
         return self
 
 
@@ -131,16 +155,38 @@ class InverseSpec(CellSpec):
     target: Targets | None = None
     """Seeds take these in turn. Without it, each seed gets the spectrum of a fresh random cell."""
 
+    @model_validator(mode="after")
+    def _has_a_band_to_train_for(self) -> Self:
+        if self.model == AUTO and not self.target:
+            raise self.fault("model", f"{AUTO} needs a target, whose band it is trained for")
+        return self
 
-class ObjectiveSpec(CellSpec):
+
+class ObjectiveSpec(CriteriaSpec):
     problem: Annotated[Literal["objective"], AnyCase] = "objective"
     objective: Text
     """FILE.py:NAME, a torch function of the cells' reflections and their frequencies."""
     options: Options = Field(default_factory=dict)
     maximise: bool = False
     cells: Annotated[Count, Field(le=8)] = 1
-    band_ghz: BandGhz = (6.0, 18.0)
     frequencies: Annotated[Count, Field(ge=2, le=1001)] = 49
+
+    @property
+    def listed_objectives(self) -> tuple[ObjectiveSettings, ...]:
+        # Not validated again: a name that is no code is refused when it is loaded.
+        own = ObjectiveSettings.model_construct(
+            maximise=self.objective if self.maximise else None,
+            minimise=None if self.maximise else self.objective,
+            theta_deg=(0.0, *self.angles_deg),
+            options=self.options,
+        )
+        return (own,)
+
+    @model_validator(mode="after")
+    def _has_one_objective(self) -> Self:
+        if self.objectives:
+            raise self.fault("objectives", "give either objective or objectives, not both")
+        return self
 
 
 class SectorSpec(SheetModelSettings, _ProblemSpec):
@@ -158,7 +204,7 @@ def _spelt_out(entry: Any) -> Any:
 def _kind(entry: Any) -> str:
     given = lowered(entry)
     kinds = {"function": "function", "target": "inverse", "sector": "sector"}
-    kinds |= {"objective": "objective", "variables": "parametric"}
+    kinds |= {"objective": "objective", "variables": "parametric", "objectives": "pair"}
     implied = next((kind for key, kind in kinds.items() if key in given), None)
     return f"<{str(given.get('problem', implied))[:20].lower()}>"
 

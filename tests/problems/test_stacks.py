@@ -6,10 +6,9 @@ from hypothesis import strategies as st
 from meta_opt.errors import InputError
 from meta_opt.geometry.catalogue import CATALOGUE, name_of
 from meta_opt.geometry.stack import DEFAULT_STACK, Film
-from meta_opt.problems.refinement.coupling import Coupling
 from meta_opt.problems.spaces.stack_settings import StackSettings
 from meta_opt.problems.spaces.stacks import StackSpace, neighbour
-from meta_opt.study.design.circuit import best_reductions_db
+from meta_opt.study.design.circuit import best_scores_db
 from meta_opt.study.settings import Study
 
 
@@ -30,12 +29,11 @@ def test_every_stack_can_be_bought_and_keeps_the_limit(seed, films, limit_mm):
 
 def test_the_circuit_foresees_what_patterns_reach_whatever_its_batch():
     """Polished cells on this stack reach 15.5 dB, and Rozanov's bound is 36."""
-    freq_hz, stacks = np.linspace(6e9, 18e9, 15), [DEFAULT_STACK, DEFAULT_STACK.with_film(2000)]
-    both = best_reductions_db(stacks, freq_hz, 1, 0.2, Coupling())
+    settings = StackSettings(cells=1, max_thickness_mm=5)
+    stacks = [DEFAULT_STACK, DEFAULT_STACK.with_film(2000)]
+    both = best_scores_db(stacks, settings)
     assert 14 < both[0] < 18.5 and both[1] < 5
-    assert best_reductions_db(stacks[:1], freq_hz, 1, 0.2, Coupling()) == pytest.approx(
-        both[:1], abs=0.01
-    )
+    assert best_scores_db(stacks[:1], settings) == pytest.approx(both[:1], abs=0.01)
 
 
 def test_materials_are_named_in_any_case_or_given_outright():

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from meta_opt.geometry import rules
+from meta_opt.geometry.symmetry import P4M, Symmetry
 from meta_opt.networks.model import Surrogate
 from meta_opt.problems.base import BIT, Space
 from meta_opt.problems.cell_settings import ModelSettings
@@ -13,31 +14,46 @@ from meta_opt.problems.cell_settings import ModelSettings
 LATENT_BOUND = 3.0
 
 
-def latent_space(cells: Sequence[str], size: int, choices: Mapping[str, Sequence[Any]]) -> Space:
-    """A latent of `size` for each prefix in `cells`, and then an index for each of `choices`."""
-    names = [f"{cell}z{k:02d}" for cell in cells for k in range(size)]
+def _prefixes(cells: int) -> list[str]:
+    """What begins the names of each cell's variables."""
+    return [f"cell{k}_" for k in range(cells)] if cells > 1 else [""]
+
+
+def latent_space(cells: int, size: int, choices: Mapping[str, Sequence[Any]]) -> Space:
+    """A latent vector of `size` for each cell, and then an index for each of `choices`."""
+    names = [f"{prefix}z{k:02d}" for prefix in _prefixes(cells) for k in range(size)]
     bound = np.full(len(names), LATENT_BOUND)
     upper = np.r_[bound, [len(each) for each in choices.values()]]
     return Space((*names, *choices), np.r_[-bound, [0] * len(choices)], upper, choices)
 
 
 class Latents:
-    """A point is each cell's latent, and then the film's index."""
+    """A point is each cell's latent vector, and then the film's index.
+
+    Args:
+        settings: The films and the feature rule.
+        model: Its decoder turns latent vectors into codes.
+        cells: How many cells a point stands for.
+        choices: Any further categorical variables, which follow the film.
+    """
+
+    symmetry = P4M
+    """Of the codes that `decode` gives."""
 
     def __init__(
         self,
         settings: ModelSettings,
         model: Surrogate,
-        cells: Sequence[str],
+        cells: int,
         choices: Mapping[str, Sequence[Any]],
     ) -> None:
-        """`cells` are the prefixes of the cells' variables, and `choices` any after the film."""
-        self.model = model
-        self._width = rules.width_in_pixels(
+        self._model, self.cells = model, cells
+        self.width = rules.width_in_pixels(
             settings.min_feature_mm, settings.stack.period_mm, model.pixels
         )
+        """The narrowest line or gap, in the model's pixels."""
         size = model.recipe.network.latent
-        self.latent_columns, self.cells = slice(len(cells) * size), len(cells)
+        self.latent_columns = slice(cells * size)
         self.space = latent_space(cells, size, {"sheet_ohms": settings.films, **choices})
 
     def sample(self, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -55,24 +71,36 @@ class Latents:
         return self.space.choose("sheet_ohms", x[:, self.latent_columns.stop])
 
     def repaired(self, codes: np.ndarray) -> np.ndarray:
-        return rules.repair(codes, self._width)
+        return rules.repair(codes, self.width)
 
     def decode(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The repaired codes ``(batch, cells, n, n)`` and the films ``(batch,)``."""
-        codes = self.repaired(self.model.decode(self.latents(x)))
+        codes = self.repaired(self._model.decode(self.latents(x)))
         return codes.reshape(len(x), self.cells, *codes.shape[1:]), self.films(x)
 
 
 class Pixels:
-    """A point is the bits on and above each code's diagonal, and then the film's index in bits."""
+    """A point is the pixels that the symmetry leaves free in each cell, and then the film's index.
 
-    def __init__(self, settings: ModelSettings, pixels: int, cells: Sequence[str]) -> None:
-        self._films, self._pixels, self.cells = settings.films, pixels, len(cells)
+    Every variable is a bit, so the index takes as many variables as it has binary digits.
+
+    Args:
+        settings: The films and the feature rule.
+        pixels: Along half a side of a cell.
+        cells: How many cells a point stands for.
+        symmetry: Of the cells.
+    """
+
+    def __init__(
+        self, settings: ModelSettings, pixels: int, cells: int, symmetry: Symmetry = P4M
+    ) -> None:
+        self._films, self.cells, self.symmetry = settings.films, cells, symmetry
         self._width = rules.width_in_pixels(
             settings.min_feature_mm, settings.stack.period_mm, pixels
         )
-        self._places = np.triu_indices(pixels)
-        names = [f"{cell}p{y}_{x}" for cell in cells for y, x in zip(*self._places, strict=True)]
+        self._is_free = symmetry.free_pixels(symmetry.code_pixels(2 * pixels))
+        places = np.argwhere(self._is_free)
+        names = [f"{prefix}p{y}_{x}" for prefix in _prefixes(cells) for y, x in places]
         self._pattern_bits = len(names)
         names += [f"film_bit{k}" for k in range((len(self._films) - 1).bit_length())]
         lower = np.zeros(len(names))
@@ -81,9 +109,14 @@ class Pixels:
     def sample(self, count: int, rng: np.random.Generator) -> np.ndarray:
         return self.space.uniform(count, rng)
 
+    def films(self, x: np.ndarray) -> np.ndarray:
+        bits = x[:, self._pattern_bits :] >= 1
+        return np.take(self._films, (bits @ (1 << np.arange(bits.shape[1]))) % len(self._films))
+
     def decode(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        pattern, film = np.split(x >= 1, [self._pattern_bits], axis=1)
-        codes = np.zeros((len(x), self.cells, self._pixels, self._pixels), bool)
-        codes[..., *self._places] = pattern.reshape(len(x), self.cells, -1)
-        index = (film @ (1 << np.arange(film.shape[1]))) % len(self._films)
-        return rules.repair(codes | codes.swapaxes(2, 3), self._width), np.take(self._films, index)
+        """The repaired codes ``(batch, cells, n, n)`` and the films ``(batch,)``."""
+        codes = np.zeros((len(x), self.cells, *self._is_free.shape), bool)
+        codes[..., self._is_free] = x[:, : self._pattern_bits].reshape(len(x), self.cells, -1) >= 1
+        return rules.repair(self.symmetry.completed(codes), self._width, self.symmetry), self.films(
+            x
+        )

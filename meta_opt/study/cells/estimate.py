@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from meta_opt.networks.recipe import AUTO, Recipe
+from meta_opt.problems.objectives.settings import CriteriaSettings
 from meta_opt.study.estimates import (
     SAMPLE_EPOCH_SOLVES,
     Stage,
@@ -19,7 +20,8 @@ _PREDICTION = 0.06
 def search_stages(study: Any, cells: int, targets: int = 1) -> Iterator[Stage]:
     search, stack = study.search, study.stack.with_film(min(study.films))
     if study.model == AUTO:
-        band_ghz = getattr(study, "band_ghz", (1, 2))
+        bands = study.bands if isinstance(study, CriteriaSettings) else ((1, 2),)
+        band_ghz = (bands[0][0], bands[-1][1])
         yield from training_stages(
             Recipe.quick(study.stack, study.films, band_ghz, 0.2, False, study.changes)
         )

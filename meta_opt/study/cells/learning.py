@@ -32,14 +32,12 @@ def solve_chosen(
     rng: np.random.Generator,
 ) -> dict[str, np.ndarray]:
     """One round's cells, solved, with each one's latent and the MSE of the model so far on it."""
-    count, model = settings.cells, problem.model
+    count, model, variables = settings.cells, problem.model, problem.variables
     if settings.choose == "random":
         x = problem.sample(_POOL * count, rng)
     else:
-        x = _near_the_best(
-            problem, search, _POOL * count // len(problem.latents(search.x[:1])), rng
-        )
-    codes, films = problem.decode(x)
+        x = _near_the_best(problem, search, _POOL * count // variables.cells, rng)
+    codes, films = variables.decode(x)
     codes, films = codes.reshape(-1, *codes.shape[2:]), films.repeat(codes.shape[1])
     rows = _new_rows(codes, films, earlier)
     if settings.choose == "search":
@@ -54,12 +52,12 @@ def solve_chosen(
         for some in np.array_split(rows, -(-len(rows) // _CELLS_A_JOB))
     ]
     solved = joined(in_processes(jobs))
-    samples, is_sound = solved.converged(), solved.is_converged()
-    if not is_sound.any():
+    samples, is_converged = solved.converged(), solved.is_converged()
+    if not is_converged.any():
         raise ConvergenceError("active learning: none of the chosen cells converged")
     return {
         **samples._asdict(),
-        "latent": problem.latents(x)[rows[is_sound]],
+        "latent": variables.latents(x)[rows[is_converged]],
         "mse_before": sample_errors(model, samples),
     }
 
@@ -70,9 +68,9 @@ def _near_the_best(
     """The search's leading points, then their neighbours."""
     best = search.x[problem.leaders(search)[: max(1, count // (4 * _POOL))]]
     near = np.resize(best, (count - len(best), best.shape[1]))
-    latents = near[:, problem.latent_columns]
+    latents = near[:, problem.variables.latent_columns]
     latents += _JITTER * rng.standard_normal(latents.shape)
-    film = problem.latent_columns.stop  # candidates are tried on every film
+    film = problem.variables.latent_columns.stop  # candidates are tried on every film
     near[:, film] = rng.uniform(0, problem.space.upper[film], len(near))
     return np.r_[best, near]
 

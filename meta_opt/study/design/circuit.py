@@ -12,12 +12,15 @@ import numpy as np
 import torch
 
 from meta_opt.geometry.stack import Dielectric, Stack
-from meta_opt.problems import chessboard
-from meta_opt.problems.refinement.coupling import Coupling
+from meta_opt.problems.design_settings import DesignSettings
+from meta_opt.problems.objectives.bands import band_hz
+from meta_opt.problems.objectives.criteria import Preference
 from meta_opt.solvers.periodic.layers import permittivity, wavenumber
 from meta_opt.solvers.vacuum import per_eta0
+from meta_opt.study.design.starts import search_criteria
 
-_BRANCHES, _STARTS, _STEPS = 2, 2, 70
+_BRANCHES, _STARTS, _STEPS, _FREQUENCIES = 2, 2, 70, 15
+_HARD = 1e7  # a sharpness at which a soft maximum is the maximum
 _MOST_INDUCTANCE = 2.5  # over that of straight strips
 _FRINGE = 0.06  # how far a gap's field reaches into the layers, in periods
 
@@ -41,10 +44,29 @@ def _felt(layers: Sequence[Dielectric], stack: Stack) -> float:
     return felt
 
 
-def best_reductions_db(
-    stacks: Sequence[Stack], freq_hz: np.ndarray, cells: int, gap_mm: float, coupling: Coupling
-) -> np.ndarray:
-    """The worst reduction in the band of each stack's best circuit. All have as many films."""
+def _mean_preference(settings: DesignSettings) -> Preference:
+    """One search of stacks serves all goals, so it takes the mean of their weights."""
+    weights = np.zeros(len(settings.listed_objectives))
+    for goal in settings.goals:
+        weights[: len(goal.preference.weights)] += goal.preference.weights
+    return Preference((weights / len(settings.goals)).tolist())
+
+
+def best_scores_db(stacks: Sequence[Stack], settings: DesignSettings) -> np.ndarray:
+    """How well each stack's best circuit meets a study's objectives and constraints.
+
+    Args:
+        stacks: They have one period, and equally many films.
+        settings: The study's criteria, feature rule and caution about coupling.
+
+    Returns:
+        One score for each stack, the higher the better. With the default objectives and no
+        constraints, it is the worst reduction in the band.
+    """
+    criteria, preference = search_criteria(settings), _mean_preference(settings)
+    freq_hz, cells = band_hz(settings.band_pieces, _FREQUENCIES), settings.cell_count
+    # Cells of one pattern share one circuit, and do not couple.
+    circuits, caution = (1, 0.0) if settings.is_one_pattern else (cells, settings.full_wave.caution)
     first, k0 = stacks[0], wavenumber(stacks[0], freq_hz)
     films = len(first.films_ohms)
     spacers = [each.spacers for each in stacks]
@@ -58,10 +80,11 @@ def best_reductions_db(
         torch.tensor(np.real(each), dtype=torch.float32)[:, None, None, :, None]
         for each in (per_eta0(np.array([each.films_ohms for each in stacks])), np.array(felt))
     )
-    patch = 2 / np.pi * -np.log(np.sin(np.pi / 2 * gap_mm / first.period_mm))
+    patch = 2 / np.pi * -np.log(np.sin(np.pi / 2 * settings.min_feature_mm / first.period_mm))
     omega = torch.tensor(k0, dtype=torch.float32)
 
-    def reduction_db(x: torch.Tensor) -> torch.Tensor:
+    def response(x: torch.Tensor) -> torch.Tensor:
+        """The cells' vectors ``(stacks, starts, cells, values)``."""
         share = torch.nn.functional.pad(x[0], (0, 1)).softmax(dim=-1)[..., :-1].clamp(min=0.01)
         strips = -torch.sin(np.pi / 2 * share).log() / (2 * np.pi) + 0.01
         inductance = strips * (1 + (_MOST_INDUCTANCE - 1) * x[1].sigmoid())
@@ -74,19 +97,21 @@ def best_reductions_db(
         for film in reversed(range(films)):
             amps, (top, bottom) = amps + admittance[..., film, :] * volts, chains[film]
             volts, amps = top[0] * volts + top[1] * amps, bottom[0] * volts + bottom[1] * amps
-        return chessboard.reduction_db(coupling.echo((volts - amps) / (volts + amps)))
+        gamma = (volts - amps) / (volts + amps)
+        return criteria.from_normal(gamma.expand(-1, -1, cells, -1))
 
     # Every stack has the same starts, so that its figure does not depend on its batch.
-    start = np.random.default_rng(0).normal(-0.5, 1, (3, 1, _STARTS, cells, films, _BRANCHES))
+    start = np.random.default_rng(0).normal(-0.5, 1, (3, 1, _STARTS, circuits, films, _BRANCHES))
     start[:, :, 0] = 0.9 * start[:, :, 0, :1] + 0.1 * start[:, :, 0]  # begins as an absorber
     x = torch.tensor(start.repeat(len(stacks), axis=1), dtype=torch.float32, requires_grad=True)
     optimiser = torch.optim.Adam([x], lr=0.3, betas=(0.8, 0.95))
-    best = torch.full((len(stacks),), -np.inf)
+    visited = []
     for elapsed in np.linspace(0, 1, _STEPS):
         optimiser.param_groups[0]["lr"] = 0.4 * (1.05 - elapsed)
-        decibels, sharpness = reduction_db(x), 0.3 + 2.7 * elapsed
-        best = torch.maximum(best, decibels.detach().amin(dim=-1).amax(dim=-1))
+        vectors, sharpness = response(x), 0.3 + 2.7 * elapsed
+        visited.append(vectors.detach())
         optimiser.zero_grad()
-        ((-sharpness * decibels).logsumexp(dim=-1).sum() / sharpness).backward()
+        criteria.loss(vectors, freq_hz, preference, sharpness, caution=caution).sum().backward()
         optimiser.step()
-    return best.double().numpy()
+    losses = criteria.loss(torch.cat(visited, dim=1), freq_hz, preference, _HARD, caution=caution)
+    return -losses.amin(dim=1).double().numpy()

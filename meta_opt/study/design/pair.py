@@ -1,4 +1,4 @@
-"""The pair problem: two cells and a film, searched on the surrogate, finished on the solver."""
+"""One cell or a pair on a fixed stack: searched on the surrogate, and finished on the solver."""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -9,21 +9,25 @@ import numpy as np
 import torch
 
 from meta_opt.geometry import rules
+from meta_opt.geometry.symmetry import P4M
 from meta_opt.networks.model import Surrogate
-from meta_opt.problems import chessboard
-from meta_opt.problems.base import Objective, Search
-from meta_opt.problems.cell_search import CellSearch
+from meta_opt.problems.base import Search
+from meta_opt.problems.cell_scoring import SurrogateScorer
 from meta_opt.problems.design_settings import Goal
-from meta_opt.problems.objectives.aims import PAIR_CELLS, PAIR_FREQUENCIES, PairAim
+from meta_opt.problems.objectives.bands import band_hz
+from meta_opt.problems.objectives.for_search import SEARCH_FREQUENCIES
 from meta_opt.problems.refinement.jobs import Start
 from meta_opt.problems.refinement.rounds import Refinement
-from meta_opt.problems.refinement.verified import VerifiedDesign, band_hz, unpack_designs
-from meta_opt.problems.specs import Approach
+from meta_opt.problems.refinement.verified import VerifiedDesign, design_hz, unpack_designs
+from meta_opt.problems.spaces.cells import Latents, latent_space
 from meta_opt.study.cells.problem import LatentProblem
 from meta_opt.study.design.settings import PairSettings
+from meta_opt.study.design.starts import random_start, search_criteria
+from meta_opt.study.trials import Searched
 
 _POOL = 20  # points looked at for each start that is wanted
 _DISTINCT = 0.12  # the share of pixels in which two starts differ
+_SAME_VALUE = 1e-6
 
 
 @contextmanager
@@ -37,106 +41,159 @@ def _one_thread() -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
-class PairProblem(LatentProblem, Refinement):
-    """A point is both cells' latents and then the film's index."""
+def searched_latents(settings: PairSettings, width: int) -> Searched:
+    """What Optuna's trials need of a `PairProblem` of `width` variables. It loads no model."""
+    criteria, cells = settings.criteria, settings.cell_count
+    space = latent_space(cells, (width - 1) // cells, {"sheet_ohms": settings.films})
+    source = "evaluator" if settings.is_simulated else "surrogate"
+    constraints = [each.name for each in criteria.constraints]
+    return Searched(space, criteria.directions, source, constraints)
 
-    objectives: tuple[Objective, ...] = chessboard.OBJECTIVES
+
+class PairProblem(LatentProblem):
+    """The search on the surrogate. A point is each cell's latent, and then the film's index.
+
+    The surrogate knows only p4m cells at normal incidence, which stand in for every other wave.
+    """
 
     def __init__(self, settings: PairSettings, model: Surrogate, seed: int = 0) -> None:
-        LatentProblem.__init__(self, settings, model, PAIR_CELLS, {})
-        Refinement.__init__(self, settings, seed)
-        self.settings, self.unpack = settings, partial(unpack_designs, stack=settings.stack)
-        self.use(model)
+        self.settings, self._criteria = settings, search_criteria(settings)
+        self.objectives = self._criteria.directions
+        self.constraints = tuple(each.name for each in self._criteria.constraints)
+        self._freq_hz = band_hz(settings.band_pieces, SEARCH_FREQUENCIES)
+        self._preference = settings.goals[0].preference
+        super().__init__(Latents(settings, model, settings.cell_count, {}), model)
+        self.solver_rounds = PairRefinement(self, seed)
 
     def use(self, model: Surrogate) -> None:
-        settings, goal = self.settings, self.settings.polish.goals[0]
-        aim = PairAim(settings.band_ghz, settings.gamma_floor, goal.phase_error_deg)
-        self.model = model
-        self._guided = CellSearch(aim, settings, model, Approach(evaluator="guide"))
+        scorer = partial(
+            SurrogateScorer, self.variables, model, self._freq_hz, self.settings.caution
+        )
+        self.model, self._accurate, self._guide = model, scorer(), scorer(is_guided=True)
 
     def cost(self, values: np.ndarray, goal: Goal | None = None) -> np.ndarray:
-        """Against `goal`, or the first."""
-        limit_deg = (goal or self.settings.polish.goals[0]).phase_error_deg
-        return -chessboard.score_db(torch.tensor(values), limit_deg).numpy()
-
-    def guided(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        score, slope = self._guided.gradient(x)
-        return -score[:, 0], -slope
+        """One figure ``(batch,)`` to minimise, for `goal` or else for the study's first."""
+        preference = goal.preference if goal else self._preference
+        return self._criteria.cost(torch.tensor(values), preference).numpy()
 
     def evaluate(self, x: np.ndarray) -> np.ndarray:
-        gamma, uncertainty = self._estimate(*self.decode(x))
-        uncertainty = self.settings.caution * uncertainty
-        return chessboard.objectives(gamma, self.settings.gamma_floor, uncertainty).numpy()
+        return self._accurate.values(x, self._values)
 
-    def _estimate(self, codes: np.ndarray, films: np.ndarray) -> list[torch.Tensor]:
-        """Γ ``(batch, 2, n_freq)`` and its uncertainty ``(batch, 2)``."""
-        freq_hz = band_hz(self.settings.band_ghz, PAIR_FREQUENCIES)
-        estimate = self.model.estimate_codes(
-            codes.reshape(-1, *codes.shape[2:]), films.repeat(2), freq_hz
-        )
-        return [torch.tensor(each).unflatten(0, (-1, 2)) for each in estimate]
+    def guided(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        costs, slopes = self._guide.gradient(x, self._costs)
+        return costs[:, 0], slopes
+
+    def _values(
+        self, x: np.ndarray, gamma: torch.Tensor, uncertainty: torch.Tensor
+    ) -> torch.Tensor:
+        vectors = self._criteria.from_normal(gamma)
+        return self._criteria.values(vectors, self._freq_hz, uncertainty=uncertainty)
+
+    def _costs(self, x: np.ndarray, gamma: torch.Tensor, uncertainty: torch.Tensor) -> torch.Tensor:
+        return self._criteria.cost(self._values(x, gamma, uncertainty), self._preference)[:, None]
+
+    def ranked(self, codes: np.ndarray, film: float, goals: Sequence[Goal]) -> list[list[int]]:
+        """For each goal, the rows of `codes` ``(batch, cells, n, n)`` on one film, best first."""
+        cells = codes.reshape(-1, *codes.shape[2:])
+        gamma = self.model.predict_codes(cells, np.full(len(cells), film), self._freq_hz)
+        vectors = self._criteria.from_normal(torch.tensor(gamma).unflatten(0, codes.shape[:2]))
+        losses = (self._criteria.loss(vectors, self._freq_hz, goal.preference) for goal in goals)
+        return [each.argsort(stable=True).tolist() for each in losses]
+
+
+class PairRefinement(Refinement):
+    """The solver's rounds, which start from what the search of a `PairProblem` found."""
+
+    def __init__(self, problem: PairProblem, seed: int) -> None:
+        super().__init__(problem.settings, seed)
+        self._problem, self.settings = problem, problem.settings
+        self.objectives = problem.objectives
+        self.unpack = partial(unpack_designs, stack=problem.settings.stack)
 
     def predicted_gamma(self, designs: Sequence[VerifiedDesign]) -> np.ndarray:
-        gamma = super().predicted_gamma(designs)
-        pairs = [[self.model.as_code(code) for (code,) in each.codes] for each in designs]
-        known = [k for k, pair in enumerate(pairs) if all(code is not None for code in pair)]
-        if known and not self.model.is_costly:
-            codes = np.array([code for k in known for code in pairs[k]])
-            films = np.repeat([designs[k].stack.sheet_ohms for k in known], 2)
+        gamma, model = super().predicted_gamma(designs), self._problem.model
+        codes = [[self._model_code(code) for (code,) in each.codes] for each in designs]
+        known = [k for k, cells in enumerate(codes) if all(code is not None for code in cells)]
+        if known and not model.is_costly:
+            cells = np.array([code for k in known for code in codes[k]])
+            films = np.repeat([designs[k].stack.sheet_ohms for k in known], self.settings.cells)
             with _one_thread():
-                found = self.model.predict_codes(codes, films, band_hz(self.settings.band_ghz))
-            gamma[known] = found.reshape(len(known), 2, -1)
+                found = model.predict_codes(cells, films, design_hz(self.settings))
+            gamma[known] = found.reshape(len(known), self.settings.cells, -1)
         return gamma
 
-    def _ranked(self, gamma: torch.Tensor, goal: Goal) -> list[int]:
-        loss = chessboard.shortfall_db(gamma, goal.phase_error_deg, self.settings.gamma_floor)
-        return loss.argsort(stable=True).tolist()
-
-    def _leading(self, search: Search, goal: Goal) -> list[Start]:
-        """The search's own best pairs, for an evaluator that is too costly to ask again."""
-        x = search.x[self.cost(search.values, goal).argsort(kind="stable")]
-        x = x[np.isin(self.films(x), self.settings.films_for(goal))][
-            : _POOL * self.settings.polish.starts
-        ]
-        pairs = zip(*self.decode(x), strict=True) if len(x) else ()
-        unlike = {(codes.tobytes(), film): (codes, film) for codes, film in pairs}
-        return [
-            (
-                rules.repair_together(codes[:, None], self._width),
-                self.settings.stack.with_film(film),
-            )
-            for codes, film in list(unlike.values())[: self.settings.polish.starts]
-        ]
+    def _model_code(self, code: np.ndarray) -> np.ndarray | None:
+        """A design's code as the model reads it, unless the model cannot take that cell."""
+        cell = self.settings.cell_symmetry.cell_of(code)
+        return self._problem.model.as_code(P4M.code_of(cell)) if P4M.holds_for(cell) else None
 
     def candidates(self, search: Search) -> list[list[Start]]:
-        """For each goal, the best unlike pairs that the search saw, shared among the films.
+        """For each goal, the best unlike designs that the search saw, or else random ones."""
+        goals = self.settings.goals
+        if self._problem.model.is_costly:
+            found = [self._leading(search, goal) for goal in goals]
+        else:
+            found = self._best_on_each_film(search)
+        return [
+            self._random(goal, number) if self._needs_asymmetry(goal, search) else starts
+            for number, (goal, starts) in enumerate(zip(goals, found, strict=True))
+        ]
+
+    def _needs_asymmetry(self, goal: Goal, search: Search) -> bool:
+        """Whether all p4m cells are alike in something that the goal wants, such as conversion.
+
+        A polish would never leave such a start, since the gradient keeps its symmetry.
+        """
+        is_flat = np.ptp(search.values, axis=0) < _SAME_VALUE
+        weighted, count = np.flatnonzero(goal.preference.weights), len(self.objectives)
+        is_unmet = is_flat[count:] & (search.values[0, count:] > 0)
+        return self.settings.cell_symmetry != P4M and (is_flat[weighted].any() or is_unmet.any())
+
+    def _random(self, goal: Goal, number: int) -> list[Start]:
+        settings, rng = self.settings, np.random.default_rng([self._seed, number])
+        films = itertools.islice(itertools.cycle(settings.films_for(goal)), settings.polish.starts)
+        return [
+            (random_start(settings, stack.period_mm, 1, rng), stack)
+            for stack in map(settings.stack.with_film, films)
+        ]
+
+    def _start(self, codes: np.ndarray, film: float) -> Start:
+        """The model's codes ``(cells, n, n)`` as codes of the study's symmetry, on their stack."""
+        symmetry, width = self.settings.cell_symmetry, self._problem.variables.width
+        codes = symmetry.code_of(P4M.cell_of(codes))[:, None]
+        return rules.repair_together(codes, width, symmetry), self.settings.stack.with_film(film)
+
+    def _leading(self, search: Search, goal: Goal) -> list[Start]:
+        """The search's own best designs, for an evaluator that is too costly to ask again."""
+        variables, wanted = self._problem.variables, self.settings.polish.starts
+        x = search.x[self._problem.cost(search.values, goal).argsort(kind="stable")]
+        x = x[np.isin(variables.films(x), self.settings.films_for(goal))][: _POOL * wanted]
+        designs = zip(*variables.decode(x), strict=True) if len(x) else ()
+        unlike = {(codes.tobytes(), film): (codes, film) for codes, film in designs}
+        return [self._start(*each) for each in list(unlike.values())[:wanted]]
+
+    def _best_on_each_film(self, search: Search) -> list[list[Start]]:
+        """Each goal's starts are shared among the films, and the model is asked about each film.
 
         The film that is best before polishing is often not the best after it.
         """
-        settings, wanted = self.settings, self.settings.polish.starts
-        (x, values), size = search, _POOL * wanted
-        if self.model.is_costly:
-            return [self._leading(search, goal) for goal in settings.polish.goals]
-        best = [
-            self.cost(values, goal).argsort(kind="stable")[:size] for goal in settings.polish.goals
-        ]
+        problem, settings, wanted = self._problem, self.settings, self.settings.polish.starts
+        (x, values), size, goals = search, _POOL * wanted, settings.goals
+        best = [problem.cost(values, goal).argsort(kind="stable")[:size] for goal in goals]
         spread = np.linspace(0, len(x) - 1, 2 * size).astype(int)
-        codes = self.decode(x[np.unique(np.concatenate([*best, spread]))])[0]
-        predicted = {
-            film: self._estimate(codes, np.full(len(codes), film))[0] for film in settings.films
-        }
+        codes = problem.variables.decode(x[np.unique(np.concatenate([*best, spread]))])[0]
+        ranked = {film: problem.ranked(codes, film, goals) for film in settings.films}
         taken: dict[float, list[int]] = {film: [] for film in settings.films}
         chosen = []
-        for goal in settings.polish.goals:
+        for number, goal in enumerate(goals):
             films = settings.films_for(goal)
-            order = {film: self._ranked(predicted[film], goal) for film in films}
             starts, is_new = [], {film: np.ones(len(codes), bool) for film in films}
             for film in itertools.islice(itertools.cycle(films), wanted):
-                unused = [k for k in order[film] if k not in taken[film]] or order[film]
+                order = ranked[film][number]
+                unused = [k for k in order if k not in taken[film]] or order
                 pick = next((k for k in unused if is_new[film][k]), unused[0])
                 is_new[film] &= (codes != codes[pick]).mean(axis=(1, 2, 3)) > _DISTINCT
                 taken[film].append(pick)
-                pair = rules.repair_together(codes[pick][:, None], self._width)
-                starts.append((pair, settings.stack.with_film(film)))
+                starts.append(self._start(codes[pick], film))
             chosen.append(starts)
         return chosen

@@ -7,22 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from meta_opt.geometry import generators, rules
 from meta_opt.geometry.stack import Film, Stack
-from meta_opt.problems import chessboard
 from meta_opt.problems.base import Objective, Search
-from meta_opt.problems.refinement.coupling import Coupling
-from meta_opt.problems.refinement.descent import rule_pixels
 from meta_opt.problems.refinement.jobs import Start
 from meta_opt.problems.refinement.rounds import Refinement
-from meta_opt.problems.refinement.verified import band_hz, unpack_designs
+from meta_opt.problems.refinement.verified import design_hz, unpack_designs
 from meta_opt.problems.searchable import SearchProblem
 from meta_opt.problems.spaces.stack_settings import StackSettings
 from meta_opt.problems.spaces.stacks import StackSpace, neighbour
 from meta_opt.solvers.periodic.layers import checked_frequencies
-from meta_opt.study.design.circuit import best_reductions_db
+from meta_opt.study.design.circuit import best_scores_db
+from meta_opt.study.design.starts import random_start
 
-_CIRCUIT_FREQUENCIES = 15
 _STARTS_A_STACK = 3
 _VARIED = 0.6  # the share of shaken designs whose stack changes too
 _LOOKED_AT = 3000
@@ -32,28 +28,27 @@ class StackSearch(SearchProblem):
     """Stacks of so many films, each scored by the best circuit that it could carry."""
 
     source = "equivalent circuit"
-    objectives = (Objective("circuit_reduction_db", True),)
 
     def __init__(self, settings: StackSettings, films: int) -> None:
         self._settings, self.films, self.stacks = settings, films, StackSpace(settings, films)
         self.space = self.stacks.space
+        is_reduction = not (settings.objectives or settings.constraints)
+        name = "circuit_reduction_db" if is_reduction else "circuit_score_db"
+        self.objectives = (Objective(name, True),)
 
     def evaluate(self, x: np.ndarray) -> np.ndarray:
-        settings, stacks = self._settings, list(map(self.stacks.stack, x))
-        freq_hz = band_hz(settings.band_ghz, _CIRCUIT_FREQUENCIES)
-        rule, coupling = settings.min_feature_mm, Coupling(caution=settings.full_wave.caution)
-        return best_reductions_db(
-            stacks, freq_hz, 1 if settings.is_one_pattern else 2, rule, coupling
-        )[:, None]
+        return best_scores_db(list(map(self.stacks.stack, x)), self._settings)[:, None]
 
 
 class StackProblem(Refinement):
+    """The solver's rounds, which start from the stacks that its `searches` have found."""
+
     def __init__(self, settings: StackSettings, seed: int) -> None:
         super().__init__(settings, seed)
-        self.settings, self.objectives = settings, chessboard.OBJECTIVES[: settings.cell_count]
+        self.settings, self.objectives = settings, settings.criteria.directions
         densest = max(settings.materials.values(), key=lambda each: each.eps_r).layer(1)
         extreme = Stack(period_mm=settings.period_mm, layers=(Film(sheet_ohms=0), densest))
-        checked_frequencies(band_hz(settings.band_ghz), extreme)
+        checked_frequencies(design_hz(settings), extreme)
         self.searches = [StackSearch(settings, films) for films in sorted(set(settings.films))]
         self.found: Sequence[Search] = ()
         """Each search's best points, best first."""
@@ -67,15 +62,15 @@ class StackProblem(Refinement):
             for stack in map(problem.stacks.stack, found.x[:_LOOKED_AT]):
                 kinds.setdefault(_kind(stack), stack)
             unlike.append(list(kinds.values()))
-        n, chosen = rule_pixels(settings.period_mm, settings.min_feature_mm), []
-        for number, goal in enumerate(settings.polish.goals):
+        chosen = []
+        for number, goal in enumerate(settings.goals):
             rng = np.random.default_rng([self._seed, number])
             admitted = [each for each in unlike if goal.admits(each[0])]
             in_turn = [each for row in itertools.zip_longest(*admitted) for each in row if each]
             stacks = (each for each in itertools.cycle(in_turn) for _ in range(_STARTS_A_STACK))
             chosen.append(
                 [
-                    (_random_codes(settings, len(stack.films_ohms), n, rng), stack)
+                    (random_start(settings, stack.period_mm, len(stack.films_ohms), rng), stack)
                     for stack in itertools.islice(stacks, settings.polish.starts)
                 ]
             )
@@ -97,15 +92,3 @@ def _kind(stack: Stack) -> tuple[Any, ...]:
         for group in stack.spacers
     ]
     return stack.films_ohms, *spacers
-
-
-def _random_codes(
-    settings: StackSettings, films: int, n: int, rng: np.random.Generator
-) -> np.ndarray:
-    """A pair's cells are alike half the time, which starts it as an absorber."""
-    unlike = 1 if settings.is_one_pattern else rng.integers(2) + 1
-    codes = [
-        generators.field_code(rng, n, rng.uniform(0.25, 0.7), rng.uniform(0.1, 0.25) * n)
-        for _ in range(unlike * films)
-    ]
-    return rules.repair_together(np.resize(codes, (settings.cells, films, n, n)))

@@ -8,7 +8,9 @@ import torch
 
 from meta_opt.networks.model import Surrogate
 from meta_opt.problems.base import Objective, Search, as_columns, as_rows
+from meta_opt.problems.cell_scoring import SurrogateScorer
 from meta_opt.problems.objectives.targets import Target, expected_error
+from meta_opt.problems.spaces.cells import Latents
 from meta_opt.study.cells.problem import LatentProblem
 from meta_opt.study.inverse import jobs as inverse_jobs
 from meta_opt.study.inverse.jobs import VerifiedCell
@@ -32,19 +34,25 @@ class InverseProblem(LatentProblem):
     def __init__(
         self, settings: InverseSettings, model: Surrogate, targets: Sequence[Target], seed: int = 0
     ) -> None:
-        super().__init__(settings, model, [""], {"target": range(len(targets))})
         self.settings, self.targets, self._seed = settings, targets, seed
-        aims = [target.for_search() for target in targets]
+        coarse = [target.for_search() for target in targets]
         # Targets with the same frequencies go through the model together.
         self._grids, self._grid_of = np.unique(
-            [aim.freq_hz for aim in aims], return_inverse=True, axis=0
+            [each.freq_hz for each in coarse], return_inverse=True, axis=0
         )
-        self._limits = np.array([aim.limits for aim in aims], np.float32)
-        self._rows = model.rows_a_pass(_GUIDED_ROWS if model.guide else _ROWS)
-        self.use(model)
+        self._limits = np.array([each.limits for each in coarse], np.float32)
+        super().__init__(Latents(settings, model, 1, {"target": range(len(targets))}), model)
+        self.solver_rounds = self
 
     def use(self, model: Surrogate) -> None:
-        self.model, self._reflect = model, [model.latent_map(grid) for grid in self._grids]
+        self.model = model
+        self._accurate = [self._scorer(grid, is_guided=False) for grid in self._grids]
+        self._guides = [self._scorer(grid, is_guided=True) for grid in self._grids]
+
+    def _scorer(self, freq_hz: np.ndarray, is_guided: bool) -> SurrogateScorer:
+        rows = _GUIDED_ROWS if is_guided and self.model.guide else _ROWS
+        caution = self.settings.caution
+        return SurrogateScorer(self.variables, self.model, freq_hz, caution, is_guided, rows)
 
     def starts(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """For each target, the `count` points that are nearest to it among many from the prior."""
@@ -54,56 +62,43 @@ class InverseProblem(LatentProblem):
             return x
         pool = self.sample(max(count, _POOL), rng)
         x = np.empty((len(self.targets), count, pool.shape[1]))
-        for grid, reflect in enumerate(self._reflect):
-            pieces = np.array_split(pool, -(-len(pool) // self._rows))
-            answers = zip(*(reflect(*self._inputs(each)) for each in pieces), strict=True)
-            gamma, uncertainty = (torch.cat(each) for each in answers)
+        for grid, guide in enumerate(self._guides):
+            gamma, uncertainty = guide.estimate(pool)
             for target in np.flatnonzero(self._grid_of == grid):
                 pool[:, -1] = target
-                x[target] = pool[
-                    self._cost(pool[:1], gamma, uncertainty).argsort(stable=True)[:count]
-                ]
+                errors = self._errors(pool[:1], gamma, uncertainty)[:, 0]
+                x[target] = pool[errors.argsort(stable=True)[:count]]
         return x.reshape(-1, pool.shape[1])
 
     def groups(self, x: np.ndarray) -> np.ndarray:
         return x[:, -1].astype(int).clip(max=len(self.targets) - 1)
 
-    def _batches(self, x: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-        """Each grid's number, with the rows of `x` that are on it."""
+    def _by_grid(self, x: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+        """The number of each grid of frequencies, with the rows of `x` whose targets are on it."""
         grids = self._grid_of[self.groups(x)]
-        for grid in np.unique(grids):
-            rows = np.flatnonzero(grids == grid)
-            for first in range(0, len(rows), self._rows):
-                yield grid, rows[first : first + self._rows]
+        return ((grid, np.flatnonzero(grids == grid)) for grid in np.unique(grids))
 
-    def _cost(self, x: np.ndarray, gamma: torch.Tensor, uncertainty: torch.Tensor) -> torch.Tensor:
+    def _errors(
+        self, x: np.ndarray, gamma: torch.Tensor, uncertainty: torch.Tensor
+    ) -> torch.Tensor:
         limits = torch.from_numpy(self._limits[self.groups(x)])
-        return expected_error(gamma, limits, self.settings.caution * uncertainty)
+        return expected_error(gamma[:, 0], limits, uncertainty[:, 0])[:, None]
 
     def evaluate(self, x: np.ndarray) -> np.ndarray:
         """The cost ``(batch, 1)`` that the model gives the decoded and repaired patterns."""
         costs = np.empty((len(x), 1))
-        for grid, rows in self._batches(x):
-            codes, films = self.decode(x[rows])
-            estimate = self.model.estimate_codes(codes[:, 0], films, self._grids[grid])
-            costs[rows, 0] = self._cost(x[rows], *map(torch.from_numpy, estimate)).numpy()
+        for grid, rows in self._by_grid(x):
+            costs[rows] = self._accurate[grid].values(x[rows], self._errors)
         return costs
 
     def cost(self, values: np.ndarray) -> np.ndarray:
         return values[:, 0]
 
     def guided(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        costs, slopes = np.empty(len(x)), np.zeros_like(x)
-        for grid, rows in self._batches(x):
-            latent, ohms = self._inputs(x[rows])
-            cost = self._cost(x[rows], *self._reflect[grid](latent.requires_grad_(), ohms))
-            slopes[rows, self.latent_columns] = torch.autograd.grad(cost.sum(), latent)[0].numpy()
-            costs[rows] = cost.detach().numpy()
-        return costs, slopes
-
-    def _inputs(self, x: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
-        latent, ohms = (each.astype(np.float32) for each in (self.latents(x), self.films(x)))
-        return torch.from_numpy(latent), torch.from_numpy(ohms)
+        costs, slopes = np.empty((len(x), 1)), np.zeros_like(x)
+        for grid, rows in self._by_grid(x):
+            costs[rows], slopes[rows] = self._guides[grid].gradient(x[rows], self._errors)
+        return costs[:, 0], slopes
 
     def plan(
         self, round_number: int, search: Search, earlier: Sequence[VerifiedCell]
@@ -139,14 +134,12 @@ class InverseProblem(LatentProblem):
         if not len(rows):
             return []
         x = search.x[rows[search.values[rows, 0].argsort(kind="stable")[:_MOST_DECODED]]]
-        codes, films = self.decode(x)
+        codes, films = self.variables.decode(x)
         first = np.sort(np.unique(np.c_[codes.reshape(len(x), -1), films], True, axis=0)[1])
         chosen = first[: self.settings.polish.candidates]
-        freq_hz = self.targets[number].freq_hz
-        if self.model.is_costly:  # it has been asked about the repaired patterns alone
-            predicted = self.model.predict_codes(codes[chosen, 0], films[chosen], freq_hz)
-        else:
-            predicted = self.model.latent_map(freq_hz)(*self._inputs(x[chosen]))[0].numpy()
+        # A costly evaluator has been asked about the repaired patterns alone.
+        scorer = self._scorer(self.targets[number].freq_hz, is_guided=not self.model.is_costly)
+        predicted = scorer.estimate(x[chosen])[0][:, 0].numpy()
         return [
             VerifiedCell(codes[k, 0], films[k], number, "decoded", "", gamma, *[gamma * np.nan] * 2)
             for k, gamma in zip(chosen, predicted, strict=True)

@@ -44,5 +44,5 @@ def searched(study: InverseStudy, number: int, inputs: Arrays, width: int) -> tu
     """The study's search `number`, of `width` variables, and the size of its generations."""
     targets, source = len(inputs["name"]), "evaluator" if study.is_simulated else "surrogate"
     choices = {"sheet_ohms": study.films, "target": range(targets)}
-    space = latent_space([""], width - len(choices), choices)
+    space = latent_space(1, width - len(choices), choices)
     return Searched(space, InverseProblem.objectives, source), study.search.population * targets
