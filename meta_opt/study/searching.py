@@ -149,9 +149,8 @@ def best_points(
     stage: str,
     store: Store,
     progress: Progress,
-    published: Publish | None = None,
 ) -> Search:
-    """As `run_plain_search`. Without `published`, its trials are a sample, marked as predicted.
+    """As `run_plain_search`, with a sample of the evaluations as its Optuna trials.
 
     Returns:
         Up to 20,000 points, best first: the feasible ones by value or by Pareto rank, and then the
@@ -161,14 +160,14 @@ def best_points(
         MetaOptError: If every evaluation failed.
     """
 
-    def sample(chunk: Evaluations, spent: int) -> Published:
+    def published(chunk: Evaluations, spent: int) -> Published:
         trials = predicted_trials(problem, chunk, spent, search.evaluations, search.population)
         return trials._replace(kind=study.trial_kinds[cycle])
 
     def best_first(points: Search) -> np.ndarray:
         return feasible_first(problem.objectives, points.values)
 
-    run_plain_search(study, search, problem, cycle, stage, store, progress, published or sample)
+    run_plain_search(study, search, problem, cycle, stage, store, progress, published)
     points = stored_points(store, cycle, best_first, _KEPT)
     best = best_first(points)[:_KEPT]
     return Search(points.x[best], points.values[best])

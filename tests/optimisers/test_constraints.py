@@ -57,7 +57,7 @@ def pymoos(name):
         ("adam", SlopedDisc(), 2, 300),
         *((name, Disc(), 16, 480) for name in ("pso", "ga", "de", "cmaes", "nsga2", "nsga3")),
         *((name, Disc(), 8, 240) for name in ("tpe", "optuna-cmaes", "optuna-nsga2")),
-        pytest.param("gp", Disc(), 1, 20, marks=pytest.mark.slow),
+        ("gp", Disc(), 1, 20),
     ],
 )
 def test_an_optimiser_stays_by_the_constrained_optimum(name, problem, population, evaluations):

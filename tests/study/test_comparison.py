@@ -17,6 +17,8 @@ from meta_opt.study.results import export_study
 from meta_opt.study.run import run_study
 from meta_opt.study.settings import Study
 
+pytestmark = pytest.mark.slow
+
 SHORT = ("seeds=2", "budget.evaluations=20", "tuning={trials: 1}", "checks=2")
 
 

@@ -17,6 +17,8 @@ from meta_opt.study.run import run_study
 from meta_opt.study.settings import Study
 from meta_opt.study.storage.database import storage_url
 
+pytestmark = pytest.mark.slow
+
 CODE = """
 import numpy as np
 from meta_opt.optimisers.base import Optimiser

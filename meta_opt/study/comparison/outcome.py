@@ -1,27 +1,24 @@
 """The results of a comparison. A trial here is a run."""
 
-import csv
 import re
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from meta_opt.errors import MetaOptError
-from meta_opt.files import replacing, write_text
 from meta_opt.formats.iohprofiler import LoggedRun, iohprofiler_files
 from meta_opt.formats.tables import Table, plain_rows, table_csv
-from meta_opt.geometry.patterns import whole_cell
 from meta_opt.optimisers.evaluations import Evaluations
-from meta_opt.problems.base import violation
-from meta_opt.problems.specs import CellSpec
-from meta_opt.report.cell_files import write_cell
+from meta_opt.problems.specs import ProblemSpec
 from meta_opt.report.page import report_page
 from meta_opt.report.plots import rendered
 from meta_opt.study.comparison.plots import problem_figures, ranking_figure
 from meta_opt.study.comparison.result import Result
 from meta_opt.study.comparison.run import RETURNED, SEARCHED, budgets, places
+from meta_opt.study.comparison.run_files import solved_points, write_evaluations, write_run
 from meta_opt.study.comparison.settings import (
     FIGURES_FOLDER,
     IOH_FOLDER,
@@ -39,7 +36,7 @@ from meta_opt.study.comparison.trials import (
     run_trials,
 )
 from meta_opt.study.comparison.words import outcome_sentences
-from meta_opt.study.outcome import Outcome, Row
+from meta_opt.study.outcome import Outcome, Row, Solved, StoredSearch
 from meta_opt.study.storage.publishing import Published
 from meta_opt.study.storage.store import Store
 
@@ -256,43 +253,34 @@ class ComparisonOutcome(Outcome):
         return f"run-{trial:04d}-{_file_name(str(self._study.budget).replace(',', ''))}"
 
     def write_design(self, path: Path, trial: int) -> None:
-        result, spec = self._results[trial], self._study.problems[self._places[trial][1]]
-        params = result.facts["params"] or [{}] * len(result.returned)
-        is_infeasible = violation(result.objectives, result.returned) > 0
-        rows = [
-            {"point": k, **dict(zip(result.columns, values, strict=True)), **params[k]}
-            for k, values in enumerate(result.returned.tolist())
-            if not is_infeasible[k]
-        ]
-        write_text(path / "points.csv", table_csv(rows))
-        if not (isinstance(spec, CellSpec) and result.designs):
-            return
-        columns = (result.designs[key] for key in ("codes", "sheet_ohms", "freq_hz", "gamma"))
-        for number, (codes, film, freq_hz, gamma) in enumerate(zip(*columns, strict=True)):
-            if np.isfinite(gamma).all() and not is_infeasible[number]:
-                folder = path / (f"point-{number:02d}" if len(result.objectives) > 1 else "")
-                folder.mkdir(exist_ok=True)
-                stack = spec.stack.with_film(film)
-                for k, (code, each) in enumerate(zip(codes, gamma, strict=True)):
-                    stem = folder / f"cell{k if len(codes) > 1 else ''}"
-                    write_cell(stem, whole_cell(code), stack, freq_hz, each)
-                write_text(folder / "stack.yaml", stack.to_yaml())
+        write_run(path, self._results[trial], self._spec_of(trial))
+
+    def solved(self, trial: int) -> Solved:
+        """The cells that a run returned; of a front, its first feasible point's."""
+        points = solved_points(self._results[trial], self._spec_of(trial))
+        return points[min(points)] if points else super().solved(trial)
+
+    def picture(self, trial: int) -> Figure:
+        """The ranking on the run's problem."""
+        return ranking_figure(self._standings[self._places[trial][1]])
+
+    def _spec_of(self, run: int) -> ProblemSpec:
+        return self._study.problems[self._places[run][1]]
+
+    def searches(self, store: Store) -> Iterator[StoredSearch]:
+        for run, result in sorted(self._results.items()):
+            repeat, _, optimiser = self._places[run]
+            labels = {
+                "run": run,
+                "problem": self._spec_of(run).name,
+                "optimiser": self._study.optimisers[optimiser].name,
+                "repeat": repeat,
+            }
+            choices, chunks = result.facts.get("choices", {}), run_evaluations(store, run)
+            yield StoredSearch(labels, result.variables, choices, result.columns, chunks)
 
     def export(self, store: Store, path: Path, trial: int) -> None:
-        result = self._results[trial]
-        header = [*result.columns, "batch", "seconds"]
-        header += [*(f"x{k}" for k in range(result.facts["variables"])), "failure"]
-        with (
-            replacing(path / "evaluations.csv") as scratch,
-            scratch.open("w", newline="", encoding="utf-8") as file,
-        ):
-            file.write(table_csv([dict.fromkeys(header)]).splitlines(keepends=True)[0])
-            for chunk in run_evaluations(store, trial):
-                numbers = np.c_[chunk.values, chunk.batch, chunk.seconds, chunk.x].tolist()
-                rows = (
-                    [*row, failure] for row, failure in zip(numbers, chunk.failure, strict=True)
-                )
-                csv.writer(file, lineterminator="\n").writerows(rows)
+        write_evaluations(path, self._results[trial], run_evaluations(store, trial))
 
 
 outcome = ComparisonOutcome

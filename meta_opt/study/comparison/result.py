@@ -36,6 +36,12 @@ class Result(NamedTuple):
         return list(self.facts.get("constraints", ()))
 
     @property
+    def variables(self) -> list[str]:
+        """Their names. Up to release 0.6, only the returned points of a function had any."""
+        names = self.facts.get("names") or next(iter(self.facts["params"]), None)
+        return list(names or (f"x{k}" for k in range(self.facts["variables"])))
+
+    @property
     def columns(self) -> list[str]:
         """A name for each column of `values`."""
         return [

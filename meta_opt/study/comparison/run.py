@@ -17,7 +17,7 @@ from meta_opt.progress import Progress
 from meta_opt.study.comparison.result import Result
 from meta_opt.study.comparison.runner import Run, Runner
 from meta_opt.study.comparison.scores import best_candidate
-from meta_opt.study.comparison.settings import ComparisonStudy, OptimiserSpec
+from meta_opt.study.comparison.settings import ComparisonStudy, OptimiserSpec, auto_model_folder
 from meta_opt.study.comparison.trials import (
     FinishedRun,
     ranking_kind,
@@ -45,7 +45,7 @@ def budgets(store: Store) -> list[Budget]:
 
 
 def prepare(study: ComparisonStudy, out: Path, progress: Progress) -> Callable[[], Setup]:
-    """Refuses a comparison in which any run cannot be made, and writes nothing."""
+    """Refuses a comparison in which any run cannot be made. Only the result trains a model."""
     runner, objectives = Runner(study, study.seed), {}
     for _, problem, optimiser in places(study, 1):
         for candidate in study.optimisers[optimiser].candidates(study.tuning.trials):
@@ -57,19 +57,30 @@ def prepare(study: ComparisonStudy, out: Path, progress: Progress) -> Callable[[
             ranking_kind(study, name): (ranking_objective(each),)
             for name, each in objectives.items()
         }
-    inputs = {
-        f"{number}/{key}": each
-        for number, instances in enumerate(runner.instances)
-        for key, each in instances.inputs().items()
-    }
-    code = [code_hash(each.optimiser) for each in study.optimisers if is_code(each.optimiser)]
-    models = "".join(each.facts().get("model_sha256", "") for each in runner.instances)
-    work = partial(_work, study, runner, progress)
-    digest = hashlib.sha256(models.encode()).hexdigest()
-    return lambda: Setup(digest, {**inputs, "optimisers": np.array(code, str)}, objectives, work)
+
+    def build() -> Setup:
+        trained = Runner(study, study.seed, out, progress) if study.auto_problems else runner
+        inputs = {
+            f"{number}/{key}": each
+            for number, instances in enumerate(trained.instances)
+            for key, each in instances.inputs().items()
+        }
+        code = [code_hash(each.optimiser) for each in study.optimisers if is_code(each.optimiser)]
+        models = "".join(each.facts().get("model_sha256", "") for each in trained.instances)
+        work = partial(_work, study, trained, out, progress)
+        digest = hashlib.sha256(models.encode()).hexdigest()
+        return Setup(digest, {**inputs, "optimisers": np.array(code, str)}, objectives, work)
+
+    return build
 
 
-def _work(study: ComparisonStudy, runner: Runner, progress: Progress, store: Store) -> None:
+def _work(
+    study: ComparisonStudy, runner: Runner, out: Path, progress: Progress, store: Store
+) -> None:
+    for number, model in runner.auto_models.items():
+        from meta_opt.problems.auto_model import keep_model  # which loads torch
+
+        keep_model(model, auto_model_folder(out, number))
     with Pool(runner) as pool:
         tuned = _tuned(study, store, pool, progress)
         runs = {

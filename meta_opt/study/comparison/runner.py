@@ -2,7 +2,8 @@
 
 import timeit
 from functools import partial
-from typing import Any, NamedTuple, Protocol
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, cast
 
 import numpy as np
 
@@ -20,12 +21,16 @@ from meta_opt.problems.specs import (
     ProblemSpec,
     SectorSpec,
 )
+from meta_opt.progress import Progress, quietly
 from meta_opt.study.comparison.judging import judge
 from meta_opt.study.comparison.result import Result
-from meta_opt.study.comparison.settings import ComparisonSettings, OptimiserSpec
+from meta_opt.study.comparison.settings import ComparisonSettings, OptimiserSpec, auto_model_folder
 from meta_opt.study.comparison.trace import Check, Trace
 from meta_opt.user_code import is_code, load_code
 from meta_opt.workers.machine import describe_machine
+
+if TYPE_CHECKING:
+    from meta_opt.problems.cell_contests import CellInstances
 
 _TIMINGS = 3
 
@@ -51,7 +56,9 @@ class Run(NamedTuple):
     is_tuning: bool = False
 
 
-def _instances(spec: ProblemSpec, seed: int) -> Instances:
+def _instances(
+    spec: ProblemSpec, seed: int, kept_model: Path | None, progress: Progress
+) -> Instances:
     if isinstance(spec, FunctionSpec):
         return FunctionInstances(spec.function, spec.options)
     if isinstance(spec, ParametricSpec):
@@ -64,15 +71,37 @@ def _instances(spec: ProblemSpec, seed: int) -> Instances:
         return SectorInstances(spec)
     from meta_opt.problems.cell_contests import CellInstances
 
-    return CellInstances(spec, seed)
+    return CellInstances(spec, seed, kept_model, progress, is_dry_run=kept_model is None)
 
 
 class Runner:
-    """It reads models, targets and code when it is made, so a worker needs none of the files."""
+    """It reads models, targets and code when it is made, so a worker needs none of the files.
 
-    def __init__(self, settings: ComparisonSettings, seed: int) -> None:
+    Args:
+        settings: The comparison.
+        seed: The study's.
+        out: The study's folder. Without it, a `model: auto` is left untrained, which serves only
+            to check and to time the runs.
+        progress: Told how the training of a `model: auto` goes.
+    """
+
+    def __init__(
+        self,
+        settings: ComparisonSettings,
+        seed: int,
+        out: Path | None = None,
+        progress: Progress = quietly,
+    ) -> None:
         self._settings, self._seed = settings, seed
-        self.instances = [_instances(each, seed) for each in settings.problems]
+        self.instances = [
+            _instances(each, seed, out and auto_model_folder(out, number), progress)
+            for number, each in enumerate(settings.problems)
+        ]
+        self.auto_models = {
+            number: cast("CellInstances", self.instances[number]).model
+            for number in settings.auto_problems
+        }
+        """The model of each problem that has `model: auto`, by the problem's index."""
         names = (each.optimiser for each in settings.optimisers)
         self._code = {name: load_code(name) for name in names if is_code(name)}
 

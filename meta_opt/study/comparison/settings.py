@@ -1,15 +1,17 @@
 """Which optimisers to compare, on what, and with how much effort. This loads none of them."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
+from meta_opt.networks.recipe import AUTO
 from meta_opt.optimisers.catalogue import METHODS, Method, spelt
 from meta_opt.optimisers.settings import Budget, Choice, Population
 from meta_opt.problems.spaces.dimension import Dimension
-from meta_opt.problems.specs import Approach, ProblemSpec
+from meta_opt.problems.specs import Approach, CellSpec, ProblemSpec
 from meta_opt.settings import (
     AnyCase,
     Count,
@@ -21,12 +23,18 @@ from meta_opt.settings import (
     label_for,
     lowered,
 )
+from meta_opt.study.cells.settings import AUTO_MODEL_FOLDER
 from meta_opt.study.paths import Beside, own_beside
 from meta_opt.study.settings import Study
 
 FIGURES_FOLDER, TABLES_FOLDER, IOH_FOLDER = "figures", "tables", "iohprofiler"
 MAX_RUNS = 100_000
 _PIXELS = (5, 8, 10, 20)
+
+
+def auto_model_folder(out: Path, problem: int) -> Path:
+    """Where the study in `out` keeps the `model: auto` of the problem with this index."""
+    return out / AUTO_MODEL_FOLDER / f"problem-{problem + 1}"
 
 
 class _Named(Settings):
@@ -116,6 +124,12 @@ class ComparisonSettings(Settings):
     training_hours: Annotated[Number, Field(ge=0, le=1e6)] | None = None
     """The processor time that trained the model, for the break-even count."""
 
+    @property
+    def auto_problems(self) -> list[int]:
+        """The indices of the problems that train their own model."""
+        numbered = enumerate(self.problems)
+        return [k for k, each in numbered if isinstance(each, CellSpec) and each.model == AUTO]
+
     @model_validator(mode="after")
     def _comparable(self) -> Self:
         for key, entries in (("problems", self.problems), ("optimisers", self.optimisers)):
@@ -137,7 +151,8 @@ class ComparisonSettings(Settings):
 
 class ComparisonStudy(ComparisonSettings, Study):
     budgets = ("budget.evaluations", "budget.seconds", "seeds")
-    outputs, is_shareable = (FIGURES_FOLDER, TABLES_FOLDER, IOH_FOLDER), True
+    outputs = (FIGURES_FOLDER, TABLES_FOLDER, IOH_FOLDER, AUTO_MODEL_FOLDER)
+    is_shareable = True
 
     problem: Annotated[Literal["compare"], AnyCase] = "compare"
 
@@ -149,6 +164,11 @@ class ComparisonStudy(ComparisonSettings, Study):
             key: tuple(located(f"{key}.{k}", each) for k, each in enumerate(getattr(self, key)))
             for key in ("problems", "optimisers")
         }
+
+    @property
+    def model(self) -> str | None:
+        """``auto`` if any of its problems trains a model, so that checking it must not build it."""
+        return AUTO if self.auto_problems else None
 
     @property
     def trial_kinds(self) -> tuple[str, ...]:
