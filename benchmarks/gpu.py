@@ -21,7 +21,7 @@ from meta_opt.networks.loop import Schedule, optimise
 from meta_opt.networks.model import load_model
 from meta_opt.networks.predictors import Guide
 from meta_opt.networks.sheets.recipe import AnyRecipe
-from meta_opt.networks.tasks import guide_lesson
+from meta_opt.networks.tasks import guide_task
 from meta_opt.networks.training import build_model
 from meta_opt.problems.cell_contests import CellInstances
 from meta_opt.problems.sector import sector_problem
@@ -51,7 +51,7 @@ def guide(latents: int) -> tuple[float, float]:
     model = load_model()
     torch.manual_seed(0)
     model.guide = Guide(model.recipe.network, model.recipe.network.guide).to(model.device)
-    task = guide_lesson(model, model.guide, latents, quietly)
+    task = guide_task(model, model.guide, latents, quietly)
     return epochs(
         lambda watch: [*map(watch, optimise(model, task, Schedule(0, 5, 2048, 6e-3, 0.05)))]
     )

@@ -1,7 +1,7 @@
 """`meta-opt dataset`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -16,6 +16,9 @@ from meta_opt.cli.console import (
     notice,
     progress_bars,
 )
+
+if TYPE_CHECKING:
+    from meta_opt.geometry.symmetry import Symmetry
 
 app = group("Make training data, or bring your own.")
 
@@ -68,6 +71,13 @@ def import_own(
     trace: TraceName = None,
     gap_mm: GapMm = None,
     columns: Columns = None,
+    symmetry: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="Such as p4m or none. By default, the highest that most cells have.",
+        ),
+    ] = None,
 ) -> None:
     """Make a dataset of your own cells. Prints each row that it cannot use, as CSV."""
     from meta_opt.datasets.importing import NothingUsableError, import_dataset
@@ -85,7 +95,7 @@ def import_own(
     try:
         with progress_bars() as progress:
             recipe, count, skipped, difference = import_dataset(
-                source, out, *given, trace, gap_mm, columns, progress
+                source, out, *given, trace, gap_mm, columns, progress, symmetry
             )
     except NothingUsableError as error:
         show(error.skipped)
@@ -95,6 +105,7 @@ def import_own(
         **recipe.sweep.model_dump()
     )
     notice(f"{out} holds {count:,} cells, at {sweep}; rows left out: {len(skipped):,}")
+    _mention_polarisation(recipe.symmetry)
     if difference is not None:
         notice(f"Their reflections differ from the built-in solver's by about {difference:.2g} RMS")
 
@@ -116,3 +127,9 @@ def export(
     with progress_bars() as progress:
         manifest = export_batch(settings, count, out, progress)
     notice(f"Wrote {manifest}. Save each spectrum beside its layout, under the same name")
+    _mention_polarisation(settings.symmetry)
+
+
+def _mention_polarisation(symmetry: "Symmetry") -> None:
+    if not symmetry.is_isotropic:
+        notice(f"The cells' symmetry is {symmetry.name}; the dataset is of Γ for a field along x")

@@ -138,5 +138,7 @@ def predict(
         gamma, uncertainty = surrogate.estimate(cell, freq_hz, layers)
         table = spectrum_csv(freq_hz, gamma)
         case = f"{layers.sheet_ohms:g} ohm per square; uncertainty {uncertainty:.2g} (RMS in gamma)"
+        if not surrogate.symmetry.is_isotropic:
+            case += "; field along x"
     print(table, end="")
     notice(f"A prediction by the model '{model}', at {case}")

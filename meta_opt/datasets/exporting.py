@@ -10,7 +10,6 @@ from meta_opt.errors import InputError
 from meta_opt.files import is_own, output_folder, remove_own, sole_writer, write_text
 from meta_opt.formats.gds import write_gds
 from meta_opt.formats.tables import table_csv
-from meta_opt.geometry.patterns import whole_cell
 from meta_opt.progress import Progress, quietly
 
 
@@ -36,7 +35,7 @@ def export_batch(
                 f"cell_{number + 1:06d}",
                 (each[number % CHUNK] for each in drawn[:2]),
             )
-            write_gds(out / f"{name}.gds", whole_cell(code), recipe.stack.period_mm)
+            write_gds(out / f"{name}.gds", recipe.symmetry.cell_of(code), recipe.stack.period_mm)
             rows.append(
                 {"pattern": f"{name}.gds", "spectrum": f"{name}.s1p", "sheet_ohms": f"{film:.4g}"}
             )

@@ -9,7 +9,7 @@ import h5py
 import numpy as np
 from pydantic import ValidationError
 
-from meta_opt.datasets.kinds import KINDS, Data, DataKind, data_kind
+from meta_opt.datasets.kinds import KINDS, Data, DataKind, data_kind, format_version
 from meta_opt.errors import InputError
 from meta_opt.files import check_format, replacing
 
@@ -19,7 +19,9 @@ def write_dataset(path: Path, recipe: Data, count: int, chunks: Iterable[Any]) -
     kind = data_kind(recipe)
     with replacing(path) as scratch, h5py.File(scratch, "w") as file:
         file.attrs.update(
-            format=kind.format, format_version=kind.version, recipe=recipe.model_dump_json()
+            format=kind.format,
+            format_version=format_version(recipe),
+            recipe=recipe.model_dump_json(),
         )
         file.update(kind.axes(recipe))
         start = unconverged = 0

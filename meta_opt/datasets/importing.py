@@ -6,7 +6,7 @@ import os
 import re
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache, partial
 from pathlib import Path
@@ -25,8 +25,9 @@ from meta_opt.formats.patterns import read_cell
 from meta_opt.formats.spectra import across_gap, read_traces, reflection_in, resampled
 from meta_opt.formats.traces import Spectrum
 from meta_opt.geometry.generators import PatternSettings
-from meta_opt.geometry.patterns import MAX_PIXELS, coarsest, quarter_of, subdivide
+from meta_opt.geometry.patterns import MAX_PIXELS, checked_code, coarsest, subdivide
 from meta_opt.geometry.stack import DEFAULT_STACK, Stack, read_stack
+from meta_opt.geometry.symmetry import P4M, SYMMETRIES, TRANSPOSE, Symmetry, symmetry_named
 from meta_opt.progress import Progress, quietly
 from meta_opt.settings import validated
 from meta_opt.solvers.periodic.settings import Sweep
@@ -58,6 +59,32 @@ class NothingUsableError(InputError):
         self.skipped = skipped
 
 
+class _Sample(NamedTuple):
+    code: np.ndarray
+    """On its largest pixels."""
+    symmetry: Symmetry
+    sheet_ohms: float
+    gamma: np.ndarray
+
+    @property
+    def cell(self) -> np.ndarray:
+        return self.symmetry.cell_of(self.code)
+
+    def under(self, symmetry: Symmetry) -> "_Sample":
+        """With the code of another symmetry. Raises `InputError` if the cell lacks that."""
+        if symmetry == self.symmetry:
+            return self
+        return self._replace(code=_coarsest_code(self.cell, symmetry), symmetry=symmetry)
+
+
+def _coarsest_code(cell: np.ndarray, symmetry: Symmetry) -> np.ndarray:
+    return coarsest(checked_code(cell, symmetry)).copy()  # a view would keep the whole cell
+
+
+def _highest_first() -> list[Symmetry]:
+    return sorted(SYMMETRIES.values(), key=lambda each: -len(each.operations))
+
+
 class _Reader:
     def __init__(self, stack: Stack, trace: str | None, gap_mm: float, columns: str | None) -> None:
         self._stack, self._film, self._trace, self._gap_mm = stack, stack.sheet_ohms, trace, gap_mm
@@ -79,8 +106,8 @@ class _Reader:
             raise InputError(f"{row.spectrum}: the magnitude reaches {largest:.3g}")
         return spectrum
 
-    def sample(self, row: Row, sweep: Sweep) -> tuple[np.ndarray, float, np.ndarray]:
-        """The quarter on its largest pixels, the film and Γ."""
+    def sample(self, row: Row, sweep: Sweep) -> _Sample:
+        """The row's cell, under the highest symmetry that it has, with its film and its Γ."""
         spectrum, freq_hz = self.spectrum(row), sweep.freq_hz
         gamma = resampled(spectrum, freq_hz).astype(np.complex64)
         after = np.searchsorted(spectrum.freq_hz, freq_hz[1:-1])
@@ -90,11 +117,10 @@ class _Reader:
                 f"{row.spectrum} has a step of {widest / 1e9:g} GHz, too wide to fill in"
             )
         assert row.pattern is not None
-        code = coarsest(quarter_of(read_cell(row.pattern, self._stack)))
-        if (code != code.T).any():
-            raise InputError(f"{row.pattern} differs from its transpose; a model takes p4m cells")
-        film = _number(row, "sheet_ohms", self._film)
-        return code.copy(), self._stack.with_film(film).sheet_ohms, gamma
+        cell = read_cell(row.pattern, self._stack)
+        symmetry = next(each for each in _highest_first() if each.holds_for(cell))
+        film = self._stack.with_film(_number(row, "sheet_ohms", self._film)).sheet_ohms
+        return _Sample(_coarsest_code(cell, symmetry), symmetry, film, gamma)
 
 
 def _number(row: Row, key: str, default: float) -> float:
@@ -131,19 +157,37 @@ def import_dataset(
     gap_mm: float | None = None,
     columns: str | None = None,
     progress: Progress = quietly,
+    symmetry: str | None = None,
 ) -> Imported:
-    """From a manifest, or a folder in which each pattern and its spectrum share a name.
+    """Write a dataset of a user's own patterns and spectra.
 
-    Without `stack`, it is the folder's stack.yaml, or else the default. Without `sweep`, the
-    frequencies are those that most files have. Without `gap_mm`, data that seems to be referred to
-    another plane is refused.
+    Args:
+        source: A manifest, or a folder in which each pattern and its spectrum share a name.
+        out: The HDF5 file to write.
+        stack: By default the folder's stack.yaml, or else the default stack.
+        sweep: By default the frequencies that most files have.
+        trace: The number or the name of the trace to take from each file.
+        gap_mm: The air between the files' reference plane and the stack. Without it, data that
+            seems to be referred to another plane is refused.
+        columns: Stands in for a missing header, as in ``f_ghz,db,deg``.
+        progress: Is told of the rows read.
+        symmetry: By default the highest that more than half of the cells have. Cells that lack it
+            are left out.
+
+    Returns:
+        The dataset's recipe and size, and the rows that were left out.
+
+    Raises:
+        InputError: No row can be used, `out` holds something else, or the spectra seem to have
+            another reference plane, sign of phase or polarisation.
     """
+    asked = symmetry_named(symmetry) if symmetry else None
     (rows, folder), out = rows_of(Path(source)), Path(out)
     check_writable(out)
     beside = folder / STACK_FILE
     stack = stack or (read_stack(beside) if beside.exists() else DEFAULT_STACK)
     reader = _Reader(stack, trace, gap_mm or 0, columns)
-    found, faults = dict[int, tuple[np.ndarray, float, np.ndarray]](), dict[int, str]()
+    found, faults = dict[int, _Sample](), dict[int, str]()
     with _each_warning_once():
         sweep = sweep or _usual_sweep(rows, reader)
         for number, row in enumerate(rows):
@@ -152,16 +196,9 @@ def import_dataset(
             except (InputError, OSError) as error:
                 faults[number] = plainly(error).replace(f"{folder}{os.sep}", "")
             progress("Reading", number + 1, len(rows))
-    pixels, first = _code_pixels([len(code) for code, *_ in found.values()]), dict[Any, int]()
-    for number, (code, film, _) in found.items():
-        if pixels % len(code):
-            faults[number] = (
-                f"the others' {2 * pixels} pixels a side cannot draw its {2 * len(code)}"
-            )
-        elif (same := first.setdefault((code.tobytes(), film), number)) != number:
-            faults[number] = f"the same cell as {rows[same].place}, which would put it in two sets"
-    skipped = [(rows[number].place, faults[number]) for number in sorted(faults)]
-    kept = [found[number] for number in first.values()]
+    chosen = asked or _usual_symmetry(found.values())
+    pixels, kept, misfits = _fitted(found, chosen, rows)
+    skipped = [(rows[number].place, why) for number, why in sorted((faults | misfits).items())]
     if not kept:
         cause = (
             f"none of its {len(rows):,} rows can be used"
@@ -175,7 +212,7 @@ def import_dataset(
         "stack": stack.with_film(films[1]),
         "sheet_ohms": films if films[0] < films[1] else None,
         "sweep": sweep,
-        "patterns": PatternSettings(code_pixels=pixels),
+        "patterns": PatternSettings(code_pixels=pixels, symmetry=chosen.name),
         "imported": hashlib.sha256(b"".join(each.tobytes() for each in samples)).hexdigest(),
     }
     recipe = validated(DatasetRecipe, keys, str(source))
@@ -185,6 +222,40 @@ def import_dataset(
     difference = _difference(recipe, samples, is_stated)
     write_dataset(out, recipe, len(kept), [samples])
     return Imported(recipe, len(kept), skipped, difference)
+
+
+def _usual_symmetry(samples: Collection[_Sample]) -> Symmetry:
+    """The highest that more than half of the cells have, so that a stray cell does not decide."""
+    counts = Counter(each.symmetry for each in samples)
+
+    def is_usual(symmetry: Symmetry) -> bool:
+        having = (count for own, count in counts.items() if own.includes(symmetry))
+        return sum(having) > len(samples) / 2
+
+    return next(filter(is_usual, _highest_first()), P4M)
+
+
+def _fitted(
+    found: dict[int, _Sample], symmetry: Symmetry, rows: Sequence[Row]
+) -> tuple[int, list[_Sample], dict[int, str]]:
+    """The dataset's code pixels, the samples that it takes, and why not the others, by row."""
+    coded, faults = dict[int, _Sample](), dict[int, str]()
+    for number, sample in found.items():
+        try:
+            coded[number] = sample.under(symmetry)
+        except InputError as error:
+            faults[number] = (
+                f"for the symmetry {symmetry.name}, {error}; "
+                f"its own is --symmetry {sample.symmetry.name}"
+            )
+    pixels, first = _code_pixels([len(each.code) for each in coded.values()]), dict[Any, int]()
+    for number, (code, _, film, _) in coded.items():
+        if pixels % len(code):
+            others, own = map(symmetry.cell_pixels, (pixels, len(code)))
+            faults[number] = f"the others' {others} pixels a side cannot draw its {own}"
+        elif (same := first.setdefault((code.tobytes(), film), number)) != number:
+            faults[number] = f"the same cell as {rows[same].place}, which would put it in two sets"
+    return pixels, [coded[number] for number in first.values()], faults
 
 
 def _usual_sweep(rows: Sequence[Row], reader: _Reader) -> Sweep:
@@ -211,7 +282,7 @@ def _grid(reader: _Reader, row: Row) -> tuple[float, float, int] | None:
 
 
 def _code_pixels(sizes: Sequence[int]) -> int:
-    """The multiple of 8 that draws the most quarters: the shipped models' own, if that does."""
+    """The multiple of 8 that draws the most codes: the shipped models' own, if that does."""
     counts = Counter(sizes)
     return max(
         (_USUAL_PIXELS, *range(_LEAST_PIXELS, MAX_PIXELS // 2 + 1, 8)),
@@ -219,29 +290,41 @@ def _code_pixels(sizes: Sequence[int]) -> int:
     )
 
 
-def _samples(rows: Sequence[tuple[np.ndarray, float, np.ndarray]], pixels: int) -> Samples:
-    (codes, films, gamma), count = zip(*rows, strict=True), len(rows)
+def _samples(rows: Sequence[_Sample], pixels: int) -> Samples:
+    (codes, _, films, gamma), count = zip(*rows, strict=True), len(rows)
     drawn = np.array([subdivide(each, pixels // len(each)) for each in codes])
     blanks = np.full(count, -1), np.zeros(count)
     return Samples(drawn, np.array(films), *blanks, np.array(gamma), np.zeros(count, np.float32))
 
 
 def _difference(recipe: DatasetRecipe, samples: Samples, is_plane_stated: bool) -> float | None:
-    """Exports rarely state their reference plane or sign, and a wrong one trains in silence."""
+    """The median RMS difference in Γ between a few of the samples and the built-in solver.
+
+    Exports rarely state their reference plane, sign of phase or polarisation, and a wrong one would
+    train in silence. So this raises `InputError` if another would explain most of the difference.
+    """
     some = samples.rows(
         np.unique(np.linspace(0, len(samples.code) - 1, _COMPARED_ROWS).astype(int))
     )
-    solved = solve_samples(
-        recipe.model_copy(update={"accuracy": "draft"}), some.code, some.sheet_ohms
-    )
-    if not (is_sound := solved.is_converged()).any():
+    draft = recipe.model_copy(update={"accuracy": "draft"})
+    solved = solve_samples(draft, some.code, some.sheet_ohms)
+    if not (is_converged := solved.is_converged()).any():
         return None
-    given, ours, freq_hz = some.gamma[is_sound], solved.gamma[is_sound], recipe.sweep.freq_hz
+    some, ours = some.rows(is_converged), solved.gamma[is_converged]
+    given, freq_hz = some.gamma, recipe.sweep.freq_hz
 
-    def miss(gamma: np.ndarray) -> float:
-        return float(np.median(np.sqrt((abs(gamma - ours) ** 2).mean(axis=1))))
+    def miss(gamma: np.ndarray, reference: np.ndarray = ours) -> float:
+        return float(np.median(np.sqrt((abs(gamma - reference) ** 2).mean(axis=1))))
 
-    if (difference := miss(given)) > _FAR and not is_plane_stated:
+    difference = miss(given)
+    if TRANSPOSE not in recipe.symmetry.operations:
+        along_y = solve_samples(draft, TRANSPOSE(some.code), some.sheet_ohms).gamma
+        if miss(given, along_y) < difference / _NEARER:
+            raise InputError(
+                "the spectra seem to be for a field along y, but a dataset needs it along x, the "
+                "direction of a pattern's rows; choose the other --trace, or transpose the patterns"
+            )
+    if difference > _FAR and not is_plane_stated:
         wavelength_mm = 1e3 * C0_M_PER_S / freq_hz[-1]
         reach_mm = wavelength_mm * min(len(freq_hz) / 4, 10)
         gaps_mm = np.linspace(-reach_mm, reach_mm, 4001)

@@ -10,6 +10,7 @@ from meta_opt.datasets import samples, shapes
 from meta_opt.datasets.recipe import DatasetRecipe
 from meta_opt.datasets.sheet_recipe import SheetData
 from meta_opt.errors import ConvergenceError
+from meta_opt.geometry.symmetry import P4M
 from meta_opt.progress import Progress
 from meta_opt.workers.jobs import MOST_WORKERS, in_processes
 
@@ -19,6 +20,7 @@ Data = DatasetRecipe | SheetData
 class DataKind(NamedTuple):
     format: str
     version: int
+    """The latest that can be read."""
     noun: str
     recipe: type[Data]
     rows: Any
@@ -35,7 +37,7 @@ class DataKind(NamedTuple):
 KINDS = (
     DataKind(
         "meta-opt cell dataset",
-        2,
+        3,
         "cells",
         DatasetRecipe,
         samples.Samples,
@@ -60,6 +62,12 @@ KINDS = (
 
 def data_kind(recipe: Data) -> DataKind:
     return next(kind for kind in KINDS if isinstance(recipe, kind.recipe))
+
+
+def format_version(recipe: Data) -> int:
+    """The version to write. Datasets of p4m cells keep version 2, which earlier releases read."""
+    is_p4m = isinstance(recipe, DatasetRecipe) and recipe.symmetry == P4M
+    return 2 if is_p4m else data_kind(recipe).version
 
 
 def solve_chunks(recipe: Data, stream: int, numbers: Iterable[int], count: int) -> Iterator[Any]:

@@ -6,6 +6,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from meta_opt.geometry.generators import PatternSettings
 from meta_opt.geometry.stack import DEFAULT_STACK, OneFilmStack, SheetOhms
+from meta_opt.geometry.symmetry import SYMMETRIES, Symmetry
 from meta_opt.settings import AnyCase, Seed, Settings, ascending
 from meta_opt.solvers.periodic.layers import checked_frequencies
 from meta_opt.solvers.periodic.settings import Accuracy, Sweep
@@ -31,6 +32,15 @@ class DatasetRecipe(Settings):
             raise self.fault("sheet_ohms", "is drawn log-uniformly, so it cannot start at 0")
         checked_frequencies(self.sweep.freq_hz, self.stack)
         return self
+
+    @property
+    def symmetry(self) -> Symmetry:
+        return SYMMETRIES[self.patterns.symmetry]
+
+    @property
+    def cell_pixels(self) -> int:
+        """The pixels along a whole cell's side."""
+        return self.symmetry.cell_pixels(self.patterns.code_pixels)
 
     @property
     def sheet_range_ohms(self) -> tuple[float, float]:

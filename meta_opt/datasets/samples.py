@@ -18,13 +18,13 @@ class Samples(NamedTuple):
     """Solved cells, one a row."""
 
     code: np.ndarray
-    """The quarter cell, boolean ``(count, n, n)``."""
+    """Each cell's code under the recipe's symmetry, boolean ``(count, n, n)``."""
     sheet_ohms: np.ndarray
     family: np.ndarray
     """An index into the recipe's families."""
     sigma_pixels: np.ndarray
     gamma: np.ndarray
-    """``(count, n_freq)``; NaN where the solver did not converge."""
+    """``(count, n_freq)``, for a field along x; NaN where the solver did not converge."""
     grid_change: np.ndarray
     """The solver's own measure of each row's accuracy."""
 
@@ -41,7 +41,7 @@ class Samples(NamedTuple):
 def draw_chunk(recipe: DatasetRecipe, stream: int, number: int) -> tuple[np.ndarray, ...]:
     """The first four columns of `Samples`."""
     rng = np.random.default_rng([stream, recipe.seed, number])
-    codes, family, sigma_pixels = random_codes(recipe.patterns, recipe.stack.period_mm, CHUNK, rng)
+    codes, family, sigma_pixels = random_codes(recipe.patterns, recipe.stack.lattice, CHUNK, rng)
     sheet_ohms = np.array([log_uniform(rng, *recipe.sheet_range_ohms) for _ in range(CHUNK)])
     return codes, sheet_ohms, family, sigma_pixels
 
@@ -56,7 +56,8 @@ def solve_chunk(recipe: DatasetRecipe, stream: int, number: int, count: int) -> 
 
 def solve_samples(recipe: DatasetRecipe, codes: np.ndarray, sheet_ohms: np.ndarray) -> Samples:
     """Given codes, which belong to no family (-1), on the recipe's stack and frequencies."""
-    from meta_opt.solvers.periodic.cell import solve_quarter
+    from meta_opt.solvers.periodic.cell import solve_cell
+    from meta_opt.solvers.periodic.layers import NORMAL
 
     freq_hz, count = recipe.sweep.freq_hz, len(codes)
     gamma = np.full((count, len(freq_hz)), np.nan, np.complex64)
@@ -64,8 +65,11 @@ def solve_samples(recipe: DatasetRecipe, codes: np.ndarray, sheet_ohms: np.ndarr
     samples = Samples(codes, sheet_ohms, np.full(count, -1), np.zeros(count), gamma, grid_change)
     for row, code in enumerate(codes):
         try:
-            stack = recipe.stack.with_film(sheet_ohms[row])
-            solution = solve_quarter(code, freq_hz, stack, recipe.accuracy)
+            cell, stack = (
+                recipe.symmetry.cell_of(code[None]),
+                recipe.stack.with_film(sheet_ohms[row]),
+            )
+            solution = solve_cell(cell, freq_hz, stack, recipe.accuracy, NORMAL)
             samples.gamma[row], samples.grid_change[row] = solution
         except ConvergenceError:
             continue  # the row stays NaN, and callers report how many did

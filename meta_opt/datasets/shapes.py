@@ -49,7 +49,7 @@ def _prepared(sheet: Sheet, mhz: float) -> tuple[Bendable, "SheetSolver"]:
 
 
 def most_solvers(data: SheetData) -> int:
-    """How many processes have room for one. It refuses a mesh that the solver would."""
+    """How many processes have the memory for one. It refuses a mesh that the solver would."""
     from meta_opt.solvers.surface.checks import free_bytes
 
     return max(1, int(free_bytes() / _prepared(data.sheet, data.mhz)[1].memory_bytes))

@@ -1,4 +1,4 @@
-"""Seeded random p4m codes."""
+"""Seeded random codes, of any symmetry."""
 
 from typing import Annotated, Literal
 
@@ -6,8 +6,9 @@ import numpy as np
 from pydantic import AfterValidator, Field
 
 from meta_opt.geometry import rules
+from meta_opt.geometry.lattice import Lattice
 from meta_opt.geometry.patterns import MAX_PIXELS
-from meta_opt.geometry.symmetry import P4M, Symmetry
+from meta_opt.geometry.symmetry import P4M, SYMMETRIES, TRANSPOSE, Symmetry, SymmetryName
 from meta_opt.settings import AnyCase, Number, Settings, Whole, ascending, within
 
 FeatureMm = Annotated[Number, within(0.001, 100, "mm")]
@@ -40,11 +41,13 @@ class Family(Settings):
 
 class PatternSettings(Settings):
     code_pixels: Annotated[Whole, Field(ge=4, le=MAX_PIXELS // 2)] = 40
+    """Along a code's side: half the cell's with both axis mirrors, and otherwise all of it."""
+    symmetry: Annotated[SymmetryName, Field(exclude_if=lambda name: name == P4M.name)] = P4M.name
     families: Annotated[tuple[Family, ...], Field(min_length=1, max_length=100)] = (Family(),)
 
 
 def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
-    """A range of imported films may start at 0, which is then drawn as the least of real metals."""
+    """One draw. A range of imported films may start at 0, which is drawn as 0.01, like a metal."""
     return low if low == high else float((low or 0.01) * (high / (low or 0.01)) ** rng.random())
 
 
@@ -64,25 +67,31 @@ def field_code(
     return field > np.quantile(field, 1 - fill) if fill < 1 else np.ones((n, n), bool)
 
 
-def shapes_code(rng: np.random.Generator, n: int) -> np.ndarray:
+def shapes_code(rng: np.random.Generator, n: int, symmetry: Symmetry = P4M) -> np.ndarray:
     """Rectangles added and cut away in turn: patches, loops, crosses, grids and their mixtures."""
     code = np.full((n, n), rng.random() < 0.2)
     for layer in range(rng.integers(1, 7)):
         (top, bottom), (left, right) = np.sort(rng.integers(-n // 4, n + n // 4, (2, 2))).clip(
             0, n - 1
         )
-        if rng.random() < 0.4:  # a square about the cell's centre
-            bottom, left, right = n - 1, top, n - 1
+        if rng.random() < 0.4:  # about the cell's centre
+            left = top if TRANSPOSE in symmetry.operations else left
+            bottom = right = n - 1
+            if not symmetry.is_quarter:
+                top, left = top // 2, left // 2
+                bottom, right = bottom - top, right - left
+        rectangle = np.zeros_like(code)
+        rectangle[top : bottom + 1, left : right + 1] = True
         film = not code.all() and (layer == 0 or rng.random() < 0.55)
-        code[top : bottom + 1, left : right + 1] = code[left : right + 1, top : bottom + 1] = film
+        code[symmetry.completed(rectangle)] = film
     return code
 
 
 def random_codes(
-    settings: PatternSettings, period_mm: float, count: int, rng: np.random.Generator
+    settings: PatternSettings, period_mm: float | Lattice, count: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Repaired codes ``(count, n, n)``, each one's family, and its length scale (0 for none)."""
-    n = settings.code_pixels
+    n, symmetry = settings.code_pixels, SYMMETRIES[settings.symmetry]
     shares = np.array([family.share for family in settings.families])
     chosen = rng.choice(len(shares), count, p=shares / shares.sum())
     codes, sigma_pixels = np.empty((count, n, n), bool), np.zeros(count)
@@ -92,9 +101,9 @@ def random_codes(
             if family.kind == "field":
                 sigma_pixels[k] = log_uniform(rng, *family.sigma_pixels)
             if family.kind == "shapes":
-                codes[k] = shapes_code(rng, n)
+                codes[k] = shapes_code(rng, n, symmetry)
             else:
-                codes[k] = field_code(rng, n, rng.uniform(*family.fill), sigma_pixels[k])
-        width = rules.width_in_pixels(family.min_feature_mm or 0, period_mm, n)
-        codes[members] = rules.repair(codes[members], width)
+                codes[k] = field_code(rng, n, rng.uniform(*family.fill), sigma_pixels[k], symmetry)
+        width = rules.width_in_pixels(family.min_feature_mm or 0, period_mm, n, symmetry)
+        codes[members] = rules.repair(codes[members], width, symmetry)
     return codes, chosen, sigma_pixels

@@ -1,7 +1,6 @@
-"""Whole cells and their quarters. Patterns are boolean arrays: true is film, and rows are y.
+"""Whole cells and their codes. Patterns are boolean arrays: true is film, and rows are y.
 
-A p4m cell is its top-left quarter, mirrored twice, where the quarter (the *code*) is symmetric
-about its diagonal. Leading axes are a batch.
+A *code* is the part of a cell that its `Symmetry` leaves to be stored. Leading axes are a batch.
 """
 
 import math
@@ -10,15 +9,29 @@ from collections.abc import Sequence
 import numpy as np
 
 from meta_opt.errors import InputError
+from meta_opt.geometry.symmetry import (
+    HALF_TURN,
+    LEFT_RIGHT,
+    TOP_BOTTOM,
+    TRANSPOSE,
+    TWO_MIRRORS,
+    Symmetry,
+)
 
 MAX_PIXELS = 512
 """The most pixels along a side of a whole cell."""
 
+_UNCHANGED_BY = {
+    LEFT_RIGHT: "mirror-symmetric left to right",
+    TOP_BOTTOM: "mirror-symmetric top to bottom",
+    HALF_TURN: "the same after a half turn",
+    TRANSPOSE: "equal to its transpose",
+}
+
 
 def whole_cell(quarter: np.ndarray) -> np.ndarray:
-    """``(..., n, n)`` to ``(..., 2n, 2n)``."""
-    half = np.concatenate([quarter, quarter[..., ::-1]], axis=-1)
-    return np.concatenate([half, half[..., ::-1, :]], axis=-2)
+    """A quarter ``(..., n, n)``, mirrored twice: ``(..., 2n, 2n)``."""
+    return TWO_MIRRORS.cell_of(quarter)
 
 
 def as_cells(patterns: np.ndarray) -> np.ndarray:
@@ -47,17 +60,25 @@ def as_films(patterns: np.ndarray, films: int) -> np.ndarray:
 
 def quarter_of(cells: np.ndarray) -> np.ndarray:
     """The quarter of mirror-symmetric cells. Pixels are halved first if their count is odd."""
+    return checked_code(cells, TWO_MIRRORS)
+
+
+def checked_code(cells: np.ndarray, symmetry: Symmetry) -> np.ndarray:
+    """The codes of whole cells. For a quarter, pixels are halved first if their count is odd.
+
+    Raises `InputError`, naming a pixel, if a cell lacks the symmetry.
+    """
     cells = as_cells(cells)
-    for axis, name in ((-1, "left to right"), (-2, "top to bottom")):
-        wrong = np.argwhere(cells != np.flip(cells, axis))
-        if len(wrong):
-            raise InputError(
-                f"a pattern must be the whole cell, mirror-symmetric {name}, but the pixel in row "
-                f"{wrong[0][-2] + 1}, column {wrong[0][-1] + 1} differs from its mirror image"
-            )
-    cells = subdivide(cells, 1 + cells.shape[-1] % 2)
-    n = cells.shape[-1] // 2
-    return cells[..., :n, :n]
+    if not symmetry.holds_for(cells):
+        broken = next(each for each in symmetry.operations if not each.keeps(cells))
+        *_, row, column = np.argwhere(cells != broken(cells))[0] + 1
+        wanted = _UNCHANGED_BY.get(broken, f"of the symmetry {symmetry.name}")
+        raise InputError(
+            f"a pattern must be the whole cell, {wanted}, but the pixel in row {row}, "
+            f"column {column} differs from its image"
+        )
+    is_split = symmetry.is_quarter and cells.shape[-1] % 2
+    return symmetry.code_of(subdivide(cells, 2) if is_split else cells)
 
 
 def subdivide(pattern: np.ndarray, factor: int) -> np.ndarray:

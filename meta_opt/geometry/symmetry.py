@@ -13,6 +13,8 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 from pydantic import AfterValidator
 
+from meta_opt.errors import InputError
+
 
 class Operation(NamedTuple):
     """One of the square's eight: perhaps a transpose, and then perhaps two flips."""
@@ -94,6 +96,10 @@ class Symmetry:
         """Whether a cell reflects every polarisation alike at normal incidence."""
         return QUARTER_TURN in self.operations
 
+    def includes(self, other: "Symmetry") -> bool:
+        """Whether every cell of this symmetry has the `other` too."""
+        return set(other.generators) <= set(self.operations)
+
     def cell_of(self, code: np.ndarray) -> np.ndarray:
         """The whole cell that a code stands for."""
         if not self.is_quarter:
@@ -132,6 +138,13 @@ class Symmetry:
         """A boolean code with the images of its true pixels set too."""
         return reduce(or_, self.images(code))
 
+    def shifted(self, code: Any) -> Any:
+        """The code of the same endless array, moved by half a period along both x and y."""
+        if self.is_quarter:
+            return HALF_TURN(code)
+        half, axes = (code.shape[-1] // 2,) * 2, (-2, -1)
+        return np.roll(code, half, axes) if isinstance(code, np.ndarray) else code.roll(half, axes)
+
     def free_pixels(self, side: int) -> np.ndarray:
         """A mask ``(side, side)`` with one pixel of each set that the symmetry ties together."""
         return self.sources(side) == np.arange(side * side).reshape(side, side)
@@ -142,11 +155,12 @@ class Symmetry:
 
 
 P4M = Symmetry("p4m", (LEFT_RIGHT, TRANSPOSE))
+TWO_MIRRORS = Symmetry("two_mirrors", (LEFT_RIGHT, TOP_BOTTOM))
 SYMMETRIES = {
     each.name: each
     for each in (
         P4M,
-        Symmetry("two_mirrors", (LEFT_RIGHT, TOP_BOTTOM)),
+        TWO_MIRRORS,
         Symmetry("diagonal_mirrors", (TRANSPOSE, HALF_TURN)),
         Symmetry("half_turn", (HALF_TURN,)),
         Symmetry("none", ()),
@@ -155,11 +169,19 @@ SYMMETRIES = {
 """By the name that a study or a recipe gives."""
 
 
-def _known(name: str) -> str:
+def symmetry_named(name: str) -> Symmetry:
+    """One of `SYMMETRIES`, in any case and with spaces or hyphens. Raises `InputError` if not."""
     spelt = "_".join(name.lower().replace("-", " ").split())
     if spelt not in SYMMETRIES:
-        raise ValueError(f"must be one of {', '.join(SYMMETRIES)}")
-    return spelt
+        raise InputError(f"no symmetry '{name}'; choose one of {', '.join(SYMMETRIES)}")
+    return SYMMETRIES[spelt]
+
+
+def _known(name: str) -> str:
+    try:
+        return symmetry_named(name).name
+    except InputError:
+        raise ValueError(f"must be one of {', '.join(SYMMETRIES)}") from None
 
 
 SymmetryName = Annotated[str, AfterValidator(_known)]

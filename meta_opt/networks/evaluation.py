@@ -10,7 +10,7 @@ from meta_opt.datasets.hdf5 import describe_dataset, read_dataset
 from meta_opt.datasets.recipe import DatasetRecipe
 from meta_opt.datasets.samples import TEST, Samples
 from meta_opt.errors import InputError
-from meta_opt.geometry.generators import Family, PatternSettings, random_codes
+from meta_opt.geometry.generators import Family, random_codes
 from meta_opt.networks.cache import held_out_samples
 from meta_opt.networks.model import Surrogate
 from meta_opt.networks.readout import published_mse, published_outputs
@@ -42,8 +42,13 @@ def evaluate_dataset(model: Surrogate, dataset: Path | str) -> dict[str, Any]:
         raise InputError(f"'{model.name}' learnt from {dataset}; its card scores the held-out rows")
     band_ghz = (data.sweep.start_ghz, data.sweep.stop_ghz)
     model.recipe.check_covers(model.name, data.stack, data.sheet_range_ohms, band_ghz)
-    if data.patterns.code_pixels != model.pixels:
-        raise InputError(f"{dataset} is drawn on other pixels than the model's {2 * model.pixels}")
+    if data.symmetry != model.symmetry:
+        raise InputError(
+            f"{dataset} holds cells of the symmetry {data.symmetry.name}, but the model's is "
+            f"{model.symmetry.name}"
+        )
+    if data.cell_pixels != (side := model.recipe.dataset.cell_pixels):
+        raise InputError(f"{dataset} is drawn on other pixels than the model's {side}")
     samples = read_dataset(dataset).converged()
     return {"count": len(samples.code), **scores(model, samples, data.sweep.freq_hz)}
 
@@ -107,11 +112,11 @@ def pixel_accuracy(model: Surrogate, codes: np.ndarray) -> float:
 def _by_length_scale(model: Surrogate, seed: int) -> dict[str, float]:
     families = {"noise": Family(kind="noise")}
     families |= {str(sigma): Family(sigma_pixels=(sigma, sigma)) for sigma in _LENGTH_SCALES_PIXELS}
-    rng, period_mm = np.random.default_rng([TEST, seed]), model.recipe.dataset.stack.period_mm
+    rng, data = np.random.default_rng([TEST, seed]), model.recipe.dataset
     accuracy = {}
     for name, family in families.items():
-        settings = PatternSettings(code_pixels=model.pixels, families=(family,))
+        settings = data.patterns.model_copy(update={"families": (family,)})
         accuracy[name] = pixel_accuracy(
-            model, random_codes(settings, period_mm, _CODES_A_SCALE, rng)[0]
+            model, random_codes(settings, data.stack.lattice, _CODES_A_SCALE, rng)[0]
         )
     return accuracy

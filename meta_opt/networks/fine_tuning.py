@@ -10,7 +10,7 @@ from meta_opt.errors import InputError
 from meta_opt.networks.evaluation import sample_errors
 from meta_opt.networks.loop import Schedule, TrainingTask, optimise
 from meta_opt.networks.model import Surrogate, load_model
-from meta_opt.networks.tasks import guide_loss, half_turned, rms_errors
+from meta_opt.networks.tasks import guide_loss, half_shifted, rms_errors
 
 _HELD_OUT = 16  # one sample in so many
 
@@ -20,17 +20,22 @@ def fine_tuned(
 ) -> Surrogate:
     """A copy that has learnt `samples`, which `latents` decode to. Its autoencoder is unchanged."""
     model = copy.deepcopy(model)
-    list(optimise(model, tuning_lesson(model, samples, latents), schedule))
+    list(optimise(model, tuning_task(model, samples, latents), schedule))
     return model
 
 
 def started_from(model: Surrogate, name: str) -> None:
     """Give `model` the weights of a trained one, whose stack, films and band may be others."""
     first = load_model(name)
+    if first.symmetry != model.symmetry:
+        raise InputError(
+            f"'{name}' takes cells of the symmetry {first.symmetry.name}, but the dataset's is "
+            f"{model.symmetry.name}; train a new model"
+        )
     if first.pixels != model.pixels:
         raise InputError(
-            f"'{name}' takes cells of {2 * first.pixels} pixels a side, which cannot draw the "
-            f"dataset's {2 * model.pixels}; train a new model"
+            f"'{name}' takes cells of {first.recipe.dataset.cell_pixels} pixels a side, which "
+            f"cannot draw the dataset's {model.recipe.dataset.cell_pixels}; train a new model"
         )
     if (
         not first.recipe.network.gives_circuit
@@ -45,7 +50,7 @@ def started_from(model: Surrogate, name: str) -> None:
     model.load_state_dict(first.state_dict())
 
 
-def tuning_lesson(model: Surrogate, samples: Samples, latents: np.ndarray) -> TrainingTask:
+def tuning_task(model: Surrogate, samples: Samples, latents: np.ndarray) -> TrainingTask:
     freq_hz, device = model.recipe.dataset.sweep.freq_hz, model.device
     is_taught = np.arange(len(latents)) % _HELD_OUT != _HELD_OUT - 1
     taught, held_out = samples.rows(is_taught), samples.rows(~is_taught)
@@ -56,7 +61,7 @@ def tuning_lesson(model: Surrogate, samples: Samples, latents: np.ndarray) -> Tr
     readout, reflect = model.readout(freq_hz), model.latent_map(freq_hz)
 
     def loss(rows: torch.Tensor, _: float) -> torch.Tensor:
-        views = [half_turned(codes[rows])]
+        views = [half_shifted(codes[rows], model.symmetry)]
         if model.recipe.network.reads_latent:
             views = [model.vae.encode(views[0])[0], latent[rows]]
         terms = [

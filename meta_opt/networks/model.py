@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 from meta_opt.errors import InputError
-from meta_opt.geometry.patterns import coarsest, quarter_of, subdivide
+from meta_opt.geometry.patterns import as_cells, checked_code, coarsest, subdivide
 from meta_opt.geometry.stack import Stack
 from meta_opt.networks.base import Model
 from meta_opt.networks.devices import run_on
@@ -38,17 +38,17 @@ class Estimate(NamedTuple):
     gamma: np.ndarray
     """``(..., n_freq)``."""
     uncertainty: np.ndarray
-    """``(...)``: the spread of the model's opinions, as an RMS in Γ."""
+    """``(...)``: the spread of the model's predictions, as an RMS in Γ."""
 
 
 def _consensus(readout: Readout, answers: list[torch.Tensor]) -> tuple[torch.Tensor, torch.Tensor]:
     """The mean of the answers' Γ, and their RMS spread, which is zero for a lone answer."""
-    opinions = torch.stack([readout.reflection(each) for each in answers])
-    mean = opinions.mean(dim=0)
-    if len(opinions) == 1:
+    predictions = torch.stack([readout.reflection(each) for each in answers])
+    mean = predictions.mean(dim=0)
+    if len(predictions) == 1:
         return mean, answers[0].new_zeros(len(mean))
-    squares = torch.view_as_real(opinions - mean).square().sum(dim=(0, 3)).mean(dim=1)
-    return mean, (squares / (len(opinions) - 1) + 1e-20).sqrt()
+    squares = torch.view_as_real(predictions - mean).square().sum(dim=(0, 3)).mean(dim=1)
+    return mean, (squares / (len(predictions) - 1) + 1e-20).sqrt()
 
 
 class Surrogate(Model):
@@ -61,11 +61,13 @@ class Surrogate(Model):
         super().__init__(recipe, name)
         network, frequencies = recipe.network, recipe.dataset.sweep.count
         self.pixels = recipe.dataset.patterns.code_pixels
-        self.vae = CodeVAE(self.pixels, network)
+        self.symmetry = recipe.dataset.symmetry
+        """That of the cells which it takes and draws. Its codes are `pixels` a side."""
+        self.vae = CodeVAE(self.pixels, network, self.symmetry)
         self.predictors = nn.ModuleList(
             LatentPredictor(frequencies, network)
             if network.reads_latent
-            else CodePredictor(self.pixels, frequencies, network)
+            else CodePredictor(self.pixels, frequencies, network, self.symmetry)
             for _ in range(network.members)
         )
         self.guide = Guide(network, network.guide) if network.guide else None
@@ -118,7 +120,7 @@ class Surrogate(Model):
 
     def _views(self, code: torch.Tensor, half_turn: bool) -> list[torch.Tensor]:
         """What the predictors read of a code and, perhaps, of it moved by half a period."""
-        views = [code, code.flip(1, 2)] if half_turn else [code]
+        views = [code, self.symmetry.shifted(code)] if half_turn else [code]
         if self.recipe.network.reads_latent:
             return [self.vae.encode(view)[0] for view in views]
         return views
@@ -128,8 +130,9 @@ class Surrogate(Model):
     ) -> np.ndarray:
         """Γ ``(..., n_freq)`` of whole cells ``(..., N, N)``, on `stack` or on the model's own.
 
-        Raises `InputError` for a stack, film or frequency that the model does not cover, and if any
-        pattern is unlike those that it learnt from. `is_familiar` tells which are.
+        Γ is co-polarised, at normal incidence with the field along x. Raises `InputError` for a
+        stack, film, frequency or symmetry that the model does not cover, and if any pattern is
+        unlike those that it learnt from. `is_familiar` tells which are.
         """
         return self.estimate(patterns, freq_hz, stack).gamma
 
@@ -165,25 +168,37 @@ class Surrogate(Model):
         freq_hz = checked_frequencies(freq_hz, stack)
         band_ghz = (freq_hz.min() / 1e9, freq_hz.max() / 1e9)
         self.recipe.check_covers(self.name, stack, [stack.sheet_ohms], band_ghz)
-        quarters = quarter_of(patterns)
-        found = [self.as_code(each) for each in quarters.reshape(-1, *quarters.shape[-2:])]
-        if any(code is None for code in found):
-            raise InputError(
-                f"the model takes cells that equal their transpose and can be drawn on "
-                f"{2 * self.pixels} x {2 * self.pixels} pixels; use the solver for others"
-            )
-        codes, shape = np.array(found), quarters.shape[:-2]
+        codes, shape = self._codes_of(patterns), np.shape(patterns)[:-2]
         gamma, spread, traits = self._judged(codes, np.full(len(codes), stack.sheet_ohms), freq_hz)
         gamma = passive(polarised(gamma, 1))[:, 0]  # a spline can overshoot
         estimate = Estimate(gamma.reshape(*shape, len(freq_hz)), spread.reshape(shape))
         return estimate, np.array(self.familiar.faults(traits)).reshape(shape)
 
+    def _codes_of(self, patterns: np.ndarray) -> np.ndarray:
+        """Whole cells ``(..., N, N)`` as the model's codes ``(count, n, n)``."""
+        cells = as_cells(patterns)
+        try:
+            codes = checked_code(cells, self.symmetry)
+        except InputError as error:
+            raise InputError(
+                f"the model takes cells of the symmetry {self.symmetry.name}, so {error}; use the "
+                "solver, or train a model with another dataset.patterns.symmetry"
+            ) from None
+        found = [self.as_code(each) for each in codes.reshape(-1, *codes.shape[-2:])]
+        if any(code is None for code in found):
+            side = self.recipe.dataset.cell_pixels
+            raise InputError(
+                f"the model takes cells that can be drawn on {side} x {side} pixels; use the "
+                "solver for others"
+            )
+        return np.array(found)
+
     def _judged(
         self, codes: np.ndarray, sheet_ohms: np.ndarray, freq_hz: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, Traits]:
-        """Γ, the spread of the opinions, and the traits, which do not depend on `freq_hz`.
+        """Γ, the spread of the predictions, and the traits, which do not depend on `freq_hz`.
 
-        Every model learns from lattices moved by half a period, so each has a second opinion.
+        Every model learns from lattices moved by half a period, so each gives two predictions.
         """
         own_hz, step = self.recipe.dataset.sweep.freq_hz, 2 - self.recipe.network.half_turn
         own_hz = own_hz[:: -(-len(own_hz) // _JUDGED_FREQUENCIES)]
@@ -195,7 +210,8 @@ class Surrogate(Model):
             return gamma, _consensus(asked, answers)[1], _consensus(own, answers)[1]
 
         gamma, spread, own_spread = self._batched(run_on(self.device, answer), codes, sheet_ohms)
-        return gamma.astype(complex), spread.astype(float), traits_of(codes, own_spread)
+        traits = traits_of(codes, own_spread, self.symmetry)
+        return gamma.astype(complex), spread.astype(float), traits
 
     def familiar_with(self, codes: np.ndarray, sheet_ohms: np.ndarray) -> Familiar:
         """The limits that admit cells like these."""
@@ -212,17 +228,17 @@ class Surrogate(Model):
         file = self.folder / FAMILIAR_FILE if self.folder else None
         return file if file and file.exists() else None
 
-    def as_code(self, quarter: np.ndarray) -> np.ndarray | None:
-        """One quarter on the model's own pixels, if it is p4m and they can draw it exactly."""
-        code = quarter if len(quarter) == self.pixels else coarsest(quarter)
-        if self.pixels % len(code) or (code != code.T).any():
+    def as_code(self, code: np.ndarray) -> np.ndarray | None:
+        """One code on the model's own pixels, if it has the symmetry and they draw it exactly."""
+        code = code if len(code) == self.pixels else coarsest(code)
+        if self.pixels % len(code) or (self.symmetry.completed(code) != code).any():
             return None
         return subdivide(code, self.pixels // len(code))
 
     def estimate_codes(
         self, codes: np.ndarray, sheet_ohms: np.ndarray, freq_hz: np.ndarray
     ) -> Estimate:
-        """For searches, whose designs the solver judges: it refuses nothing."""
+        """As `estimate`, but it refuses no code: the solver checks what a search finds."""
         gamma, uncertainty = self._batched(self.code_map(freq_hz), codes, sheet_ohms)
         return Estimate(gamma.astype(complex), uncertainty.astype(float))
 
@@ -241,4 +257,15 @@ class Surrogate(Model):
 
 
 def load_model(name: Path | str = "default") -> Surrogate:
+    """Load a trained surrogate, whose `predict` gives cells' Γ.
+
+    Args:
+        name: A bundled model's name, or a model's folder.
+
+    Returns:
+        The model.
+
+    Raises:
+        InputError: If there is no such model, or its files are damaged or from a later release.
+    """
     return Surrogate.load(name)

@@ -6,6 +6,7 @@ from torch import nn
 from torch.nn.functional import hardtanh
 
 from meta_opt.geometry.connectivity import connectivity
+from meta_opt.geometry.symmetry import Symmetry
 from meta_opt.networks.recipe import GuideSettings, NetworkSettings
 from meta_opt.networks.vae import convolution
 from meta_opt.solvers.vacuum import per_eta0
@@ -46,10 +47,12 @@ class _Residual(nn.Sequential):
 class CodePredictor(nn.Module):
     """A CNN on the binary code, then dense layers that give a circuit or a table."""
 
-    def __init__(self, pixels: int, frequencies: int, settings: NetworkSettings) -> None:
+    def __init__(
+        self, pixels: int, frequencies: int, settings: NetworkSettings, symmetry: Symmetry
+    ) -> None:
         super().__init__()
         (fine, middle, coarse), hidden = settings.predictor_channels, settings.hidden
-        self._connectivity = settings.connectivity
+        self._connectivity, self._symmetry = settings.connectivity, symmetry
         self.shape = nn.Sequential(
             *(convolution(3 if settings.connectivity else 1, fine, 2), convolution(fine, fine)),
             convolution(fine, middle, 2),
@@ -67,7 +70,7 @@ class CodePredictor(nn.Module):
     def forward(self, code: torch.Tensor, sheet_ohms: torch.Tensor) -> torch.Tensor:
         image = 2 * code[:, None] - 1
         if self._connectivity:
-            maps = connectivity((code > 0.5).cpu().numpy()).astype(np.float32)
+            maps = connectivity((code > 0.5).cpu().numpy(), self._symmetry).astype(np.float32)
             image = torch.cat([image, torch.from_numpy(maps).to(image.device)], dim=1)
         film = _film(sheet_ohms)
         answer = self.head(self.dense(_with_film(self.shape(image), film)))

@@ -173,7 +173,7 @@ class Recipe(BaseRecipe):
 
     def question(self) -> Any:
         data = self.dataset
-        return data.stack, data.sheet_range_ohms, data.sweep, data.patterns.code_pixels
+        return data.stack, data.sheet_range_ohms, data.sweep, data.cell_pixels, data.symmetry
 
     def check_trainable(self) -> None:
         if self.dataset.patterns.code_pixels % 8:

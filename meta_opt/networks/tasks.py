@@ -9,6 +9,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from meta_opt.datasets.samples import Samples
 from meta_opt.geometry import rules
 from meta_opt.geometry.generators import log_uniform
+from meta_opt.geometry.symmetry import Symmetry
 from meta_opt.networks.evaluation import sample_errors
 from meta_opt.networks.loop import TrainingTask, split
 from meta_opt.networks.model import Surrogate
@@ -18,7 +19,7 @@ from meta_opt.progress import Progress
 
 _EVERY_FREQUENCY_FROM = 0.9  # of the training
 _GUIDE_FREQUENCIES, _GUIDE_CHUNK = 25, 4096
-_DOUBT_WEIGHT = 0.05
+_UNCERTAINTY_WEIGHT = 0.05
 
 
 def rms_errors(predicted: torch.Tensor, solved: torch.Tensor) -> torch.Tensor:
@@ -26,10 +27,10 @@ def rms_errors(predicted: torch.Tensor, solved: torch.Tensor) -> torch.Tensor:
     return (torch.view_as_real(predicted - solved).square().mean(dim=(1, 2)) + 1e-5).sqrt()
 
 
-def half_turned(codes: torch.Tensor) -> torch.Tensor:
-    """With half of them turned half round: the same lattices, moved by half a period."""
+def half_shifted(codes: torch.Tensor, symmetry: Symmetry) -> torch.Tensor:
+    """A batch with its second half moved by half a period, which changes no cell's Γ."""
     half = len(codes) // 2
-    return torch.cat([codes[:half], codes[half:].flip(1, 2)]).float()
+    return torch.cat([codes[:half], symmetry.shifted(codes[half:])]).float()
 
 
 def dataset_task(model: Surrogate, samples: Samples) -> TrainingTask:
@@ -50,7 +51,7 @@ def dataset_task(model: Surrogate, samples: Samples) -> TrainingTask:
         return rms_errors(readout.reflection(answer), solved).mean()
 
     def loss(rows: torch.Tensor, elapsed: float) -> torch.Tensor:
-        seen, solved = half_turned(codes[rows]), gamma[rows]
+        seen, solved = half_shifted(codes[rows], model.symmetry), gamma[rows]
         if network.reads_latent:
             latent, divergence = model.vae.draw(seen)
             step = stride if elapsed < _EVERY_FREQUENCY_FROM else 1
@@ -79,21 +80,21 @@ def dataset_task(model: Surrogate, samples: Samples) -> TrainingTask:
 def guide_loss(predicted: torch.Tensor, expected: torch.Tensor, true: torch.Tensor) -> torch.Tensor:
     """The RMS error, plus a term that is least where `expected` is that error's mean."""
     errors = rms_errors(predicted, true)
-    return (errors + _DOUBT_WEIGHT * (errors.detach() / expected + expected.log())).mean()
+    return (errors + _UNCERTAINTY_WEIGHT * (errors.detach() / expected + expected.log())).mean()
 
 
-def guide_lesson(model: Surrogate, guide: Guide, count: int, progress: Progress) -> TrainingTask:
+def guide_task(model: Surrogate, guide: Guide, count: int, progress: Progress) -> TrainingTask:
     """Latents from the prior, labelled by decoding them and asking the trained predictor."""
     data, rng = model.recipe.dataset, np.random.default_rng(model.recipe.training.seed)
     freq_hz = np.linspace(data.sweep.start_ghz, data.sweep.stop_ghz, _GUIDE_FREQUENCIES) * 1e9
     rule_mm = max(family.min_feature_mm or 0 for family in data.patterns.families)
-    width = rules.width_in_pixels(rule_mm, data.stack.period_mm, model.pixels)
+    width = rules.width_in_pixels(rule_mm, data.stack.lattice, model.pixels, model.symmetry)
     drawn = rng.standard_normal((count, model.recipe.network.latent), np.float32)
     films = np.array([log_uniform(rng, *data.sheet_range_ohms) for _ in range(count)], np.float32)
     labels = np.empty((count, len(freq_hz)), np.complex64)
     for first in range(0, count, _GUIDE_CHUNK):
         rows = slice(first, first + _GUIDE_CHUNK)
-        codes = rules.repair(model.decode(drawn[rows]), width)
+        codes = rules.repair(model.decode(drawn[rows]), width, model.symmetry)
         labels[rows] = model.predict_codes(codes, films[rows], freq_hz)
         progress("Labelling latents", first + len(codes), count)
     latents, ohms, gamma = (torch.tensor(x, device=model.device) for x in (drawn, films, labels))

@@ -17,7 +17,7 @@ from meta_opt.networks.card import model_card
 from meta_opt.networks.devices import chosen_device
 from meta_opt.networks.evaluation import evaluate_on
 from meta_opt.networks.familiarity import MOST_CELLS, Familiar, own_kind
-from meta_opt.networks.fine_tuning import started_from, tuning_lesson
+from meta_opt.networks.fine_tuning import started_from, tuning_task
 from meta_opt.networks.kinds import model_kind
 from meta_opt.networks.loop import Epoch, Schedule, optimise
 from meta_opt.networks.model import Surrogate, load_model
@@ -31,7 +31,7 @@ from meta_opt.networks.recipe import (
     Recipe,
 )
 from meta_opt.networks.sheets.recipe import AnyRecipe, SheetRecipe
-from meta_opt.networks.tasks import guide_lesson
+from meta_opt.networks.tasks import guide_task
 from meta_opt.networks.weights import stored_recipe, write_tensors
 from meta_opt.progress import Progress, quietly
 from meta_opt.settings import refuse_changes
@@ -104,7 +104,7 @@ def build_model(
         if first := getattr(settings, "start_from", None):
             assert isinstance(model, Surrogate)
             started_from(model.eval().requires_grad_(False), first)
-            task = tuning_lesson(model, samples, model.encode(samples.code))
+            task = tuning_task(model, samples, model.encode(samples.code))
         else:
             task = kind.task(model, samples)
         if judge:
@@ -132,7 +132,7 @@ def fit_guide(model: Surrogate, checkpoint: Path | None, progress: Progress = qu
     if settings and model.guide:
         count = settings.latents_a_sample * training.samples
         count = max(count, _LEAST_LATENTS * bool(model.recipe.dataset.imported))
-        task = guide_lesson(model.eval(), model.guide, count, progress)
+        task = guide_task(model.eval(), model.guide, count, progress)
         batch = int(np.clip(count // _GUIDE_STEPS, *_GUIDE_BATCH))
         schedule = Schedule(
             training.seed, settings.epochs, batch, _GUIDE_LEARNING_RATE, _GUIDE_WEIGHT_DECAY
@@ -143,7 +143,7 @@ def fit_guide(model: Surrogate, checkpoint: Path | None, progress: Progress = qu
 def _familiar(model: Surrogate, dataset: Path | str | None) -> Familiar:
     """Cells like the model's own, and like those of the model that it was fine-tuned from.
 
-    Imported test cells count apart, since its opinions differ more on what it has not learnt.
+    Imported test cells count apart, since its predictions differ more on what it has not learnt.
     """
     recipe, parts = model.recipe, []
     if recipe.dataset.imported:

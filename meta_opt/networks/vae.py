@@ -3,6 +3,7 @@
 import torch
 from torch import nn
 
+from meta_opt.geometry.symmetry import Symmetry
 from meta_opt.networks.recipe import NetworkSettings
 
 
@@ -34,11 +35,11 @@ def _enlarge(inputs: int, outputs: int) -> nn.Sequential:
 
 
 class CodeVAE(nn.Module):
-    def __init__(self, pixels: int, settings: NetworkSettings) -> None:
+    def __init__(self, pixels: int, settings: NetworkSettings, symmetry: Symmetry) -> None:
         super().__init__()
         (fine, middle, coarse), latent = settings.vae_channels, settings.latent
         side, attention = pixels // 8, Attention if settings.attention else nn.Identity
-        self._is_variational = settings.variational
+        self._is_variational, self._symmetry = settings.variational, symmetry
         self.encoder = nn.Sequential(
             *(convolution(1, fine, 2), attention(fine)),
             *(convolution(fine, middle, 2), attention(middle)),
@@ -59,9 +60,8 @@ class CodeVAE(nn.Module):
         return self.encoder(2 * code[:, None] - 1).chunk(2, dim=1)
 
     def decode(self, latent: torch.Tensor) -> torch.Tensor:
-        """Logits ``(batch, n, n)``, symmetric about the diagonal by construction."""
-        logits = self.decoder(latent)[:, 0]
-        return 2 * (logits + logits.mT)
+        """Logits ``(batch, n, n)``, which have the codes' symmetry by construction."""
+        return 4 * self._symmetry.averaged(self.decoder(latent)[:, 0])
 
     def draw(self, code: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """Latents to train on, and their mean KL divergence from the prior, per pixel."""

@@ -14,10 +14,12 @@ from safetensors.torch import save
 
 from meta_opt.errors import InputError
 from meta_opt.files import check_format, replacing
+from meta_opt.geometry.symmetry import P4M
 from meta_opt.networks.recipe import WEIGHTS_FILE, BaseRecipe, Recipe, model_folder
 from meta_opt.networks.sheets.recipe import SheetRecipe
 
-FORMAT_VERSION, SHEET_FORMAT_VERSION = 3, 1
+FORMAT_VERSION, SHEET_FORMAT_VERSION = 4, 1
+_P4M_FORMAT_VERSION = 3  # models of p4m cells keep it, so that earlier releases read them
 _SHEET_FORMAT = "meta-opt sheet model"
 
 Tensors = dict[str, torch.Tensor]
@@ -27,6 +29,8 @@ def write_tensors(path: Path, recipe: BaseRecipe, tensors: Tensors) -> None:
     metadata = {"format_version": str(FORMAT_VERSION), "recipe": recipe.model_dump_json()}
     if isinstance(recipe, SheetRecipe):
         metadata |= {"format": _SHEET_FORMAT, "format_version": str(SHEET_FORMAT_VERSION)}
+    elif isinstance(recipe, Recipe) and recipe.dataset.symmetry == P4M:
+        metadata["format_version"] = str(_P4M_FORMAT_VERSION)
     with replacing(path) as scratch:
         scratch.write_bytes(
             save({key: value.cpu().contiguous() for key, value in tensors.items()}, metadata)

@@ -95,7 +95,7 @@ def test_its_own_kind_of_cell_is_nearly_never_refused(name):
 
 @pytest.mark.parametrize("name", ["default", "published"])
 def test_no_uncertainty_is_zero(name):
-    """Moved by half a period, the second cell is itself, so both opinions of it are one."""
+    """Moved by half a period, the second cell is itself, so both predictions of it are one."""
     model = load_model(name)
     cells = [PATCH, np.ones((80, 80), bool)][: 1 + (name == "default")]
     assert (model.estimate(np.array(cells), FREQ_HZ).uncertainty > 1e-3).all()

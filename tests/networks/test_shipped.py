@@ -60,7 +60,7 @@ def test_any_latent_decodes_to_a_passive_p4m_cell(model):
         (random_cell(0), 25e9, 100, "covers 0 to 20 GHz"),
         (random_cell(0), 10e9, 10, "covers films of 25 to 100"),
         (random_cell(0, n=33), 10e9, 100, "80 x 80 pixels"),
-        (np.tile([0, 1, 1, 0], (4, 1)), 10e9, 100, "equal their transpose"),
+        (np.tile([0, 1, 1, 0], (4, 1)), 10e9, 100, "symmetry p4m, so .* equal to its transpose"),
     ],
 )
 def test_what_it_was_not_trained_for_is_refused(model, cell, freq_hz, ohms, message):
