@@ -2,7 +2,7 @@ import re
 
 import numpy as np
 import pytest
-from support import ROOT, blocks
+from support import DATA, ROOT, blocks
 
 from meta_opt.geometry.materials import MaterialsFile
 from meta_opt.geometry.stack import DEFAULT_STACK, Stack
@@ -13,10 +13,10 @@ from meta_opt.study.settings import Study
 from meta_opt.study.tuning.problem import TuningProblem
 
 
-def test_the_python_examples_run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def run_python_examples(texts):
+    """The names that the examples leave, after the checks that hold for every release's."""
     names = {}
-    exec("\n".join(blocks("python.md", "python")), names)
+    exec("\n".join(texts), names)
     assert abs(names["gamma"] - names["predicted"]).mean() < 0.01
     assert names["slope"].abs().max() > 0
     found = solve_cells(names["found"], names["freq_hz"], names["stack"])
@@ -25,6 +25,35 @@ def test_the_python_examples_run(tmp_path, monkeypatch):
     assert names["least"] == names["ranking"][0]["value"]
     np.testing.assert_allclose(names["rcs"][0, 0], names["back"][0, 0], atol=1e-3)
     assert names["spread_db"][0, 0, 0] < 0.1 < 1 < names["spread_db"].max()
+    return names
+
+
+def test_the_first_python_example_is_short_and_needs_one_import():
+    lines = blocks("python.md", "python")[0].splitlines()
+    assert len(lines) < 10 and [each for each in lines if "import" in each] == ["import meta_opt"]
+
+
+@pytest.mark.slow
+def test_the_python_examples_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = run_python_examples(blocks("python.md", "python"))
+    best = names["best"]
+    assert names["trials"].trials[best.trial].values[0] == best.figures["rcs_reduction_db"]
+    solved = solve_cells(best.patterns, best.freq_hz, best.stack)
+    np.testing.assert_allclose(solved, best.gamma, atol=1e-3)
+    assert (tmp_path / "best.png").is_file() and (tmp_path / "to-make" / "cell0.gds").is_file()
+
+
+@pytest.mark.slow
+def test_the_python_examples_of_an_earlier_release_still_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    *unchanged, last = blocks(DATA / "manual-0.6.0" / "python.md", "python")
+    upgraded = last[last.index("given =") : last.index("with open_folder")] + (
+        "import meta_opt\n"
+        "compared = meta_opt.load_result('compared')\n"
+        "least = compared.evaluations(run=0)[compared.best.figures['objective']].min()"
+    )
+    names = run_python_examples([*unchanged, upgraded])
     best = names["best"]
     assert names["trials"].trials[best["trial"]].values[0] == best["rcs_reduction_db"]
 
@@ -44,6 +73,7 @@ def test_the_pymoo_sampler_example():
     assert plugin_example(1)["study"].best_params == {"x": pytest.approx(2, abs=0.05), "n": 3}
 
 
+@pytest.mark.slow
 def test_the_example_of_our_problem_in_optuna():
     names = plugin_example(2)
     assert names["verified"].values[0, 0] == pytest.approx(names["study"].best_value, abs=1)
@@ -52,6 +82,7 @@ def test_the_example_of_our_problem_in_optuna():
     )
 
 
+@pytest.mark.slow
 def test_the_example_of_our_problem_in_pymoo():
     names = plugin_example(3)
     found = names["verified"].values[:, 0]
@@ -59,6 +90,7 @@ def test_the_example_of_our_problem_in_pymoo():
     assert found.max() > 12
 
 
+@pytest.mark.slow
 def test_the_documented_own_problem_runs_in_the_documented_comparison(tmp_path):
     (tmp_path / "mine.py").write_text(*blocks("comparing.md", "python"))
     (tmp_path / "a.yaml").write_text(blocks("comparing.md", "yaml")[-1])

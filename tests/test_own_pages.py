@@ -8,7 +8,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
-from support import ROOT, blocks, check_links, cst_export, in_process, published_mse, random_cell
+from support import (
+    DATA,
+    ROOT,
+    blocks,
+    check_links,
+    cst_export,
+    in_process,
+    published_mse,
+    random_cell,
+)
 
 from meta_opt.formats.patterns import read_pattern
 from meta_opt.geometry.stack import Stack
@@ -16,6 +25,9 @@ from meta_opt.networks.model import load_model
 from meta_opt.solvers.periodic.cell import solve_cells
 from meta_opt.study.run import run_study
 from meta_opt.study.settings import Study
+
+EARLIER_PAGE = DATA / "manual-0.6.0" / "own-code.md"
+pytestmark = pytest.mark.slow
 
 
 def test_cst_exports_become_a_model_and_a_design(tmp_path, monkeypatch):
@@ -48,10 +60,9 @@ def test_cst_exports_become_a_model_and_a_design(tmp_path, monkeypatch):
 
 @pytest.fixture
 def example(tmp_path):
-    (tmp_path / "mine.py").write_text("\n".join(blocks("own-code.md", "python")))
-
-    def best(number, *changes):
-        (tmp_path / "a.yaml").write_text(blocks("own-code.md", "yaml")[number])
+    def best(number, *changes, page="own-code.md"):
+        (tmp_path / "mine.py").write_text("\n".join(blocks(page, "python")))
+        (tmp_path / "a.yaml").write_text(blocks(page, "yaml")[number])
         return run_study(Study.find(tmp_path / "a.yaml", changes), tmp_path / "out")["designs"][0]
 
     return best
@@ -75,12 +86,22 @@ def test_the_example_of_a_module_steers_the_search(example, tmp_path):
     )
 
 
-def test_the_example_of_an_objective(example, tmp_path):
-    design = example(3)
+def test_the_earlier_example_of_an_objective(example, tmp_path):
+    design = example(3, page=EARLIER_PAGE)
     cell = read_pattern(tmp_path / "out" / design["path"] / "cell.txt")
     assert design["value"] == pytest.approx(abs(solve_cells(cell, 12e9)[0]), abs=1e-3)
     assert design["value"] < 0.03
 
 
-def test_the_example_of_named_variables(example):
-    assert example(4)["value"] < 1e-3
+def test_the_earlier_example_of_named_variables(example):
+    assert example(4, page=EARLIER_PAGE)["value"] < 1e-3
+
+
+def test_the_example_of_a_search(example):
+    best = example(3)  # with three turns, the limit on the length holds the width to 1.5
+    found = [best[key] for key in ("width", "gap", "turns", "mismatch")]
+    assert found == pytest.approx([1.5, 0.4, 3, 0.25], abs=0.1) and best["length"] <= 4.5
+
+
+def test_the_example_of_a_comparison_on_named_variables(example):
+    assert example(4)["evaluations"] == 64

@@ -40,7 +40,7 @@ _REFUSED = (
         r"/api/artifacts/.*",
         "this dashboard keeps no files; put yours in the study's folder",
     ),
-    ("DELETE", r"/api/artifacts/.*", "artifacts are drawn from the database, and take up no room"),
+    ("DELETE", r"/api/artifacts/.*", "artifacts are drawn from the database, and take up no space"),
 )
 """Each request's method and path, and the reason. Users may change their own Optuna studies."""
 _SCRIPT_PATH = "/meta-opt.js"
@@ -77,12 +77,31 @@ class _DrawnArtifacts:
         """There is no file to remove."""
 
 
+class _FeasibleBest(optuna.storages.RDBStorage):
+    """The dashboard asks the storage for the best trial, and Optuna's ignores constraints."""
+
+    def get_best_trial(self, study_id: int) -> optuna.trial.FrozenTrial:
+        best = super().get_best_trial(study_id)
+        if _is_feasible(best):
+            return best
+        complete = self.get_all_trials(study_id, False, [optuna.trial.TrialState.COMPLETE])
+        sign = (
+            -1 if optuna.study.StudyDirection.MAXIMIZE in self.get_study_directions(study_id) else 1
+        )
+        feasible = filter(_is_feasible, complete)
+        return min(feasible, key=lambda each: sign * each.values[0], default=best)
+
+
+def _is_feasible(trial: optuna.trial.FrozenTrial) -> bool:
+    return all(excess <= 0 for excess in trial.constraints.values())
+
+
 class _Guarded:
     """The dashboard, which refuses what would break a study of ours, and shows the reason."""
 
     def __init__(self, url: str, names: Iterable[str]) -> None:
         """`names` are Optuna studies of ours that may lack our mark, being of an earlier format."""
-        self._storage = optuna.storages.RDBStorage(url, skip_table_creation=True)
+        self._storage = _FeasibleBest(url, skip_table_creation=True)
         self._names = set(names)
         self._app: WSGIApplication = optuna_dashboard.wsgi(
             self._storage, artifact_store=_DrawnArtifacts(url)

@@ -68,6 +68,7 @@ def has_ended(pid):
     return False
 
 
+@pytest.mark.slow
 def test_a_crash_or_a_hang_fails_one_design_and_none_is_simulated_twice(own):
     keys, log = own
     settings = External.of({**keys, "timeout_s": 1.5, "workers": 2})
@@ -93,6 +94,7 @@ def test_a_crash_or_a_hang_fails_one_design_and_none_is_simulated_twice(own):
     assert log.read_text().count("\n") == 8
 
 
+@pytest.mark.slow
 def test_a_pair_is_searched_on_a_simulator_with_one_call_a_cell(tmp_path, own, unreported):
     keys, log = own
     given = {
@@ -121,6 +123,7 @@ def test_a_pair_is_searched_on_a_simulator_with_one_call_a_cell(tmp_path, own, u
         run_study(Study.of(given), tmp_path / "out")
 
 
+@pytest.mark.slow
 def test_a_verifier_joins_a_finished_study_and_its_words_stay_text(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("a.yaml").write_text("target: {band_ghz: [8, 16], max_db: -3}\nsearch: {iterations: 2}")
@@ -151,6 +154,7 @@ def test_a_verifier_joins_a_finished_study_and_its_words_stay_text(tmp_path, mon
     )
 
 
+@pytest.mark.slow
 def test_ctrl_c_ends_a_running_command(tmp_path):
     (tmp_path / "sim.py").write_text(SCRIPT + "\n")
     wait = "import sim; sim.respond(0.5, 'LOG')".replace("LOG", str(tmp_path / "log"))
@@ -202,6 +206,7 @@ def test_code_that_cannot_work_is_refused_before_the_study_begins(
     assert not list(tmp_path.rglob("study.db"))
 
 
+@pytest.mark.slow
 def test_openems_serves_as_a_simulator():
     from meta_opt.solvers.periodic.cell import solve_cells
 
@@ -214,6 +219,7 @@ def test_openems_serves_as_a_simulator():
     assert 0 < abs(gamma - solve_cells(cell, FREQ_HZ)).max() < 0.08  # its error on so coarse a mesh
 
 
+@pytest.mark.slow
 def test_a_command_gives_a_front_whose_names_stay_text(tmp_path):
     names = ["=1+$x^$ <b>", r"50% \input{a}_"]
     command = ["sh", "-c", 'test "${1%.*}" = 0 && echo Solved && echo "$1, -$1"', "", "{w}"]

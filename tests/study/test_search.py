@@ -1,6 +1,9 @@
 """A plain search of named variables."""
 
+import json
 import sys
+import threading
+from urllib.request import urlopen
 
 import numpy as np
 import optuna
@@ -10,6 +13,7 @@ from hypothesis import strategies as st
 from support import check_links, in_process
 
 from meta_opt import InputError, MetaOptError, Study, load_result, run_study
+from meta_opt.study.dashboard import dashboard_server
 from meta_opt.study.search import trials
 from meta_opt.study.search.variables import Variable
 from meta_opt.study.storage.database import storage_url
@@ -57,6 +61,11 @@ def test_it_finds_the_constrained_minimum_and_prints_it(tmp_path):
     assert [each.params for each in stored.trials] == evaluations[["x", "y"]].to_dict("records")
     assert evaluations["distance"].min() < best["distance"] == stored.best_value
     assert stored.best_trial.number == best["trial"]
+
+    with dashboard_server("out", port=0) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        with urlopen(f"http://127.0.0.1:{server.server_port}/api/studies/1") as answer:
+            assert [each["number"] for each in json.load(answer)["best_trials"]] == [best["trial"]]
 
 
 @pytest.mark.slow

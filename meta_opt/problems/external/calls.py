@@ -30,7 +30,10 @@ _POLL_S = 0.02
 
 
 class Caller:
-    """Made before any long work, since it refuses a command or function that cannot be found."""
+    """Calls a user's command or function, and keeps the results in the cache.
+
+    Make it before any long work: it raises `InputError` if the code cannot be found.
+    """
 
     def __init__(self, settings: External, key: str, placeholders: Collection[str]) -> None:
         self.settings, self._failures = settings, dict[str, str]()
@@ -51,7 +54,7 @@ class Caller:
         except InputError as error:
             raise InputError(f"{key}: {error}") from None
         self.digest = _digest(*digests, *map(_identity, self._words))
-        """Of all that we can see of it. Results in the cache are filed under this."""
+        """A hash of the code and its options. Results in the cache are filed under it."""
         self.wanted = {name for word in self._words for name in _PLACEHOLDER.findall(word)}
         self._folder = cache_folder() / "calls" / self.digest
 
@@ -121,7 +124,7 @@ class Caller:
         return calls.function(self._function, self.digest, *args, options=options)
 
     def run_command(self, calls: Calls, folder: Path, values: Mapping[str, object]) -> Path:
-        """The file that holds its result."""
+        """Run the command with its placeholders filled in. Returns the file of its result."""
         out = folder / (
             self.settings.output or ("result.csv" if "out" in self.wanted else OUTPUT_FILE)
         )

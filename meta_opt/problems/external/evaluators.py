@@ -19,7 +19,7 @@ from meta_opt.user_code import code_hash, load_callable
 
 
 class _Evaluated(Surrogate):
-    """Only its autoencoder is the model's, so it serves any stack and band."""
+    """A model whose predictor is the user's. It keeps the autoencoder, and takes any stack."""
 
     digest: str
 

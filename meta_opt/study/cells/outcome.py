@@ -23,50 +23,50 @@ class ExternalResult(NamedTuple):
     label: str
     trial: int
     gamma: np.ndarray
-    """As the solver's; NaN for a failure."""
+    """Shaped as the solver's Γ. NaN for a failure."""
     failure: str
 
 
 class CellOutcome(DrawnOutcome):
     def __init__(self, store: Store) -> None:
         self.overlays: dict[str, Spectrum] = {}
-        self.opinions: dict[int, ExternalResult] = {}
-        """Of the verifier that ran last, by trial."""
+        self.verifier_results: dict[int, ExternalResult] = {}
+        """The results of the verifier that ran last, by trial."""
         for batch in store.batches(CHECKED):
-            opinion = ExternalResult._make(
+            result = ExternalResult._make(
                 batch[k] if k == "gamma" else batch[k].item() for k in ExternalResult._fields
             )
-            if next(iter(self.opinions.values()), opinion).digest != opinion.digest:
-                self.opinions.clear()
-            self.opinions[opinion.trial] = opinion
+            if next(iter(self.verifier_results.values()), result).digest != result.digest:
+                self.verifier_results.clear()
+            self.verifier_results[result.trial] = result
 
     def read_folder(self, folder: Path) -> None:
         self.overlays = kept_overlays(folder)
 
     @abstractmethod
     def solved(self, trial: int) -> Solved:
-        """What a verifier is given, and is compared with."""
+        """The cells that a verifier is given, and the Γ that its own is compared with."""
 
     @abstractmethod
     def _judged(self, trial: int, gamma: np.ndarray) -> Row:
         """The trial's main figures, if its cells' Γ were this."""
 
     def _curves(self, trial: int) -> dict[str, Spectrum]:
-        """The solver's, for a plot."""
+        """The solver's spectra by their labels, for a plot."""
         solved = self.solved(trial)
         return _by_cell("solver", solved.freq_hz, solved.gamma)
 
     def verifier_figures(self, trial: int) -> Row:
-        if not (opinion := self.opinions.get(trial)) or opinion.failure:
-            return {"verifier_failure": opinion.failure} if opinion else {}
-        figures = self._judged(trial, opinion.gamma)
-        figures["difference"] = float(abs(opinion.gamma - self.solved(trial).gamma).max())
+        if not (result := self.verifier_results.get(trial)) or result.failure:
+            return {"verifier_failure": result.failure} if result else {}
+        figures = self._judged(trial, result.gamma)
+        figures["difference"] = float(abs(result.gamma - self.solved(trial).gamma).max())
         return {f"verifier_{key}": each for key, each in figures.items()}
 
     def write_opinion(self, path: Path, trial: int) -> None:
-        if (opinion := self.opinions.get(trial)) and not opinion.failure:
-            for k, gamma in enumerate(opinion.gamma):
-                name = f"cell{str(k) * (len(opinion.gamma) > 1)}_verifier.csv"
+        if (result := self.verifier_results.get(trial)) and not result.failure:
+            for k, gamma in enumerate(result.gamma):
+                name = f"cell{str(k) * (len(result.gamma) > 1)}_verifier.csv"
                 write_text(path / name, cell_csv(self.solved(trial).freq_hz, gamma))
 
     def beside_the_solver(self) -> Row:
@@ -76,8 +76,8 @@ class CellOutcome(DrawnOutcome):
         for label, overlay in self.overlays.items():
             found = [(difference_db(overlay, each), name) for name, each in curves.items()]
             differences += [(label, *min(found))] if found[0][0] is not None else []
-        if (opinion := self.opinions.get(best)) and not opinion.failure:
-            shown |= _by_cell(opinion.label, self.solved(best).freq_hz, opinion.gamma)
+        if (result := self.verifier_results.get(best)) and not result.failure:
+            shown |= _by_cell(result.label, self.solved(best).freq_hz, result.gamma)
         figure = overlay_figure(curves, shown) if shown else None
         return {"design": self.design_name(best), "figure": figure, "differences": differences}
 
@@ -90,7 +90,11 @@ class CellOutcome(DrawnOutcome):
             }
             for each in (batch["mse_before"] for batch in store.batches(LEARNT))
         ]
-        verifier = {"verifier": [*self.opinions.values()][-1].label} if self.opinions else {}
+        verifier = (
+            {"verifier": [*self.verifier_results.values()][-1].label}
+            if self.verifier_results
+            else {}
+        )
         return {**self.search_effort(store, attempts), "learning": rounds, **verifier}
 
 

@@ -1,4 +1,4 @@
-"""A user's simulator as a second opinion on the designs that a study reports."""
+"""A user's simulator as an independent check of the designs that a study reports."""
 
 import itertools
 from collections.abc import Callable
@@ -54,7 +54,7 @@ def _verify_reported(simulator: Simulator, store: Store, progress: Progress) -> 
     most, label = getattr(simulator.settings, "designs", None), simulator.settings.label
     done = {
         trial
-        for trial, each in outcome.opinions.items()
+        for trial, each in outcome.verifier_results.items()
         if (each.digest, each.label, each.failure) == (simulator.digest, label, "")
     }
     designs = {
@@ -70,8 +70,8 @@ def _verify_reported(simulator: Simulator, store: Store, progress: Progress) -> 
                 gamma = np.array([resampled(each, design.freq_hz) for each in found])
             except EvaluationError as error:
                 gamma, failure = design.gamma * np.nan, reason_for(error)
-            opinion = ExternalResult(simulator.digest, label, trial, gamma, failure)._asdict()
+            result = ExternalResult(simulator.digest, label, trial, gamma, failure)._asdict()
             store.add(
-                (CHECKED, 0, number + count), {key: np.array(each) for key, each in opinion.items()}
+                (CHECKED, 0, number + count), {key: np.array(each) for key, each in result.items()}
             )
             progress("Verifier", count + 1, len(designs))

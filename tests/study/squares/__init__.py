@@ -1,0 +1,1 @@
+"""A kind of study from outside the package. It squares the first few whole numbers."""
