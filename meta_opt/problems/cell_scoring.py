@@ -7,7 +7,7 @@ import torch
 
 from meta_opt.geometry.patterns import subdivide
 from meta_opt.networks.model import Surrogate
-from meta_opt.problems.spaces.cells import Latents, Pixels
+from meta_opt.problems.spaces.cells import Latents, Pixels, recoded
 
 Score = Callable[[np.ndarray, torch.Tensor, torch.Tensor], torch.Tensor]
 """Takes points, their cells' Γ ``(batch, cells, n_freq)`` and its uncertainty ``(batch, cells)``.
@@ -42,14 +42,14 @@ class SurrogateScorer:
         self._map = (model.latent_map if is_guided else model.code_map)(freq_hz)
         self._rows = model.rows_a_pass(model.rows_at_once if model.is_costly else points_a_pass)
 
-    @torch.inference_mode()
+    @torch.no_grad()
     def estimate(self, x: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
         """The arguments that a `Score` takes after the points `x`."""
         answers = (self._answer(self._inputs(some), some) for some in self._pieces(x))
         gamma, uncertainty = map(torch.cat, zip(*answers, strict=True))
         return gamma, uncertainty
 
-    @torch.inference_mode()
+    @torch.no_grad()  # not inference mode: a score may cache tensors that a gradient then uses
     def values(self, x: np.ndarray, score: Score) -> np.ndarray:
         """The `score` ``(batch, columns)`` of the points `x`."""
         scores = [score(some, *self._answer(self._inputs(some), some)) for some in self._pieces(x)]
@@ -87,7 +87,9 @@ class SurrogateScorer:
         if self._is_guided:
             assert isinstance(self._variables, Latents)
             return _floats(self._variables.latents(x))
-        codes = self._variables.decode(x)[0]
+        codes = recoded(
+            self._variables.decode(x)[0], self._variables.symmetry, self._model.symmetry
+        )
         codes = codes.reshape(-1, *codes.shape[2:])
         return _floats(subdivide(codes, self._model.pixels // codes.shape[-1]))
 

@@ -14,7 +14,7 @@ from meta_opt.problems.cell_settings import ModelSettings
 from meta_opt.problems.objectives.for_search import CellObjectives
 from meta_opt.problems.refinement.verified import solve_vectors
 from meta_opt.problems.searchable import SearchProblem, Verification
-from meta_opt.problems.spaces.cells import Latents, Pixels
+from meta_opt.problems.spaces.cells import Latents, Pixels, check_decodes, includes, recoded
 from meta_opt.problems.specs import Approach
 
 if TYPE_CHECKING:
@@ -24,8 +24,8 @@ if TYPE_CHECKING:
 class CellSearch(SearchProblem):
     """A search for cells and their film. `cell_problem` makes one from a comparison's keys.
 
-    A network knows only normal incidence, which stands in for every other wave. The solver, as
-    the evaluator and in `verify`, solves each wave that the objectives and constraints name.
+    A network knows only Γ at normal incidence along x, which stands in for every other wave. The
+    solver, as the evaluator and in `verify`, solves each wave that the criteria name.
 
     Args:
         wanted: The objectives and constraints.
@@ -35,7 +35,7 @@ class CellSearch(SearchProblem):
         verifier: A user's simulator, which verifies designs in the solver's place.
 
     Raises:
-        InputError: If the model is to answer for pixels that it cannot read.
+        InputError: If the model cannot draw such cells, or must score some that it cannot read.
     """
 
     def __init__(
@@ -49,8 +49,11 @@ class CellSearch(SearchProblem):
         self._wanted, self._stack, self._verifier = wanted, settings.stack, verifier
         self.objectives, self.constraints = wanted.objectives, wanted.constraints
         self.source = "solver" if approach.evaluated_by == "solver" else "surrogate"
-        self._variables: Latents | Pixels = Latents(settings, model, wanted.cells, {})
-        if approach.space == "pixels":
+        self._variables: Latents | Pixels
+        if approach.space == "latent":
+            check_decodes(settings, model.symmetry)
+            self._variables = Latents(settings, model, wanted.cells, {})
+        else:
             if self.source == "surrogate":
                 _check_readable(approach.pixels, wanted, model)
             self._variables = Pixels(settings, approach.pixels, wanted.cells, wanted.symmetry)
@@ -82,7 +85,7 @@ class CellSearch(SearchProblem):
     def decode(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The repaired codes ``(batch, cells, n, n)`` of the problem's symmetry, and the films."""
         codes, films = self._variables.decode(x)
-        return self._wanted.symmetry.code_of(self._variables.symmetry.cell_of(codes)), films
+        return recoded(codes, self._variables.symmetry, self._wanted.symmetry), films
 
     def evaluate(self, x: np.ndarray) -> np.ndarray:
         if self.source != "solver":
@@ -145,10 +148,11 @@ class CellSearch(SearchProblem):
 
 
 def _check_readable(pixels: int, wanted: CellObjectives, model: Surrogate) -> None:
-    if model.pixels % pixels:
-        raise InputError(f"pixels: must divide the model's {model.pixels}")
-    if wanted.symmetry != Latents.symmetry:
+    half_side = model.symmetry.cell_pixels(model.pixels) // 2
+    if half_side % pixels:
+        raise InputError(f"pixels: must divide the model's {half_side}")
+    if not includes(wanted.symmetry, model.symmetry):
         raise InputError(
-            f"the model reads only {Latents.symmetry.name} cells; for the pixels of "
-            f"{wanted.symmetry.name} cells, use evaluator: solver"
+            f"the model reads only {model.symmetry.name} cells; for pixels of the symmetry "
+            f"{wanted.symmetry.name}, use evaluator: solver"
         )

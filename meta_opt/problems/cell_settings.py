@@ -6,6 +6,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from meta_opt.geometry.generators import FeatureMm
 from meta_opt.geometry.stack import DEFAULT_STACK, OneFilmStack, SheetOhms
+from meta_opt.geometry.symmetry import P4M, Symmetry
 from meta_opt.networks.recipe import AUTO
 from meta_opt.problems.external.settings import Evaluator
 from meta_opt.settings import AnyCase, Changes, Count, Number, OneOrMore, Settings, Whole, within
@@ -49,6 +50,11 @@ class ModelSettings(Settings):
     """Your own simulator or torch module, which answers the search in the model's place."""
     changes: Changes = Field(default_factory=dict)
     """To the recipe that `model: auto` trains."""
+
+    @property
+    def cell_symmetry(self) -> Symmetry:
+        """Settings that have a key `symmetry` override this."""
+        return P4M
 
     @property
     def is_simulated(self) -> bool:

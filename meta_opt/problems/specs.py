@@ -5,7 +5,6 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, model_validator
 
-from meta_opt.geometry.symmetry import P4M, Symmetry
 from meta_opt.networks.recipe import AUTO
 from meta_opt.problems.cell_settings import ModelSettings
 from meta_opt.problems.design_settings import PhaseLimit
@@ -103,10 +102,6 @@ class ParametricSpec(_ProblemSpec):
 class CellSpec(ModelSettings, _ProblemSpec):
     verifier: External | None = None
     """Your own simulator, which judges each run's design in the solver's place."""
-
-    @property
-    def cell_symmetry(self) -> Symmetry:
-        return P4M
 
 
 class CriteriaSpec(CriteriaSettings, CellSpec):

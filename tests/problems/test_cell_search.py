@@ -9,10 +9,12 @@ from meta_opt.formats.spectra import read_spectrum
 from meta_opt.geometry import rules
 from meta_opt.geometry.patterns import whole_cell
 from meta_opt.geometry.stack import DEFAULT_STACK
+from meta_opt.geometry.symmetry import SYMMETRIES
 from meta_opt.optimisers.plugins import OptunaObjective, PymooProblem
 from meta_opt.problems.cell_contests import CellInstances, cell_problem
-from meta_opt.problems.specs import Approach, InverseSpec
+from meta_opt.problems.specs import Approach, InverseSpec, PairSpec
 from meta_opt.solvers.periodic.cell import solve_cells
+from meta_opt.solvers.periodic.layers import Wave
 
 APPROACHES = [
     {"space": space, "evaluator": evaluator}
@@ -93,3 +95,113 @@ def test_what_the_model_does_not_cover_is_left_to_the_solver():
         cell_problem("pair", films_ohms=[400])
     problem = cell_problem("pair", films_ohms=[400], space="pixels")
     assert np.isfinite(problem.evaluate(problem.sample(1, np.random.default_rng(0)))).all()
+
+
+def some_points(problem, count):
+    return problem.sample(count, np.random.default_rng(0))
+
+
+def test_each_objective_and_constraint_is_taken_in_its_own_bands():
+    problem = cell_problem(
+        "pair",
+        cells=1,
+        caution=0,
+        objectives=[{"maximise": "absorption", "band_ghz": [[6, 8], [14, 18]]}],
+        constraints=[{"quantity": "reflection_db", "band_ghz": [10, 12], "max": -10}],
+    )
+    assert [each.name for each in problem.objectives] == ["absorption"]
+    assert (problem.constraints, problem.space.names[0]) == (("reflection_db",), "z00")
+    x = some_points(problem, 2)
+    verified = problem.verify(x)
+    cell = whole_cell(verified.designs["codes"][0, 0])
+    outer, inner = (
+        abs(solve_cells(cell, 1e9 * ghz)).max()
+        for ghz in (np.r_[np.linspace(6, 8, 41), np.linspace(14, 18, 81)], np.linspace(10, 12, 41))
+    )
+    assert verified.values[0] == pytest.approx([1 - outer**2, 20 * np.log10(inner) + 10], abs=0.01)
+    assert problem.evaluate(x)[:, 0] == pytest.approx(verified.values[:, 0], abs=0.03)
+
+
+def test_the_solver_judges_the_angles_that_a_network_cannot_see():
+    normal, oblique = (cell_problem("pair", angles_deg=angles) for angles in ([], [45]))
+    x = some_points(normal, 1)
+    assert oblique.evaluate(x) == pytest.approx(normal.evaluate(x))
+    verified = oblique.verify(x)
+    cells, freq_hz = whole_cell(verified.designs["codes"][0]), verified.designs["freq_hz"][0]
+    waves = [Wave(), Wave(45, 0, True), Wave(45, 0, False)]
+    worst = max(abs(solve_cells(cells, freq_hz, wave=each).mean(axis=0)).max() for each in waves)
+    assert verified.values.item() == pytest.approx(-20 * np.log10(worst), abs=0.01)
+    assert verified.values.item() < normal.verify(x).values.item() - 0.1
+    drafted = cell_problem("pair", angles_deg=[45], evaluator="solver").evaluate(x)
+    assert drafted == pytest.approx(verified.values, abs=0.2)
+
+
+@pytest.mark.parametrize(
+    ("name", "free"),
+    [("p4m", 10), ("two_mirrors", 16), ("diagonal_mirrors", 20), ("half_turn", 32), ("none", 64)],
+)
+def test_pixels_are_those_that_the_symmetry_leaves_free(name, free):
+    problem = cell_problem("pair", cells=1, symmetry=name, space="pixels", pixels=4)
+    symmetry, codes = SYMMETRIES[name], problem.decode(some_points(problem, 20))[0]
+    cells = symmetry.cell_of(codes)
+    assert len(problem.space.names) == free and cells.shape[-2:] == (8, 8)
+    assert not rules.violations(codes, 1, symmetry).any()
+    for other in SYMMETRIES.values():
+        assert other.holds_for(cells) == (set(other.operations) <= set(symmetry.operations))
+
+
+def test_only_cells_without_axis_mirrors_convert_polarisation():
+    keys = {"cells": 1, "space": "pixels", "pixels": 4, "band_ghz": [11, 12]}
+    keys |= {"objectives": [{"maximise": "conversion_ratio"}]}
+    mirrored, diagonal = (
+        cell_problem("pair", symmetry=name, **keys) for name in ("two_mirrors", "diagonal_mirrors")
+    )
+    assert mirrored.evaluate(some_points(mirrored, 4)).max() < 1e-12
+    assert diagonal.evaluate(some_points(diagonal, 4)).max() > 1e-3
+
+
+def test_where_a_constraint_is_broken_the_gradient_lowers_its_excess():
+    keys = {"evaluator": "guide", "phase_error_deg": 60}
+    limit = {"quantity": "reflection_db", "max": -30}
+    free, problem = cell_problem("pair", **keys), cell_problem("pair", constraints=limit, **keys)
+    x = 0.7 * some_points(problem, 8)
+    values, slopes = problem.gradient(x)
+    assert values[:, :1] == pytest.approx(free.evaluate(x), abs=1e-3) and (values[:, 1] > 0).all()
+    step = 0.003 * slopes / np.linalg.norm(slopes, axis=1, keepdims=True)
+    assert (problem.evaluate(x + step)[:, 1] < values[:, 1]).all()
+
+
+def test_a_model_serves_the_symmetries_that_its_own_includes():
+    def problem(symmetry, **approach):
+        changes = {"dataset.patterns.symmetry": "diagonal_mirrors"}
+        changes["dataset.patterns.code_pixels"] = 16
+        spec = PairSpec(model="auto", changes=changes, symmetry=symmetry)
+        return CellInstances(spec, is_dry_run=True).problem(Approach(**approach))
+
+    latents = problem("half_turn")
+    codes = latents.decode(some_points(latents, 3))[0]
+    assert codes.shape == (3, 2, 16, 16) and SYMMETRIES["diagonal_mirrors"].holds_for(codes)
+    pixels = problem("p4m", space="pixels", pixels=4, evaluator="surrogate")
+    for each in (latents, pixels):
+        assert np.isfinite(each.evaluate(some_points(each, 2))).all()
+    with pytest.raises(InputError, match="set symmetry: diagonal_mirrors"):
+        problem("two_mirrors")
+
+
+@pytest.mark.parametrize(
+    ("problem", "keys", "message"),
+    [
+        ("pair", {"front": True, "objectives": [{"maximise": "absorption"}]}, "front: with obj"),
+        ("pair", {"phase_error_deg": 30, "cells": 1}, "needs two cells"),
+        ("pair", {"objectives": [{"maximise": "transmission_db"}]}, "backing: open"),
+        ("pair", {"symmetry": "none", "space": "pixels", "evaluator": "surrogate"}, "reads only"),
+        ("pair", {"angles_deg": [30], "verifier": {"function": "math:cos"}}, "normal incidence"),
+        ("pair", {"band_ghz": [[6, 9], [14, 40]]}, "covers"),
+        ("pair", {"changes": {"training.epochs": 1}}, "auto"),
+        ("objective", {"objective": "a.py:f", "objectives": [{"maximise": "absorption"}]}, "both"),
+        ("inverse", {"model": "auto"}, "needs a target"),
+    ],
+)
+def test_keys_that_cannot_work_together_are_refused(problem, keys, message):
+    with pytest.raises(InputError, match=message):
+        cell_problem(problem, **keys)

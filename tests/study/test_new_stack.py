@@ -26,6 +26,7 @@ def run(folder, *changes):
     return summary, stages & {"Solving cells", "Training"}
 
 
+@pytest.mark.slow
 def test_one_run_makes_data_model_and_pair_and_later_runs_reuse_them(
     tmp_path, monkeypatch, unreported
 ):

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from meta_opt.errors import InputError
 from meta_opt.geometry import rules
 from meta_opt.geometry.symmetry import P4M, Symmetry
 from meta_opt.networks.model import Surrogate
@@ -17,6 +18,25 @@ LATENT_BOUND = 3.0
 def _prefixes(cells: int) -> list[str]:
     """What begins the names of each cell's variables."""
     return [f"cell{k}_" for k in range(cells)] if cells > 1 else [""]
+
+
+def recoded(codes: np.ndarray, given: Symmetry, wanted: Symmetry) -> np.ndarray:
+    """The same cells as codes of the symmetry `wanted`, which they must have."""
+    return codes if given == wanted else wanted.code_of(given.cell_of(codes))
+
+
+def includes(symmetry: Symmetry, other: Symmetry) -> bool:
+    """Whether every cell that has `symmetry` also has `other`."""
+    return set(other.operations) <= set(symmetry.operations)
+
+
+def check_decodes(settings: ModelSettings, drawn: Symmetry) -> None:
+    """Refuse a model whose decoder draws cells of a symmetry that the settings do not allow."""
+    if not includes(drawn, settings.cell_symmetry):
+        raise InputError(
+            f"the model '{settings.model}' draws cells of the symmetry {drawn.name}, which are not "
+            f"all {settings.cell_symmetry.name}; set symmetry: {drawn.name}, or use another model"
+        )
 
 
 def latent_space(cells: int, size: int, choices: Mapping[str, Sequence[Any]]) -> Space:
@@ -32,13 +52,10 @@ class Latents:
 
     Args:
         settings: The films and the feature rule.
-        model: Its decoder turns latent vectors into codes.
+        model: Its decoder turns latent vectors into codes of its own symmetry.
         cells: How many cells a point stands for.
         choices: Any further categorical variables, which follow the film.
     """
-
-    symmetry = P4M
-    """Of the codes that `decode` gives."""
 
     def __init__(
         self,
@@ -47,9 +64,9 @@ class Latents:
         cells: int,
         choices: Mapping[str, Sequence[Any]],
     ) -> None:
-        self._model, self.cells = model, cells
+        self._model, self.cells, self.symmetry = model, cells, model.symmetry
         self.width = rules.width_in_pixels(
-            settings.min_feature_mm, settings.stack.period_mm, model.pixels
+            settings.min_feature_mm, settings.stack.period_mm, model.pixels, model.symmetry
         )
         """The narrowest line or gap, in the model's pixels."""
         size = model.recipe.network.latent
@@ -71,12 +88,17 @@ class Latents:
         return self.space.choose("sheet_ohms", x[:, self.latent_columns.stop])
 
     def repaired(self, codes: np.ndarray) -> np.ndarray:
-        return rules.repair(codes, self.width)
+        return rules.repair(codes, self.width, self.symmetry)
 
     def decode(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The repaired codes ``(batch, cells, n, n)`` and the films ``(batch,)``."""
         codes = self.repaired(self._model.decode(self.latents(x)))
         return codes.reshape(len(x), self.cells, *codes.shape[1:]), self.films(x)
+
+    def decode_as(self, x: np.ndarray, symmetry: Symmetry) -> tuple[np.ndarray, np.ndarray]:
+        """As `decode`, but the codes are those of a symmetry that the model's includes."""
+        codes, films = self.decode(x)
+        return recoded(codes, self.symmetry, symmetry), films
 
 
 class Pixels:

@@ -13,6 +13,7 @@ from meta_opt.networks.weights import model_hash
 from meta_opt.problems.auto_model import auto_model, auto_recipe, keep_model, span_ghz
 from meta_opt.problems.base import Objective
 from meta_opt.problems.external.evaluators import with_evaluator
+from meta_opt.problems.spaces.cells import check_decodes
 from meta_opt.progress import Progress
 from meta_opt.study.cells.problem import LatentProblem
 from meta_opt.study.cells.search import check_search, search_and_learn
@@ -51,8 +52,10 @@ def model_of(
     """Refuses a model that does not cover the study. The result loads it, or trains it."""
     if study.model == AUTO:
         recipe = auto_recipe(study, span_ghz(freq_hz), study.needs_a_guide)
+        check_decodes(study, recipe.dataset.symmetry)
         return partial(auto_model, recipe, out / AUTO_MODEL_FOLDER, progress)
     model = load_model(study.model)
+    check_decodes(study, model.symmetry)
     if study.evaluator:
         model = with_evaluator(model, study, freq_hz)
     else:

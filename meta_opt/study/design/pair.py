@@ -9,7 +9,6 @@ import numpy as np
 import torch
 
 from meta_opt.geometry import rules
-from meta_opt.geometry.symmetry import P4M
 from meta_opt.networks.model import Surrogate
 from meta_opt.problems.base import Search
 from meta_opt.problems.cell_scoring import SurrogateScorer
@@ -19,7 +18,7 @@ from meta_opt.problems.objectives.for_search import SEARCH_FREQUENCIES
 from meta_opt.problems.refinement.jobs import Start
 from meta_opt.problems.refinement.rounds import Refinement
 from meta_opt.problems.refinement.verified import VerifiedDesign, design_hz, unpack_designs
-from meta_opt.problems.spaces.cells import Latents, latent_space
+from meta_opt.problems.spaces.cells import Latents, latent_space, recoded
 from meta_opt.study.cells.problem import LatentProblem
 from meta_opt.study.design.settings import PairSettings
 from meta_opt.study.design.starts import random_start, search_criteria
@@ -53,7 +52,7 @@ def searched_latents(settings: PairSettings, width: int) -> Searched:
 class PairProblem(LatentProblem):
     """The search on the surrogate. A point is each cell's latent, and then the film's index.
 
-    The surrogate knows only p4m cells at normal incidence, which stand in for every other wave.
+    The surrogate knows only Γ at normal incidence along x, which stands in for every other wave.
     """
 
     def __init__(self, settings: PairSettings, model: Surrogate, seed: int = 0) -> None:
@@ -124,8 +123,9 @@ class PairRefinement(Refinement):
 
     def _model_code(self, code: np.ndarray) -> np.ndarray | None:
         """A design's code as the model reads it, unless the model cannot take that cell."""
-        cell = self.settings.cell_symmetry.cell_of(code)
-        return self._problem.model.as_code(P4M.code_of(cell)) if P4M.holds_for(cell) else None
+        model, cell = self._problem.model, self.settings.cell_symmetry.cell_of(code)
+        is_readable = model.symmetry.holds_for(cell)
+        return model.as_code(model.symmetry.code_of(cell)) if is_readable else None
 
     def candidates(self, search: Search) -> list[list[Start]]:
         """For each goal, the best unlike designs that the search saw, or else random ones."""
@@ -140,14 +140,16 @@ class PairRefinement(Refinement):
         ]
 
     def _needs_asymmetry(self, goal: Goal, search: Search) -> bool:
-        """Whether all p4m cells are alike in something that the goal wants, such as conversion.
+        """Whether the model rates all cells alike in something that the goal wants.
 
-        A polish would never leave such a start, since the gradient keeps its symmetry.
+        Conversion is one: p4m cells have none, and a gradient would keep a start's symmetry.
         """
         is_flat = np.ptp(search.values, axis=0) < _SAME_VALUE
         weighted, count = np.flatnonzero(goal.preference.weights), len(self.objectives)
         is_unmet = is_flat[count:] & (search.values[0, count:] > 0)
-        return self.settings.cell_symmetry != P4M and (is_flat[weighted].any() or is_unmet.any())
+        return not self.settings.cell_symmetry.is_isotropic and bool(
+            is_flat[weighted].any() or is_unmet.any()
+        )
 
     def _random(self, goal: Goal, number: int) -> list[Start]:
         settings, rng = self.settings, np.random.default_rng([self._seed, number])
@@ -159,9 +161,10 @@ class PairRefinement(Refinement):
 
     def _start(self, codes: np.ndarray, film: float) -> Start:
         """The model's codes ``(cells, n, n)`` as codes of the study's symmetry, on their stack."""
-        symmetry, width = self.settings.cell_symmetry, self._problem.variables.width
-        codes = symmetry.code_of(P4M.cell_of(codes))[:, None]
-        return rules.repair_together(codes, width, symmetry), self.settings.stack.with_film(film)
+        symmetry, variables = self.settings.cell_symmetry, self._problem.variables
+        codes = recoded(codes, variables.symmetry, symmetry)[:, None]
+        repaired = rules.repair_together(codes, variables.width, symmetry)
+        return repaired, self.settings.stack.with_film(film)
 
     def _leading(self, search: Search, goal: Goal) -> list[Start]:
         """The search's own best designs, for an evaluator that is too costly to ask again."""
