@@ -16,13 +16,9 @@ from meta_opt.files.record import RECORD_FILE
 from meta_opt.formats.patterns import read_cell
 from meta_opt.geometry.patterns import quarter_of
 from meta_opt.geometry.stack import Stack
-from meta_opt.problems.refinement.jobs import assess, check
-from meta_opt.problems.refinement.verified import (
-    VerifiedDesign,
-    band_hz,
-    pack_designs,
-    verify_codes,
-)
+from meta_opt.problems.refinement.jobs import assess
+from meta_opt.problems.refinement.stored import pack_designs
+from meta_opt.problems.refinement.verifying import check, verify
 from meta_opt.study.design.outcome import DesignOutcome
 from meta_opt.study.settings import VERIFIED, Study
 
@@ -34,9 +30,8 @@ def renew(name: str) -> None:
     stack = Stack.load(kept / "stack.yaml")
     cells = np.array([read_cell(kept / f"cell{k}.txt", stack) for k in range(2)])
     codes = quarter_of(cells.reshape(2, -1, *cells.shape[-2:]))
-    gamma, failure = verify_codes(codes, band_hz(study.band_ghz), stack)
-    solved = VerifiedDesign(codes, stack, gamma, gamma[:, :0], "kept", 0, failure)
-    (design,) = assess(study, *check(study, solved, "kept", 0), "kept")
+    (solved,) = verify(study, [(codes, stack)], "kept", 0)
+    (design,) = assess(*check(solved, "kept", 0), "kept")
     store = SimpleNamespace(batches=lambda kind: [pack_designs([design])] * (kind == VERIFIED))
     with tempfile.TemporaryDirectory() as folder:
         DesignOutcome(study, store).write_design(Path(folder), 0)

@@ -38,7 +38,7 @@ def cache(tmp_path_factory):
 def unreported(monkeypatch):
     """For tests of a study's bookkeeping: it assesses nothing, and draws nothing."""
     from meta_opt.problems.refinement.rounds import Refinement
-    from meta_opt.study.design import outcome as design_outcome
+    from meta_opt.study.design import files, outcome
 
     plan = Refinement.plan
 
@@ -46,8 +46,8 @@ def unreported(monkeypatch):
         return [] if self.rounds[number] == "assess" else plan(self, number, *given)
 
     monkeypatch.setattr(Refinement, "plan", without_assessing)
-    monkeypatch.setattr(design_outcome.DesignOutcome, "page", lambda *_: "")
-    monkeypatch.setattr(design_outcome, "write_fabrication", lambda *_: "")
+    monkeypatch.setattr(outcome.DesignOutcome, "page", lambda *_: "")
+    monkeypatch.setattr(files, "write_fabrication", lambda *_: "")
 
 
 @pytest.fixture(scope="session")

@@ -12,7 +12,7 @@ from meta_opt.networks.model import Surrogate
 from meta_opt.problems.cell_scoring import SurrogateScorer
 from meta_opt.problems.cell_settings import ModelSettings
 from meta_opt.problems.objectives.for_search import CellObjectives
-from meta_opt.problems.refinement.verified import solve_vectors
+from meta_opt.problems.refinement.solving import solve_vectors
 from meta_opt.problems.searchable import SearchProblem, Verification
 from meta_opt.problems.spaces.cells import Latents, Pixels, check_decodes, includes, recoded
 from meta_opt.problems.specs import Approach

@@ -10,7 +10,7 @@ from meta_opt.geometry.deviation import Deviation
 from meta_opt.geometry.generators import FeatureMm
 from meta_opt.geometry.panel import PanelSettings
 from meta_opt.geometry.stack import MAX_FILMS, SheetOhms, Stack
-from meta_opt.problems.objectives.settings import CriteriaSettings
+from meta_opt.problems.objectives.settings import REDUCTION, CriteriaSettings
 from meta_opt.settings import Count, Number, Settings, Whole, within
 
 if TYPE_CHECKING:
@@ -128,6 +128,12 @@ class DesignSettings(CriteriaSettings):
         return tuple(Goal(weights=each) for each in (*alone, (1 / count,) * count))
 
     @property
+    def board_rounds(self) -> int:
+        """`full_wave.rounds`, if there are two cells and the RCS of their panel counts."""
+        is_panel = self.cell_count > 1 and any(each.quantity == REDUCTION for each in self.terms)
+        return self.full_wave.rounds * is_panel
+
+    @property
     def is_one_pattern(self) -> bool:
         """Whether all cells are the same until their pixels are flipped."""
         return False
@@ -139,8 +145,8 @@ class DesignSettings(CriteriaSettings):
 
     @property
     def has_conditions(self) -> bool:
-        """Whether the objective holds more than the nominal design at normal incidence."""
-        return bool(self.angles_deg) or self.tolerances.optimise
+        """Whether the first objective holds more than the nominal design at normal incidence."""
+        return any(self.listed_objectives[0].theta_deg) or self.tolerances.optimise
 
     @model_validator(mode="after")
     def _solvable(self) -> Self:

@@ -18,13 +18,14 @@ from meta_opt.geometry.patterns import as_films, coarsest, on_one_grid, subdivid
 from meta_opt.geometry.stack import Stack
 from meta_opt.problems.bandwidth import in_db
 from meta_opt.problems.design_settings import Tolerances
+from meta_opt.problems.objectives.bands import Bands
 from meta_opt.problems.panel_model import PanelModel
-from meta_opt.problems.worst_in_band import search_band
+from meta_opt.problems.worst_in_band import search_bands
 from meta_opt.progress import Progress, quietly
 from meta_opt.solvers.periodic.board import MAX_BOARD_FREQUENCIES
-from meta_opt.solvers.periodic.layers import NORMAL, checked_frequencies
+from meta_opt.solvers.periodic.layers import ALONG_Y, NORMAL, checked_frequencies
 from meta_opt.solvers.periodic.scattering import reflect_cell
-from meta_opt.solvers.polarisation import polarised, total
+from meta_opt.solvers.polarisation import total
 
 SAMPLES = 4000
 _MARGIN_DB = 1.0
@@ -46,24 +47,30 @@ def etched(cells: np.ndarray, period_mm: float, etch_mm: float) -> tuple[np.ndar
 
 
 def analyse(
-    cells: np.ndarray, stack: Stack, freq_hz: np.ndarray, nominal: np.ndarray, limits: Tolerances
+    cells: np.ndarray,
+    stack: Stack,
+    freq_hz: np.ndarray,
+    nominal: np.ndarray,
+    limits: Tolerances,
+    bands: Bands,
 ) -> dict[str, Any]:
     """The worst case and the yield of a design, over both polarisations.
 
     Args:
         cells: Its whole cells ``(cells, films, N, N)``.
         stack: Its nominal stack.
-        freq_hz: Rising frequencies that span the band.
-        nominal: Its specular reflection there, ``(co or cross, n_freq)``, or ``(n_freq,)`` if all
-            is co-polarised. The cells' changes, by local periodicity, are added to it.
+        freq_hz: Rising frequencies that span the bands.
+        nominal: Its specular reflection there, ``(waves, co or cross, n_freq)``, with the field
+            along x and perhaps along y. The cells' changes, by local periodicity, are added to it.
         limits: How far each quantity may be off.
+        bands: Where a corner's worst frequency is sought.
 
     Returns:
         The figures that `meta-opt array tolerance` prints, and two curves. `worst_quantiles_db` has
         evenly spaced quantiles of the boards' worst reductions. `spread_db` has the reductions that
         95% and 5% of boards keep at each frequency.
     """
-    films, layers, nominal = cells.shape[1], len(stack.dielectrics), polarised(nominal)
+    films, layers, waves = cells.shape[1], len(stack.dielectrics), (NORMAL, ALONG_Y)[: len(nominal)]
     spans = [limits.sheet_percent / 100] * films + [limits.etch_mm]
     spans += [limits.thickness_percent / 100] * layers + [limits.eps_r_percent / 100] * layers
     names = [f"resistance of film {k + 1}" for k in range(films)] + ["etch"]
@@ -74,8 +81,11 @@ def analyse(
         """The cells' mean reflection, and what any share of each quantity's limit adds to it."""
 
         def mean(patterns: np.ndarray, changed: Stack, accuracy: Any = "draft") -> np.ndarray:
-            solved = [reflect_cell(each, hz, changed, accuracy, NORMAL) for each in patterns]
-            return np.mean([each.gamma.T for each in solved], axis=0)
+            solved = [
+                [reflect_cell(each, hz, changed, accuracy, wave).gamma.T for wave in waves]
+                for each in patterns
+            ]
+            return np.mean(solved, axis=0)
 
         coarse, converged = mean(unlike, stack), mean(unlike, stack, "standard")
 
@@ -97,7 +107,7 @@ def analyse(
     slope, bend = (up - down) / 2, (up + down) / 2
 
     def reduction_db(added: np.ndarray | float) -> np.ndarray:
-        return in_db(np.minimum(total(nominal + added), 1))
+        return in_db(np.minimum(total(nominal + added).max(axis=-2), 1))
 
     def modelled_db(signs: np.ndarray) -> np.ndarray:
         return reduction_db(np.tensordot(signs, slope, 1) + np.tensordot(signs**2, bend, 1))
@@ -105,16 +115,17 @@ def analyse(
     def solved_db(corner: np.ndarray) -> float:
         """A corner moves the resonances, so its own worst frequency is sought."""
 
-        def solve(hz: np.ndarray) -> np.ndarray:
+        def solve(wave: int, hz: np.ndarray) -> np.ndarray:
             own, own_change = changes_at(hz)
-            coupling = [np.interp(hz, freq_hz, part) for part in nominal - local]
-            return own + coupling + own_change(corner)
+            coupling = [np.interp(hz, freq_hz, part) for part in (nominal - local)[wave]]
+            return (own + own_change(corner))[wave] + coupling
 
-        return max(search_band(solve, freq_hz, nominal + change(corner)).worst_db, 0.0)
+        found = search_bands(solve, freq_hz, nominal + change(corner), bands)
+        return max(min(each.worst_db for each in found), 0.0)
 
     # The corner that pushes Γ furthest in some direction of the complex plane, at some frequency.
-    turns = np.exp(2j * np.pi * np.arange(_DIRECTIONS) / _DIRECTIONS)[:, None, None, None]
-    pushes = [(turns * slope.T).real, (nominal.conj() * slope).sum(axis=1).real.T]
+    turns = np.exp(2j * np.pi * np.arange(_DIRECTIONS) / _DIRECTIONS)[:, None, None, None, None]
+    pushes = [(turns * slope.T).real, (nominal.conj() * slope).sum(axis=2).real.T]
     corners = np.unique(np.sign(np.vstack([p.reshape(-1, len(spans)) for p in pushes])), axis=0)
     corners = corners[modelled_db(corners).min(axis=1).argsort()[:_CORNERS]]
     solved = np.array([solved_db(each) for each in corners])
@@ -165,5 +176,12 @@ def analyse_pair(
         "reduction_db": band.worst_db,
         "co_reduction_db": co_db,
         "cross_reduction_db": cross_db,
-        **analyse(films, stack, band.freq_hz, band.reflection, limits),
+        **analyse(
+            films,
+            stack,
+            band.freq_hz,
+            band.reflection[None],
+            limits,
+            ((band.freq_hz[0] / 1e9, band.freq_hz[-1] / 1e9),),
+        ),
     }

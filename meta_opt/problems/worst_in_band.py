@@ -7,6 +7,7 @@ further solves, so the worst figure is always one that the solver gave.
 
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from meta_opt.errors import AccuracyWarning, ConvergenceError
 from meta_opt.problems.bandwidth import in_db
+from meta_opt.problems.objectives.bands import Bands, in_bands
 
 _PRECISION = 6e-4  # of the worst amplitude: 0.005 dB
 _NOISE = 2e-3  # in Γ: the solver's own error can put a sample this far off the curve
@@ -144,3 +146,21 @@ def _peaks(freq_hz: np.ndarray, amplitude: np.ndarray) -> np.ndarray:
     place = freq_hz[1:-1] + offset
     is_among = (freq_hz[:-2] < place) & (place < freq_hz[2:])
     return np.array([place, amplitude[1:-1] + at_middle * offset / 2])[:, is_among]
+
+
+def search_bands(
+    solve: Callable[[int, np.ndarray], np.ndarray],
+    freq_hz: np.ndarray,
+    reflections: np.ndarray,
+    bands_ghz: Bands,
+    effort: Effort = CELLS,
+) -> list[Band]:
+    """`search_band` in each band, for each wave's `reflections` ``(waves, ..., n_freq)``.
+
+    `solve` is given a wave's number, and the frequencies.
+    """
+    return [
+        search_band(partial(solve, wave), freq_hz[inside], reflection[..., inside], effort)
+        for wave, reflection in enumerate(reflections)
+        for inside in (in_bands(freq_hz, [band]) for band in bands_ghz)
+    ]

@@ -9,7 +9,7 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
 from meta_opt.geometry.panel import Panel
-from meta_opt.report.plots import COLOURS, FAINT, INK, tidy
+from meta_opt.report.plots import COLOURS, FAINT, INK, apart, tidy
 from meta_opt.solvers import panel as far
 from meta_opt.solvers.polarisation import polarised, total
 from meta_opt.solvers.surface.directions import dbsm, on_cuts, unit_vectors
@@ -33,19 +33,20 @@ def draw_spectrum(
     axes: Axes, panel: Panel, gamma: np.ndarray, freq_hz: np.ndarray, full_wave: np.ndarray | None
 ) -> None:
     ghz, plate = freq_hz / 1e9, far.plate_m2(panel, freq_hz)
-    axes.plot(ghz, dbsm(plate), color=FAINT, label="metal plate")
+    axes.plot(*apart(ghz, dbsm(plate)), color=FAINT, label="metal plate")
     axes.plot(
-        ghz,
-        dbsm(far.largest_lobes(panel, gamma, freq_hz).rcs_m2),
+        *apart(ghz, dbsm(far.largest_lobes(panel, gamma, freq_hz).rcs_m2)),
         color=COLOURS[2],
         lw=3,
         label="largest lobe, local",
     )
     local = total(far.mean_gamma(panel, gamma))
-    axes.plot(ghz, dbsm(plate * local**2), color=INK, label="monostatic, local")
+    axes.plot(*apart(ghz, dbsm(plate * local**2)), color=INK, label="monostatic, local")
     if full_wave is not None:
         coupled = total(polarised(full_wave))
-        axes.plot(ghz, dbsm(plate * coupled**2), color=COLOURS[3], label="monostatic, full-wave")
+        axes.plot(
+            *apart(ghz, dbsm(plate * coupled**2)), color=COLOURS[3], label="monostatic, full-wave"
+        )
     axes.set_ylim(max(axes.get_ylim()[0], dbsm(plate.max()) - _RANGE_DB - 10), None)
     tidy(axes, "Frequency (GHz)", "RCS (dBsm)")
     axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False, fontsize=9)

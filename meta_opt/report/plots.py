@@ -10,7 +10,6 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
 from meta_opt.files import write_bytes
-from meta_opt.geometry.patterns import whole_cell
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#1c2330", "#999933")
 INK, FAINT, _BARE = "#1c2330", "#8a93a3", "#f1f2f4"
@@ -41,9 +40,9 @@ def as_text(label: str) -> str:
     return label.replace("$", r"\$")
 
 
-def draw_cell(axes: Axes, code: np.ndarray, period_mm: float, colour: str, title: str) -> None:
+def draw_cell(axes: Axes, cell: np.ndarray, period_mm: float, colour: str, title: str) -> None:
     axes.imshow(
-        whole_cell(code),
+        cell,
         ListedColormap([_BARE, colour]),
         vmin=0,
         vmax=1,
@@ -58,3 +57,10 @@ def draw_cell(axes: Axes, code: np.ndarray, period_mm: float, colour: str, title
 def unjoined(degrees: np.ndarray) -> np.ndarray:
     """A phase curve with no line across a wrap."""
     return np.where(abs(np.diff(degrees, prepend=degrees[0])) > 180, np.nan, degrees)
+
+
+def apart(ghz: np.ndarray, *curves: np.ndarray) -> list[np.ndarray]:
+    """Rising frequencies and their curves, with NaN between bands so that no line joins those."""
+    steps = np.diff(ghz)
+    gaps = np.flatnonzero(steps > 3 * np.quantile(steps, 0.75)) + 1
+    return [np.insert(np.asarray(each, float), gaps, np.nan) for each in (ghz, *curves)]

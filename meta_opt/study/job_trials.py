@@ -21,6 +21,8 @@ class JobTrials(ABC):
     """The trials of `study` so far. `inputs` are what its database keeps of other files."""
 
     objectives: Sequence[Objective]
+    constraints: Sequence[str] = ()
+    """Their names."""
     files: Sequence[str] = ("design.png", "spectrum.csv")
     """What the dashboard offers of each trial."""
 
@@ -35,7 +37,8 @@ class JobTrials(ABC):
 
     def published(self, trials: Sequence[Trial]) -> Published:
         kind = self.study.trial_kinds[-1]
-        return Published(kind, self.distributions, trials, of_kind(kind, self.objectives))
+        objectives = of_kind(kind, self.objectives)
+        return Published(kind, self.distributions, trials, objectives, constraints=self.constraints)
 
     def whole(self, batches: Iterable[Arrays]) -> Published:
         """Every trial, once `batches` have been added."""

@@ -13,7 +13,7 @@ from meta_opt.problems.objectives.response import ALONG_Y, Channel, Condition, S
 from meta_opt.problems.refinement.coarse_solver import CoarseSolver
 from meta_opt.problems.refinement.descent import descend, rule_pixels, start_from
 from meta_opt.problems.refinement.pixel_search import flip_pixels
-from meta_opt.problems.refinement.verified import solve_vectors
+from meta_opt.problems.refinement.solving import solve_vectors
 
 RULE = (8, 0.5)  # the period, and the least line and gap, in mm
 FREQ_HZ = np.linspace(9e9, 12e9, 4)

@@ -8,9 +8,10 @@ from meta_opt.geometry import rules
 from meta_opt.geometry.panel import Panel, alternating
 from meta_opt.geometry.patterns import quarter_of, whole_cell
 from meta_opt.geometry.stack import DEFAULT_STACK
-from meta_opt.problems.refinement import jobs as design_jobs
+from meta_opt.problems.refinement import jobs
 from meta_opt.problems.refinement.assessment import assessment
 from meta_opt.problems.refinement.front import ranked_designs, values_of
+from meta_opt.problems.refinement.verifying import verify
 from meta_opt.solvers.periodic import sweep
 from meta_opt.study.design.settings import PairSettings
 
@@ -26,9 +27,9 @@ def test_polishing_improves_a_pair_and_keeps_the_rule(min_feature_mm):
     settings = PairSettings(
         min_feature_mm=min_feature_mm,
     )
-    (start,) = design_jobs.verify(settings, [START], "candidate", 0)
-    (polished,) = design_jobs.polish(settings, [start], None, "polish 1", 0)
-    (finished,) = design_jobs.finish(settings, polished, "finish", 0) or [polished]
+    (start,) = verify(settings, [START], "candidate", 0)
+    (polished,) = jobs.polish([start], None, "polish 1", 0)
+    (finished,) = jobs.finish(polished, "finish", 0) or [polished]
     assert reduction_db(polished) > max(13, reduction_db(start) + 3)
     assert reduction_db(finished) >= reduction_db(polished) - 0.05  # it samples the band
     width = rules.width_in_pixels(min_feature_mm, 8, finished.codes.shape[-1])
@@ -40,12 +41,12 @@ def test_polishing_improves_a_pair_and_keeps_the_rule(min_feature_mm):
 
 def test_a_failed_solve_carries_its_reason_and_is_never_reported(monkeypatch):
     settings = PairSettings()
-    (sound,) = design_jobs.verify(settings, [START], "candidate", 0)
+    (sound,) = verify(settings, [START], "candidate", 0)
     monkeypatch.setattr(sweep, "_RESTARTS", (1,))
-    failed = design_jobs.verify(settings, [START], "candidate", 0)
-    failed += design_jobs.polish(settings, [sound], None, "polish 1", 0)
+    failed = verify(settings, [START], "candidate", 0)
+    failed += jobs.polish([sound], None, "polish 1", 0)
     assert all("did not converge" in pair.failure for pair in failed)
-    assert [design.trial for design in ranked_designs([*failed, sound], settings)] == [2]
+    assert [design.trial for design in ranked_designs([*failed, sound])] == [2]
 
 
 @pytest.mark.parametrize("asked", [{"angles_deg": [60]}, {"tolerances": {"optimise": True}}])
@@ -58,15 +59,13 @@ def test_an_angle_or_a_worst_case_in_the_objective_is_what_improves(asked):
     found = []
     for keys in ({}, asked):
         settings = PairSettings(polish={"steps": 60}, **keys)
-        starts = design_jobs.verify(settings, [(each, DEFAULT_STACK) for each in codes], "", 0)
-        designs, figures = design_jobs.polish(settings, starts, None, "polish 1", 0), []
-        for notes in (assessment(design, settings) for design in designs):
+        starts = verify(settings, [(each, DEFAULT_STACK) for each in codes], "", 0)
+        designs, figures = jobs.polish(starts, None, "polish 1", 0), []
+        for notes in (assessment(design) for design in designs):
             oblique = min(np.min(notes["angles"][name][-1]) for name in ("te", "tm"))
             figures.append(
                 oblique if "angles_deg" in asked else notes["tolerance"]["worst_case_db"]
             )
         found.append(np.mean(figures))
     assert found[1] > found[0] + 0.3
-    assert np.mean([values_of(each, settings)[0] for each in designs]) == pytest.approx(
-        found[1], abs=0.5
-    )
+    assert np.mean([values_of(each)[0] for each in designs]) == pytest.approx(found[1], abs=0.5)

@@ -20,13 +20,9 @@ from meta_opt.geometry.stack import DEFAULT_STACK, Stack
 from meta_opt.problems.design_settings import DesignSettings
 from meta_opt.problems.refinement import front
 from meta_opt.problems.refinement.assessment import bandwidths_of
-from meta_opt.problems.refinement.jobs import verify
-from meta_opt.problems.refinement.verified import (
-    NumberedDesigns,
-    VerifiedDesign,
-    pack_designs,
-    unpack_designs,
-)
+from meta_opt.problems.refinement.stored import NumberedDesigns, pack_designs, unpack_designs
+from meta_opt.problems.refinement.verified import VerifiedDesign
+from meta_opt.problems.refinement.verifying import verify
 from meta_opt.problems.refinement.yields import design_to_build, shared_yields
 from meta_opt.solvers.periodic.cell import solve_cells
 from meta_opt.study.design.front_plots import front_figure
@@ -160,7 +156,7 @@ def pair(name, local_db, phase_deg, full_wave_db=None, spread_db=None):
     """Cells of equal |Γ|, flat in frequency. Its boards lose up to `spread_db`, evenly."""
     turn = np.exp(1j * np.radians(180 + phase_deg))
     gamma = np.outer([1, turn], np.ones(241)) * 10 ** (-local_db / 20) / abs((1 + turn) / 2)
-    design = VerifiedDesign(np.array([name]), DEFAULT_STACK, gamma, gamma[:, :0], "finish", 0)
+    design = VerifiedDesign(DesignSettings(), np.array([name]), DEFAULT_STACK, gamma, "finish", 0)
     if full_wave_db is not None:
         design = replace(design, full_wave=np.full(121, 10 ** (-full_wave_db / 20), complex))
     if spread_db is None:
@@ -175,12 +171,12 @@ def test_the_plotted_front_runs_through_the_designs_that_the_ranking_figure_puts
     settings = DesignSettings()
     results = [pair(0, 25, 20), pair(1, 16, 46, 17.8), pair(2, 16.5, 41, 17.5)]
     results += [pair(3, 15.9, 36, 17.1), pair(4, 17.9, 40, 16.1)]
-    ranked = front.ranked_designs(results, settings)
+    ranked = front.ranked_designs(results)
     assert [(each.trial, each.rank, each.on_front) for each in ranked] == [
         *((k, k, k < 4) for k in (1, 2, 3, 4)),
         (0, None, False),
     ]
-    figure = front_figure(ranked, front.reported_designs(ranked, settings), settings, "Full-wave")
+    figure = front_figure(ranked, front.reported_designs(ranked), settings, "Full-wave")
     (line,) = figure.findobj(lambda each: each.get_gid() == "front")
     np.testing.assert_allclose(line.get_xydata(), [(46, 17.8), (41, 17.5), (36, 17.1)])
 
@@ -188,8 +184,8 @@ def test_the_plotted_front_runs_through_the_designs_that_the_ranking_figure_puts
 def test_a_bandwidth_is_by_the_model_that_ranks_the_design():
     stored = [{"level_db": 10, "fraction": 0.55, "low_ghz": 7.5, "high_ghz": 13.3, "is_cut": False}]
     design = replace(pair(0, 12, 30, 7.99), assessment={"bandwidths": stored})
-    assert bandwidths_of(design, DesignSettings()) == []
-    (band,) = bandwidths_of(pair(0, 8, 30, 12), DesignSettings())
+    assert bandwidths_of(design) == []
+    (band,) = bandwidths_of(pair(0, 8, 30, 12))
     assert (band["level_db"], band["low_ghz"], band["high_ghz"], band["is_cut"]) == (
         10,
         6,
@@ -200,14 +196,16 @@ def test_a_bandwidth_is_by_the_model_that_ranks_the_design():
 
 def test_an_angle_in_the_study_lowers_its_figure_and_its_bandwidth_alike():
     settings, design = DesignSettings(angles_deg=[45]), pair(0, 16, 30, 17)
-    design = replace(design, strained=np.tile(pair(0, 9, 30).gamma, 2))
-    assert front.values_of(design, settings) == pytest.approx([9, 30])
-    assert bandwidths_of(design, settings) == []
+    design = replace(
+        design, settings=settings, vectors=np.c_[design.gamma, np.tile(pair(0, 9, 30).gamma, 2)]
+    )
+    assert front.values_of(design) == pytest.approx([9, 30])
+    assert bandwidths_of(design) == []
 
 
 def test_the_design_to_build_is_the_one_that_survives_the_tolerances():
     settings = DesignSettings()
-    ranked = front.ranked_designs([pair(0, 16, 46, 18, 4), pair(1, 16, 36, 17.05, 1)], settings)
+    ranked = front.ranked_designs([pair(0, 16, 46, 18, 4), pair(1, 16, 36, 17.05, 1)])
     pass_db, shares = shared_yields(ranked, settings)
     assert pass_db == 16.1 and shares == pytest.approx({0: 1.9 / 4, 1: 0.95})
     chosen, reason = design_to_build(ranked, settings)
@@ -223,15 +221,15 @@ def test_a_designs_figure_is_the_worst_between_its_frequencies_too():
     dense = solve_cells(cells, np.linspace(15.2e9, 15.5e9, 301), stack).mean(axis=0)
     worst_db = -20 * np.log10(abs(dense).max())
     assert -20 * np.log10(abs(design.gamma.mean(axis=0)).max()) > worst_db + 0.02
-    (stored,) = unpack_designs(pack_designs([replace(design, predicted=design.gamma)]), None)
-    assert front.values_of(stored, settings)[0] == pytest.approx(worst_db, abs=0.01)
+    (stored,) = unpack_designs(pack_designs([replace(design, predicted=design.gamma)]), settings)
+    assert front.values_of(stored)[0] == pytest.approx(worst_db, abs=0.01)
 
 
 def test_a_dip_between_frequencies_breaks_a_band_and_an_unsettled_board_has_a_caveat():
     found = {"freq_hz": [9.03e9], "reduction_db": [8.0], "is_resolved": True, "grid_change": 0.04}
     design = replace(pair(0, 16, 30, 12), between={"full_wave": found})
-    (band,) = bandwidths_of(design, DesignSettings())
-    assert design.nominal_db == 8 and 9.03 < band["low_ghz"] < 9.1
+    (band,) = bandwidths_of(design)
+    assert front.values_of(design)[0] == 8 and 9.03 < band["low_ghz"] < 9.1
     assert "0.04" in design.caveat and not pair(0, 16, 30, 12).caveat
 
 

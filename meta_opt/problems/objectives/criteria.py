@@ -7,13 +7,15 @@ response. All three come from the same quantities.
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
 from meta_opt.errors import InputError, reason_for
+from meta_opt.files.record import file_hash
 from meta_opt.geometry.deviation import Deviation
 from meta_opt.geometry.stack import Stack
 from meta_opt.problems.base import Objective
@@ -36,8 +38,8 @@ from meta_opt.problems.objectives.settings import (
     ObjectiveSettings,
     term_names,
 )
-from meta_opt.solvers.periodic.layers import Wave, wavenumber
-from meta_opt.user_code import is_code, load_code
+from meta_opt.solvers.periodic.layers import Wave, grating_onset_hz
+from meta_opt.user_code import code_hash, is_code, load_code
 
 _GUARD_MARGIN_DB = 0.24
 
@@ -68,6 +70,11 @@ class Term:
     @cached_property
     def options(self) -> dict[str, Any]:
         return self.quantity.read(**self.given)
+
+    @property
+    def key(self) -> str:
+        """Its name among a design's figures."""
+        return f"{'objective' if self.limit is None else 'constraint'}_{self.name}"
 
     @property
     def is_own(self) -> bool:
@@ -147,8 +154,8 @@ class Criteria:
                 Channel, itertools.product([False, True][: 1 + is_open], [False, True][: 1 + turns])
             )
         )
-        self._selection = lru_cache(64)(self._select)
-        self._phase_limit = lru_cache(None)(self._limit_on_phase)
+        self._selections: dict[tuple[Term, bytes], Selection] = {}
+        self._phase_limits: dict[float, list[Term]] = {}
 
     @property
     def terms(self) -> list[Term]:
@@ -185,24 +192,25 @@ class Criteria:
             for phi in given.phi_deg or ((0.0,) if is_one_plane else (0.0, 90.0)):
                 yield from (Wave(theta, phi, is_te) for is_te in (kinds if theta else kinds[::-1]))
 
-    def _limit_on_phase(self, deg: float) -> list[Term]:
-        given = ConstraintSettings(quantity=PHASE_ERROR, max=deg, band_ghz=self.objectives[0].bands)
-        return self._terms(given, PHASE_ERROR, ())
+    def _phase_limit(self, deg: float) -> list[Term]:
+        if deg not in self._phase_limits:
+            bands = self.objectives[0].bands
+            given = ConstraintSettings(quantity=PHASE_ERROR, max=deg, band_ghz=bands)
+            self._phase_limits[deg] = self._terms(given, PHASE_ERROR, ())
+        return self._phase_limits[deg]
 
     def sampling(self, freq_hz: np.ndarray) -> Sampling:
         """All that must be solved, at these frequencies."""
         return Sampling(freq_hz, self.conditions, self.channels)
 
-    def _select(self, term: Term, frequencies: bytes) -> Selection:
-        freq_hz = np.frombuffer(frequencies)
-        is_in_band = in_bands(freq_hz, term.bands)
-        return Selection(self.sampling(freq_hz), self.symmetry, term.conditions, is_in_band)
-
     def response(
         self, term: Term, vectors: torch.Tensor, freq_hz: np.ndarray, **known: Any
     ) -> Response:
         """What `term` sees of cells' `vectors`. `known` are further fields of `Response`."""
-        return Response(vectors, self._selection(term, freq_hz.tobytes()), **known)
+        if (key := (term, freq_hz.tobytes())) not in self._selections:
+            sampling, inside = self.sampling(freq_hz), in_bands(freq_hz, term.bands)
+            self._selections[key] = Selection(sampling, self.symmetry, term.conditions, inside)
+        return Response(vectors, self._selections[key], **known)
 
     def from_normal(self, gamma: torch.Tensor) -> torch.Tensor:
         """Vectors from a model that knows only Γ at normal incidence: ``(..., cells, n_freq)``.
@@ -290,6 +298,21 @@ class Criteria:
             return total
         return total + strictness * soft_worst(torch.cat([*excess, 0 * total[..., None]], dim=-1))
 
+    def digests(self) -> dict[str, np.ndarray]:
+        """A hash of each user's file that a term needs. None may change while a study lasts."""
+        code = {
+            f"{each.key}/code": code_hash(each.source)
+            for each in self.terms
+            if is_code(each.source)
+        }
+        files = {
+            f"{each.key}/{key}": file_hash(Path(each.given[key]))
+            for each in self.terms
+            for key in ("file", "phase_file")
+            if not is_code(each.source) and each.given.get(key)
+        }
+        return {key: np.array(each) for key, each in (code | files).items()}
+
     def check(self, stack: Stack, freq_hz: np.ndarray) -> None:
         """Load users' code and files, and try each term. Raises `InputError` if one cannot work."""
         cells, size = self.settings.cell_count, len(self.sampling(freq_hz).rows) * len(freq_hz)
@@ -311,8 +334,7 @@ class Criteria:
 
 
 def _refuse_grating_lobes(term: Term, stack: Stack) -> None:
-    sine = max(np.hypot(*each.wave.slant) for each in term.conditions)
-    onset_ghz = 2 * np.pi / (1 + sine) / wavenumber(stack, np.array(1e9))
+    onset_ghz = grating_onset_hz(stack, max(c.wave.theta_deg for c in term.conditions)) / 1e9
     if term.bands[-1][1] > onset_ghz:
         raise InputError(
             f"above {onset_ghz:.4g} GHz grating lobes carry power away, which would pass for loss; "

@@ -2,10 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
-import numpy as np
 import torch
 
 from meta_opt.errors import InputError
@@ -56,7 +55,14 @@ class Quantity:
 
 
 def quantity(**keys: Any) -> Callable[[Callable[..., torch.Tensor]], Quantity]:
-    """A decorator that makes a function of a `Response` a `Quantity`, with any of its keys."""
+    """A decorator that makes a torch function of a `Response` an objective or a constraint.
+
+    Args:
+        keys: Any fields of `Quantity`, such as `needs_transmission`, `cells` or `in_db`.
+
+    Returns:
+        The decorator. A study file names the decorated function as ``FILE.py:NAME``.
+    """
     return partial(Quantity, **keys)
 
 
@@ -139,19 +145,22 @@ def _read_target(match: str | None = None, **file: Any) -> dict[str, Any]:
     if match in ("phase", "both") and not spectrum.has_phase:
         raise InputError(f"{file['file']} has no phase, so it can match the amplitude alone")
 
-    @cache
-    def limits_at(frequencies: bytes) -> torch.Tensor:
-        freq_hz = np.frombuffer(frequencies)
-        there = Spectrum(freq_hz, resampled(spectrum, freq_hz), spectrum.has_phase)
-        return torch.tensor(Target.of_spectrum("", there, match).limits)
-
-    return {"limits_at": limits_at}
+    return {"spectrum": spectrum, "match": match, "known": {}}
 
 
 @quantity(in_db=lambda mse: 5 * (mse + 1e-5).log10(), is_pointwise=False, read=_read_target)
-def target_mse(response: Response, limits_at: Callable[[bytes], torch.Tensor]) -> torch.Tensor:
-    """The error of each cell's Γ against a spectrum, as an inverse design measures it."""
-    limits = limits_at(response.freq_hz.numpy().tobytes()).to(response.co.real.dtype)
+def target_mse(
+    response: Response, spectrum: Spectrum, match: str | None, known: dict[bytes, torch.Tensor]
+) -> torch.Tensor:
+    """The error of each cell's Γ against a spectrum, as an inverse design measures it.
+
+    `known` keeps the spectrum's limits at each set of frequencies.
+    """
+    freq_hz = response.freq_hz.numpy()
+    if (key := freq_hz.tobytes()) not in known:
+        there = Spectrum(freq_hz, resampled(spectrum, freq_hz), spectrum.has_phase)
+        known[key] = torch.tensor(Target.of_spectrum("", there, match).limits)
+    limits = known[key].to(response.co.real.dtype)
     if response.uncertainty is None:
         return mean_squared_error(response.co, limits)
     return expected_error(response.co, limits, response.uncertainty[..., None])

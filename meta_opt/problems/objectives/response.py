@@ -16,10 +16,7 @@ import torch
 from meta_opt.errors import InputError
 from meta_opt.geometry.deviation import Deviation
 from meta_opt.geometry.symmetry import LEFT_RIGHT, TOP_BOTTOM, Symmetry
-from meta_opt.solvers.periodic.layers import NORMAL, Wave
-
-ALONG_Y = Wave(is_te=True)
-"""From straight above, with the field along y. `NORMAL` has it along x."""
+from meta_opt.solvers.periodic.layers import ALONG_Y, NORMAL, Wave
 
 _Mix = Mapping[int, float]
 """An amplitude, as weights on some of a sampling's rows. Empty where it is zero."""
@@ -30,6 +27,11 @@ class Condition(NamedTuple):
 
     wave: Wave = NORMAL
     deviation: Deviation = Deviation()
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is the nominal cell at normal incidence."""
+        return not self.wave.theta_deg and self.deviation == Deviation()
 
 
 class Channel(NamedTuple):

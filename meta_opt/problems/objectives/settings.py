@@ -1,6 +1,7 @@
 """The `objectives` and `constraints` of a study file. Importing this loads no torch."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -113,6 +114,12 @@ class ConstraintSettings(TermSettings):
         return self
 
 
+@lru_cache(maxsize=16)
+def _usual_objectives(angles_deg: tuple[float, ...]) -> tuple[ObjectiveSettings, ...]:
+    reduction = ObjectiveSettings(maximise=REDUCTION, theta_deg=(0, *angles_deg))
+    return reduction, ObjectiveSettings(minimise=PHASE_ERROR)
+
+
 class CriteriaSettings(Settings):
     """What is wanted of some cells. Studies and the problems of a comparison share these keys."""
 
@@ -144,8 +151,7 @@ class CriteriaSettings(Settings):
         """`objectives`, or else those that the other keys stand for."""
         if self.objectives:
             return self.objectives
-        reduction = ObjectiveSettings(maximise=REDUCTION, theta_deg=(0, *self.angles_deg))
-        return (reduction, ObjectiveSettings(minimise=PHASE_ERROR))[: min(self.cell_count, 2)]
+        return _usual_objectives(self.angles_deg)[: self.cell_count]
 
     @property
     def terms(self) -> tuple[ObjectiveSettings | ConstraintSettings, ...]:
@@ -158,6 +164,16 @@ class CriteriaSettings(Settings):
     def bands(self) -> Bands:
         """All that any objective or constraint covers."""
         return as_bands(*map(self.bands_of, self.terms))
+
+    @property
+    def main_bands(self) -> Bands:
+        """Those of the first objective."""
+        return self.bands_of(self.listed_objectives[0])
+
+    @property
+    def is_about_rcs(self) -> bool:
+        """Whether the first objective is to reduce the RCS."""
+        return self.listed_objectives[0].maximise == REDUCTION
 
     @property
     def band_pieces(self) -> Bands:

@@ -13,7 +13,6 @@ import torch
 from meta_opt.geometry.deviation import Deviation
 from meta_opt.geometry.stack import Stack
 from meta_opt.geometry.symmetry import HALF_TURN, P4M, Symmetry
-from meta_opt.problems.design_settings import DesignSettings
 from meta_opt.problems.objectives.response import Channel, Condition, Sampling
 from meta_opt.solvers.periodic.gradient import GreyCells, Port
 from meta_opt.solvers.periodic.layers import Ports, Wave, wavenumber
@@ -24,24 +23,6 @@ from meta_opt.solvers.periodic.tables import near_modes, tables_for
 
 _TOLERANCE = 1e-3  # in Γ; other amplitudes are only as good as the root of a tolerance
 _GREY_TOLERANCE = 4e-4  # a descent ends no better on a tighter one
-
-
-def conditions_of(settings: DesignSettings) -> tuple[Condition, ...]:
-    """The nominal first. A p4m cell takes TE in one plane as it does in the other."""
-    found = [Condition()]
-    for theta in settings.angles_deg:
-        found += [Condition(Wave(theta, 90, True)), Condition(Wave(theta, 0, False))]
-    if (limits := settings.tolerances).optimise:
-        # Etching raises a line's resistance, and thicker and denser layers both lower the band.
-        for sheet, size in itertools.product((0.01, -0.01), repeat=2):
-            deviation = Deviation(
-                sheet * limits.sheet_percent,
-                100 * sheet * limits.etch_mm,
-                size * limits.thickness_percent,
-                size * limits.eps_r_percent,
-            )
-            found.append(Condition(deviation=deviation))
-    return tuple(found)
 
 
 class _Setup(NamedTuple):

@@ -1,45 +1,56 @@
 """The one figure that ranks a study's designs, and which of them are reported.
 
-That figure is the worst reduction in the band, under the study's angles and tolerance corners. It
-is the full-wave chessboard's once any chessboard has been solved; other designs then have no rank.
+That figure is the first objective's worst value. Where a panel's RCS counts, it is the full-wave
+chessboard's once any has been solved, and other designs then have no rank. Designs that keep the
+study's constraints come before all that do not.
 """
 
+import itertools
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from moocore import is_nondominated
 
-from meta_opt.problems import chessboard
-from meta_opt.problems.bandwidth import in_db
-from meta_opt.problems.base import costs
+from meta_opt.problems.base import costs, spread
 from meta_opt.problems.design_settings import DesignSettings, Goal
+from meta_opt.problems.objectives.bands import bands_in_words
+from meta_opt.problems.objectives.criteria import Term
+from meta_opt.problems.objectives.settings import REDUCTION
 from meta_opt.problems.refinement.coupling import Coupling
-from meta_opt.problems.refinement.verified import BAND_POINTS, NumberedDesigns, VerifiedDesign
+from meta_opt.problems.refinement.stored import NumberedDesigns
+from meta_opt.problems.refinement.verified import VerifiedDesign
+
+_MOST_OF_A_FRONT = 12
 
 
 class Ranked(NamedTuple):
     trial: int
     """Its number in the verified Optuna study."""
     design: VerifiedDesign
-    objective_db: float
-    """Its `worst_db`."""
+    values: list[float]
+    """Of the study's objectives. The first is the ranking figure."""
     rank: int | None
     """From 1. None for a design that lacks the ranking figure."""
     on_front: bool
-    """Whether no ranked design has both a better ranking figure and a smaller phase error."""
-    phase_counts: bool
-    """Whether both cells stay above the floor on |Γ|."""
+    """Whether it keeps the constraints, and no ranked design that does is better in every way."""
 
     @property
     def name(self) -> str:
         return f"trial-{self.trial:04d}"
 
+    @property
+    def value(self) -> float:
+        return self.values[0]
 
-def all_gamma(design: VerifiedDesign) -> torch.Tensor:
-    """Γ under every condition in turn."""
-    return torch.tensor(np.concatenate([design.gamma, design.strained], axis=1))
+    @property
+    def is_feasible(self) -> bool:
+        return not _violation(self.design)
+
+    @property
+    def phase_counts(self) -> bool:
+        return _phase_counts(self.design)
 
 
 class RankingFigure(NamedTuple):
@@ -52,13 +63,13 @@ class RankingFigure(NamedTuple):
 
 def ranking_figure(settings: DesignSettings, is_full_wave: bool) -> RankingFigure:
     """The figure that ranks a study which has solved a chessboard, or has not."""
+    if settings.objectives:
+        term = settings.criteria.objectives[0]
+        return RankingFigure(term.key, term.name, term_in_words(settings, term, is_full_wave))
     key, label, words = "rcs_reduction_db", "Reduction", "the worst reduction in the band"
     if is_full_wave:
-        key, label, words = (
-            "full_wave_reduction_db",
-            "Full-wave",
-            f"{words}, as a full-wave chessboard",
-        )
+        key, label = "full_wave_reduction_db", "Full-wave"
+        words += ", as a full-wave chessboard"
     elif settings.cell_count > 1:
         label, words = "Local", f"{words}, by local periodicity"
     if not settings.has_conditions:
@@ -72,90 +83,136 @@ def ranking_figure(settings: DesignSettings, is_full_wave: bool) -> RankingFigur
     return RankingFigure("objective_db", "Objective", words)
 
 
-def reduction_curve(design: VerifiedDesign, settings: DesignSettings) -> np.ndarray:
-    """The least reduction under the study's conditions, by the design's best model.
-
-    The shape is ``(BAND_POINTS,)``. Off normal incidence, the model is local periodicity.
-    """
-    coupling = Coupling.of(design, settings)._replace(caution=0.0)
-    return in_db(coupling.echo(all_gamma(design)).numpy()).reshape(-1, BAND_POINTS).min(axis=0)
-
-
-def worst_db(design: VerifiedDesign, settings: DesignSettings) -> float:
-    """The worst reduction in the band under the study's conditions, by the design's best model."""
-    if not settings.has_conditions:
-        return design.nominal_db
-    return min(design.nominal_db, float(reduction_curve(design, settings).min()))
-
-
-def _phase_counts(design: VerifiedDesign, settings: DesignSettings) -> bool:
-    return design.figures.get("min_gamma", -1) >= settings.gamma_floor
+def term_in_words(settings: DesignSettings, term: Term, is_full_wave: bool) -> str:
+    """What an objective or a constraint is, where it is taken, and by which model."""
+    angles = sorted({each.wave.theta_deg for each in term.conditions})
+    words = f"the {'least' if term.is_raised else 'greatest'} {term.name}"
+    words += f" over {bands_in_words(term.bands, '-')}"
+    words += f", at {', '.join(f'{each:g}' for each in angles)} degrees" * any(angles)
+    words += ", at the tolerance corners too" * any(any(c.deviation) for c in term.conditions)
+    if term.source != REDUCTION or settings.cell_count == 1:
+        return words + ", with each cell in an array of its own kind" * (settings.cell_count > 1)
+    if is_full_wave and not all(angles):
+        return (
+            words
+            + ", as a full-wave chessboard"
+            + " (off normal, by local periodicity)" * any(angles)
+        )
+    return words + ", by local periodicity"
 
 
-def values_of(design: VerifiedDesign, settings: DesignSettings) -> list[float]:
-    """The study's objectives: `worst_db`, and a pair's phase error (180 under the floor)."""
-    if len(design.gamma) == 1:
-        return [worst_db(design, settings)]
-    phase = design.figures["phase_error_deg"] if _phase_counts(design, settings) else 180.0
-    return [worst_db(design, settings), phase]
+def term_curve(design: VerifiedDesign, term: Term) -> tuple[np.ndarray, np.ndarray]:
+    """The frequencies of a term that has a value at each, and its worst there by the best model."""
+    vectors, coupling = torch.tensor(design.vectors), torch.tensor(design.coupling[None])
+    response = design.settings.criteria.response(term, vectors, design.freq_hz, coupling=coupling)
+    samples = term.samples(response).reshape(-1, len(response.freq_hz)).numpy()
+    return response.freq_hz.numpy(), samples.min(axis=0) if term.is_raised else samples.max(axis=0)
+
+
+def _phase_counts(design: VerifiedDesign) -> bool:
+    """Whether both cells stay above the floor on |Γ|."""
+    return design.figures.get("min_gamma", -1) >= design.settings.gamma_floor
+
+
+def values_of(design: VerifiedDesign) -> list[float]:
+    """The study's objectives, by the design's best model. A phase under the floor is 180."""
+    settings, figures = design.settings, design.figures
+    if settings.objectives:
+        return list(design.worst[: len(settings.objectives)])
+    worst_db = figures["full_wave_reduction_db" if design.is_checked else "rcs_reduction_db"]
+    if settings.has_conditions:
+        curve = term_curve(design, settings.criteria.objectives[0])[1]
+        worst_db = min(worst_db, float(curve.min()))
+    if settings.cell_count == 1:
+        return [worst_db]
+    return [worst_db, figures["phase_error_deg"] if _phase_counts(design) else 180.0]
+
+
+def excess_of(design: VerifiedDesign) -> dict[str, float]:
+    """How far the design is past each of the study's limits, by name; at most 0 where it holds."""
+    criteria = design.settings.criteria
+    limited = zip(criteria.constraints, design.worst[len(criteria.objectives) :], strict=True)
+    return {each.name: each.excess(value) for each, value in limited}
+
+
+def listed_figures(design: VerifiedDesign) -> dict[str, Any]:
+    """The objectives and constraints that the study's file lists, under their keys."""
+    settings, criteria = design.settings, design.settings.criteria
+    skipped = 0 if settings.objectives else len(criteria.objectives)
+    listed = zip(criteria.terms[skipped:], design.worst[skipped:], strict=True)
+    feasible = {"feasible": not _violation(design)} if settings.constraints else {}
+    return {**{each.key: value for each, value in listed}, **feasible}
+
+
+def _violation(design: VerifiedDesign) -> float:
+    return sum(max(each, 0) for each in excess_of(design).values())
 
 
 def best_for(
-    goal: Goal,
-    designs: Sequence[VerifiedDesign],
-    settings: DesignSettings,
-    count: int,
-    coupling: Coupling | None = None,
+    goal: Goal, designs: Sequence[VerifiedDesign], count: int, coupling: Coupling | None = None
 ) -> list[VerifiedDesign]:
     """The best unlike designs that the goal admits, each with its own coupling or with this."""
     unlike = [*{each.key: each for each in designs if goal.admits(each.stack)}.values()]
-    if not unlike:
-        return []
-    echoes = [(coupling or Coupling.of(each, settings)).echo(all_gamma(each)) for each in unlike]
-    loss = chessboard.shortfall_db(
-        torch.tensor(np.array([each.gamma for each in unlike])),
-        goal.phase_error_deg,
-        settings.gamma_floor,
-        echoes=torch.stack(echoes),
-    )
-    return [unlike[k] for k in loss.argsort(stable=True)[:count]]
+
+    def loss(design: VerifiedDesign) -> float:
+        vectors = torch.tensor(design.vectors)
+        known = (coupling or Coupling.of(design)).on(vectors)
+        return float(
+            design.settings.criteria.loss(vectors, design.freq_hz, goal.preference, **known)
+        )
+
+    return sorted(unlike, key=loss)[:count]
 
 
-def _on_front(values: np.ndarray) -> np.ndarray:
-    cost = costs(chessboard.OBJECTIVES[: values.shape[1]], values)
-    if values.shape[1] == 1:
-        return cost[:, 0] == cost.min()
-    return is_nondominated(cost, keep_weakly=True)
-
-
-def ranked_designs(results: Sequence[VerifiedDesign], settings: DesignSettings) -> list[Ranked]:
+def ranked_designs(results: Sequence[VerifiedDesign]) -> list[Ranked]:
     """Each solved design among a study's stored `results` once, best first; the unranked last."""
-    solved = NumberedDesigns(results).solved
-    values = {number: values_of(each, settings) for number, each in solved.items()}
-    order = sorted(solved, key=lambda k: (not solved[k].is_checked, -values[k][0], values[k][-1]))
+    if not (solved := NumberedDesigns(results).solved):
+        return []
+    values = {number: values_of(each) for number, each in solved.items()}
+    directions = results[0].settings.criteria.directions
+    cost = {number: costs(directions, np.array(each)) for number, each in values.items()}
+    order = sorted(
+        solved, key=lambda k: (not solved[k].is_checked, _violation(solved[k]), *cost[k])
+    )
     count = sum(each.is_checked for each in solved.values()) or len(solved)
-    is_front = _on_front(np.array([values[k] for k in order[:count]])) if count else np.zeros(0)
+    feasible = [k for k in order[:count] if not _violation(solved[k])]
+    front = _front(feasible, np.array([cost[k] for k in feasible]))
     return [
         Ranked(
             number,
             solved[number],
-            values[number][0],
+            values[number],
             place + 1 if place < count else None,
-            place < count and bool(is_front[place]),
-            _phase_counts(solved[number], settings),
+            number in front,
         )
         for place, number in enumerate(order)
     ]
 
 
-def reported_designs(ranked: Sequence[Ranked], settings: DesignSettings) -> list[Ranked]:
+def _front(numbers: Sequence[int], cost: np.ndarray) -> set[int]:
+    if not numbers:
+        return set()
+    is_best = (
+        cost[:, 0] == cost.min() if cost.shape[1] == 1 else is_nondominated(cost, keep_weakly=True)
+    )
+    return set(itertools.compress(numbers, is_best))
+
+
+def reported_designs(ranked: Sequence[Ranked]) -> list[Ranked]:
     """Of those with a rank: the first, each goal's best, and the front if the study reports it."""
-    pool = [each.design for each in ranked if each.rank]
-    wanted = pool[:1] + [each.design for each in ranked if each.on_front and settings.reports_front]
+    if not ranked:
+        return []
+    settings, pool = ranked[0].design.settings, [each.design for each in ranked if each.rank]
+    front = [each.design for each in ranked if each.on_front and settings.reports_front]
+    most = _MOST_OF_A_FRONT if settings.objectives else len(front)
+    wanted = pool[:1] + [front[k] for k in spread(len(front), most)]
     # What a study of an earlier format reported stays in its report.
     wanted += [each for each in pool if each.keeps_number and each.assessment]
-    for goal in settings.polish.goals:
+    pool = [each for each in pool if not _violation(each)]
+    for goal in settings.goals:
         is_kept_to = goal.sheet_ohms is not None or goal.films is not None
-        if pool[0].is_checked or is_kept_to or not settings.reports_front:
-            wanted += best_for(goal, pool, settings, 1)
+        if any(each.is_own for each in settings.criteria.terms):  # a report runs no user's code
+            wanted += [each for each in pool if goal.admits(each.stack)][:1]
+        elif ranked[0].design.is_checked or is_kept_to or not settings.reports_front:
+            wanted += best_for(goal, pool, 1)
     return [each for each in ranked if each.design in wanted]

@@ -13,8 +13,9 @@ from meta_opt.geometry.stack import Stack
 from meta_opt.problems.base import ASSESS, Search
 from meta_opt.problems.design_settings import DesignSettings
 from meta_opt.problems.refinement import front, jobs
-from meta_opt.problems.refinement.jobs import Start
-from meta_opt.problems.refinement.verified import VerifiedDesign, pack_designs
+from meta_opt.problems.refinement.stored import pack_designs, unpack_designs
+from meta_opt.problems.refinement.verified import VerifiedDesign
+from meta_opt.problems.refinement.verifying import Start, check, verify
 from meta_opt.problems.refinement.yields import has_any_yield
 
 _DESIGNS_A_JOB = 9
@@ -26,20 +27,20 @@ Job = Callable[[], list[VerifiedDesign]]
 def round_names(settings: DesignSettings) -> tuple[str, ...]:
     """The rounds that a study of these settings runs, in order."""
     polishing = [f"polish {k + 1}" for k in range(settings.polish.rounds)]
-    checks = settings.full_wave.rounds if settings.cell_count > 1 else 0
     return (
         "candidate",
         *polishing,
         *(["finish"] if polishing else []),
-        *(f"full wave {k + 1}" for k in range(checks)),
+        *(f"full wave {k + 1}" for k in range(settings.board_rounds)),
         ASSESS,
     )
 
 
 class Refinement(ABC):
     def __init__(self, settings: DesignSettings, seed: int) -> None:
-        self._goals, self._seed = settings, seed
+        self._settings, self._seed = settings, seed
         self.rounds = round_names(settings)
+        self.unpack = partial(unpack_designs, settings=settings)
 
     @abstractmethod
     def candidates(self, search: Search) -> list[list[Start]]:
@@ -56,41 +57,41 @@ class Refinement(ABC):
     def plan(
         self, round_number: int, search: Search, earlier: Sequence[VerifiedDesign]
     ) -> list[Job]:
-        name, settings = self.rounds[round_number], self._goals
+        name, settings = self.rounds[round_number], self._settings
         if name == "candidate":
             return [
-                partial(jobs.verify, settings, group, name, number)
+                partial(verify, settings, group, name, number)
                 for number, starts in enumerate(self.candidates(search))
                 for group in _in_jobs(starts, lambda start: start[1])
             ]
         if name == ASSESS:
             return list(self._assessments(earlier))
-        sound = [each for each in earlier if not each.failure]
+        solved = [each for each in earlier if not each.failure]
         plan = self._checks if name.startswith("full wave") else self._polishes
-        return list(plan(round_number, sound))
+        return list(plan(round_number, solved))
 
     def _assessments(self, stored: Sequence[VerifiedDesign]) -> Iterator[Job]:
         """Of the reported designs that lack one."""
-        ranked = front.ranked_designs(stored, self._goals)
-        for each in front.reported_designs(ranked, self._goals) if ranked else ():
+        ranked = front.ranked_designs(stored)
+        for each in front.reported_designs(ranked) if self._settings.is_about_rcs else ():
             if not has_any_yield(each.design):
-                yield partial(jobs.assess, self._goals, each.design, ASSESS)
+                yield partial(jobs.assess, each.design, ASSESS)
 
-    def _polishes(self, round_number: int, sound: list[VerifiedDesign]) -> Iterator[Job]:
-        name, settings = self.rounds[round_number], self._goals
-        for number, goal in enumerate(settings.polish.goals):
+    def _polishes(self, round_number: int, solved: list[VerifiedDesign]) -> Iterator[Job]:
+        name, settings = self.rounds[round_number], self._settings
+        for number, goal in enumerate(settings.goals):
             if name == "finish":
-                polished = [each for each in sound if each.origin != "candidate"]
-                for design in front.best_for(goal, polished, settings, _FINISHED_A_GOAL):
-                    yield partial(jobs.finish, settings, design, name, number)
+                polished = [each for each in solved if each.origin != "candidate"]
+                for design in front.best_for(goal, polished or solved, _FINISHED_A_GOAL):
+                    yield partial(jobs.finish, design, name, number)
                 continue
             # The first round starts from the candidates as they are; later ones shake the best.
             parents, seed = (
-                [each for each in sound if each.goal == number],
+                [each for each in solved if each.goal == number],
                 [self._seed, round_number, number],
             )
             if round_number > 1:
-                best = front.best_for(goal, sound, settings, -(-settings.polish.starts // 3))
+                best = front.best_for(goal, solved, -(-settings.polish.starts // 3))
                 rng = np.random.default_rng(seed)
                 parents = [
                     replace(each, stack=self.varied(each.stack, rng))
@@ -98,21 +99,21 @@ class Refinement(ABC):
                 ]
             for k, group in enumerate(_in_jobs(parents, lambda each: each.stack)):
                 shake = [*seed, k] if round_number > 1 else None
-                yield partial(jobs.polish, settings, group, shake, name, number)
+                yield partial(jobs.polish, group, shake, name, number)
 
-    def _checks(self, round_number: int, sound: list[VerifiedDesign]) -> Iterator[Job]:
-        name, settings, taken = self.rounds[round_number], self._goals, set()
-        checked = [each for each in sound if each.is_checked]
-        for number, goal in enumerate(settings.polish.goals):
-            best = front.best_for(goal, checked or sound, settings, settings.full_wave.designs)
+    def _checks(self, round_number: int, solved: list[VerifiedDesign]) -> Iterator[Job]:
+        name, settings, taken = self.rounds[round_number], self._settings, set()
+        checked = [each for each in solved if each.is_checked]
+        for number, goal in enumerate(settings.goals):
+            best = front.best_for(goal, checked or solved, settings.full_wave.designs)
             for k, design in enumerate(best):
                 if checked:  # the last round only flips pixels, which keeps the coupling
                     is_redrawn = round_number < len(self.rounds) - 2 and (round_number + k) % 2
                     seed = [self._seed, round_number, number, k] if is_redrawn else None
-                    yield partial(jobs.recouple, settings, design, seed, name, number)
+                    yield partial(jobs.recouple, design, seed, name, number)
                 elif design.key not in taken:
                     taken.add(design.key)
-                    yield partial(jobs.check, settings, design, name, number)
+                    yield partial(check, design, name, number)
 
     def pack(self, designs: Sequence[VerifiedDesign]) -> dict[str, np.ndarray]:
         predicted = zip(designs, self.predicted_gamma(designs), strict=True)

@@ -58,6 +58,12 @@ def design_to_build(reported: Sequence[Ranked], settings: DesignSettings) -> tup
     Yields are at normal incidence, so a study with angles or corners in its figure keeps to rank 1.
     """
     first, (pass_db, shares) = reported[0], shared_yields(reported, settings)
+    if not first.is_feasible:
+        return first, "No design keeps all the constraints. This one comes nearest."
+    if not settings.is_about_rcs:
+        return first, "It ranks first" + ", among those that keep the constraints" * bool(
+            settings.constraints
+        ) + "."
     if settings.has_conditions:
         return (
             first,
@@ -82,5 +88,5 @@ def design_to_build(reported: Sequence[Ranked], settings: DesignSettings) -> tup
     other = f"{shares[first.trial]:.0%}" if is_by_yield else f"{kept_db(first.design):.2f} dB"
     return best, (
         f"Within the tolerances {kept}, against {other} for rank 1, {first.name}, which reaches "
-        f"{first.objective_db:.2f} dB only when it is made exactly."
+        f"{first.value:.2f} dB only when it is made exactly."
     )

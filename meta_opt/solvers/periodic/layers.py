@@ -62,6 +62,7 @@ class Wave(NamedTuple):
 
 NORMAL = Wave()
 """From straight above, with the field along x."""
+ALONG_Y = Wave(is_te=True)
 
 
 def wavenumber(stack: Stack, freq_hz: np.ndarray) -> np.ndarray:

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from meta_opt.geometry.stack import DEFAULT_STACK, Stack
-from meta_opt.problems.refinement.coarse_solver import conditions_of
 from meta_opt.problems.refinement.descent import rule_pixels
 from meta_opt.study.cells.estimate import search_stages, verifier_stages
 from meta_opt.study.design.settings import PairStudy, StackStudy
 from meta_opt.study.estimates import Stage, on_all_cores, solve_seconds
 
 _CIRCUIT, _STEP, _FINISH, _BOARD, _ASSESSMENT, _EXPORT = 0.15, 0.08, 35, 200, 50, 60
+_WHOLE_CELL = 10
 
 
 def stages(study: PairStudy | StackStudy) -> Iterator[Stage]:
@@ -20,7 +20,7 @@ def stages(study: PairStudy | StackStudy) -> Iterator[Stage]:
 
 
 def _pair(study: Any) -> Iterator[Stage]:
-    yield from search_stages(study, 2)
+    yield from search_stages(study, study.cell_count)
     yield from _refinement(study, study.stack.with_film(float(np.median(study.films))), 1)
 
 
@@ -32,15 +32,22 @@ def _stack(study: Any) -> Iterator[Stage]:
     yield from _refinement(study, stack, float(np.mean(study.films)))
 
 
+def _conditions_cost(study: Any) -> float:
+    """Of all that its criteria solve, beside one mirror-symmetric cell at normal incidence."""
+    criteria = study.criteria
+    each_cost = (1 if each.is_plain else 4 for each in criteria.conditions)
+    return sum(each_cost) * (1 if criteria.symmetry.is_quarter else _WHOLE_CELL)
+
+
 def _refinement(study: Any, stack: Stack, films: float) -> Iterator[Stage]:
-    polish, goals, cells = study.polish, len(study.polish.goals), study.cell_count
+    polish, goals, cells = study.polish, len(study.goals), study.cell_count
     area = max(1, rule_pixels(stack.period_mm, study.min_feature_mm) / 20) ** 2
-    size = area * films**2 * (4 * len(conditions_of(study)) - 3)
+    size = area * films**2 * _conditions_cost(study)
     drawn = 1 if study.is_one_pattern else cells
     steps = goals * polish.rounds * polish.starts * polish.steps * drawn
     yield on_all_cores("Polishing", steps, _STEP * size, stack)
     yield on_all_cores("Finishing", 3 * goals * bool(polish.rounds), _FINISH * cells * size, stack)
-    if boards := goals * study.full_wave.rounds * study.full_wave.designs * (cells > 1):
+    if boards := goals * study.board_rounds * study.full_wave.designs:
         yield on_all_cores(
             "Chessboards", boards, _BOARD * area * films * (study.panel.supercell / 6) ** 2
         )

@@ -1,6 +1,7 @@
 """A study's designs side by side. No axes mix the ranking figure with another model's."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -8,7 +9,7 @@ from matplotlib.figure import Figure
 
 from meta_opt.problems.design_settings import DesignSettings
 from meta_opt.problems.refinement.front import Ranked
-from meta_opt.report.plots import COLOURS, FAINT, INK, tidy
+from meta_opt.report.plots import COLOURS, FAINT, INK, as_text, tidy
 
 _FILM_MARKS = tuple(zip([COLOURS[k] for k in (0, 2, 1, 3, 4)], "os^Dv", strict=True))
 _PHASE_LABEL = "Worst departure from 180° (degrees)"
@@ -44,6 +45,43 @@ def _ranking_label(label: str) -> str:
     return f"{label}, worst in the band (dB)"
 
 
+def objectives_figure(
+    designs: Sequence[Ranked], reported: Sequence[Ranked], names: Sequence[str]
+) -> Figure:
+    """The first objective against each other one, for the designs that have a rank."""
+
+    def points(chosen: Sequence[Ranked], other: int) -> np.ndarray:
+        return np.reshape([(each.values[other], each.value) for each in chosen], (-1, 2)).T
+
+    figure = Figure((10, 4.2), layout="constrained")
+    panels = figure.subplots(1, len(names) - 1, sharey=True, squeeze=False)[0]
+    for other, axes in enumerate(panels, start=1):
+        for name, colour, marker, group in _groups([each for each in designs if each.rank], False):
+            _by_feasibility(axes, group, partial(points, other=other), colour, marker, name)
+        _number(axes, reported, points(reported, other))
+        tidy(axes, names[other], as_text(names[0]))
+    figure.legend(
+        *panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=5, frameon=False
+    )
+    return figure
+
+
+def _by_feasibility(
+    axes: Axes,
+    designs: Sequence[Ranked],
+    points: Callable[[Sequence[Ranked]], np.ndarray],
+    colour: str,
+    marker: str,
+    name: str,
+) -> None:
+    kept = [each for each in designs if each.is_feasible]
+    x, y = points(kept)
+    axes.scatter(x, y, 16, colour, marker=marker, alpha=0.65, label=name)
+    if others := [each for each in designs if not each.is_feasible]:
+        x, y = points(others)
+        axes.scatter(x, y, 16, FAINT, marker="x", label=f"{name}, past a limit")
+
+
 def rounds_figure(designs: Sequence[Ranked], reported: Sequence[Ranked], label: str) -> Figure:
     """Every design in the order of the study, by the ranking figure that `label` names.
 
@@ -51,20 +89,27 @@ def rounds_figure(designs: Sequence[Ranked], reported: Sequence[Ranked], label: 
     """
 
     def points(chosen: Sequence[Ranked]) -> np.ndarray:
-        return np.reshape([(each.trial, each.objective_db) for each in chosen], (-1, 2)).T
+        return np.reshape([(each.trial, each.value) for each in chosen], (-1, 2)).T
 
+    is_listed = bool(designs[0].design.settings.objectives)
     figure, has_unranked = Figure((10, 3.8), layout="constrained"), designs[-1].rank is None
     *local, ranked = figure.subplots(1, 1 + has_unranked, sharey=True, squeeze=False)[0]
     for name, colour, marker, group in _groups(designs, False):
         for axes in (*local, ranked):
             chosen = [each for each in group if bool(each.rank) == (axes is ranked)]
-            axes.scatter(*points(chosen), 16, colour, marker=marker, alpha=0.65, label=name)
+            _by_feasibility(axes, chosen, points, colour, marker, name)
     for axes in local:
-        tidy(axes, "Trial", "Local periodicity, worst in the band (dB)")
+        tidy(
+            axes,
+            "Trial",
+            as_text(f"{label}, by local periodicity")
+            if is_listed
+            else _ranking_label("Local periodicity"),
+        )
         axes.set_title("Not solved as chessboards, and not ranked")
         ranked.set_title("Ranked")
     _number(ranked, reported, points(reported))
-    tidy(ranked, "Trial", _ranking_label(label))
+    tidy(ranked, "Trial", as_text(label) if is_listed else _ranking_label(label))
     for axes in (*local, ranked):
         axes.margins(y=0.12)
     ranked.locator_params(axis="x", integer=True, min_n_ticks=1)
@@ -114,7 +159,7 @@ def _draw_front(axes: Axes, designs: Sequence[Ranked], reported: Sequence[Ranked
             each.design.figures["phase_error_deg"] if each.phase_counts else column
             for each in chosen
         ]
-        return np.array([x, [each.objective_db for each in chosen]])
+        return np.array([x, [each.value for each in chosen]])
 
     for name, colour, marker, group in _groups(designs, True):
         shown = [

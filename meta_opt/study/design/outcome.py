@@ -10,43 +10,35 @@ import torch
 from matplotlib.figure import Figure
 
 from meta_opt.errors import MetaOptError
-from meta_opt.files import write_text
-from meta_opt.formats.layout import Layout
-from meta_opt.formats.tables import columns_csv
 from meta_opt.formats.traces import Spectrum
 from meta_opt.geometry.catalogue import CATALOGUE
-from meta_opt.geometry.patterns import whole_cell
 from meta_opt.problems import chessboard
 from meta_opt.problems.bandwidth import in_db, in_words
 from meta_opt.problems.base import ASSESS
+from meta_opt.problems.objectives.bands import bands_in_words, in_bands
 from meta_opt.problems.refinement.assessment import bandwidths_of
 from meta_opt.problems.refinement.front import (
     Ranked,
     RankingFigure,
     best_for,
+    listed_figures,
     ranked_designs,
     ranking_figure,
     reported_designs,
+    term_in_words,
 )
-from meta_opt.problems.refinement.verified import (
-    BAND_POINTS,
-    BOARD_STEP,
-    NumberedDesigns,
-    VerifiedDesign,
-    band_hz,
-    unpack_designs,
-)
+from meta_opt.problems.refinement.solving import BAND_POINTS, BOARD_STEP, design_hz
+from meta_opt.problems.refinement.stored import NumberedDesigns, unpack_designs
+from meta_opt.problems.refinement.verified import VerifiedDesign
 from meta_opt.problems.refinement.yields import Yields, design_to_build, shared_yields
-from meta_opt.report.cell_files import write_cell
-from meta_opt.report.fabrication import write_fabrication
 from meta_opt.report.page import report_page
 from meta_opt.report.panel_plots import panel_figure
-from meta_opt.report.panel_tables import rcs_columns
-from meta_opt.study.cells.outcome import CellOutcome, Solved
-from meta_opt.study.design.front_plots import front_figure, rounds_figure
+from meta_opt.study.cells.outcome import CellOutcome
+from meta_opt.study.design.files import panel_columns, panel_of, surface_csv, write_design
+from meta_opt.study.design.front_plots import front_figure, objectives_figure, rounds_figure
 from meta_opt.study.design.plots import design_figure
 from meta_opt.study.design.settings import PairStudy, StackStudy
-from meta_opt.study.outcome import Row
+from meta_opt.study.outcome import Row, Solved
 from meta_opt.study.rounds import ROUNDS_A_RAISE
 from meta_opt.study.settings import VERIFIED
 from meta_opt.study.storage.publishing import Published
@@ -56,19 +48,18 @@ from meta_opt.study.storage.store import Store
 class DesignOutcome(CellOutcome):
     def __init__(self, study: PairStudy | StackStudy, store: Store) -> None:
         super().__init__(store)
-        self._study, self._freq_hz = study, band_hz(study.band_ghz)
+        self._study, self._freq_hz = study, design_hz(study.band_pieces)
         self._stocks = study.materials if isinstance(study, StackStudy) else CATALOGUE
-        stack = study.stack if isinstance(study, PairStudy) else None
-        self._panel_columns = cache(self._columns_of_panel)
+        self._panel_columns = cache(panel_columns)
         self._results = [
-            each for batch in store.batches(VERIFIED) for each in unpack_designs(batch, stack)
+            each for batch in store.batches(VERIFIED) for each in unpack_designs(batch, study)
         ]
         self._numbered = NumberedDesigns(self._results)
         self._designs = self._numbered.designs
 
     @cached_property
     def _ranked(self) -> list[Ranked]:
-        if ranked := ranked_designs(self._results, self._study):
+        if ranked := ranked_designs(self._results):
             return ranked
         made = self._designs
         reason = f"every solve failed: {made[-1].failure}" if made else "run the study to its end"
@@ -76,7 +67,7 @@ class DesignOutcome(CellOutcome):
 
     @cached_property
     def _reported(self) -> list[Ranked]:
-        return reported_designs(self._ranked, self._study)
+        return reported_designs(self._ranked)
 
     @cached_property
     def _yields(self) -> Yields:
@@ -102,11 +93,11 @@ class DesignOutcome(CellOutcome):
         if not self._results or self._results[-1].origin != ASSESS:
             return False
         pool = [each.design for each in self._ranked if each.rank]
-        local = [replace(each, full_wave=each.full_wave * np.nan) for each in pool]
-        on_front = {each.design.key for each in ranked_designs(local, study) if each.on_front}
+        local = [replace(each, full_wave=None) for each in pool]
+        on_front = {each.design.key for each in ranked_designs(local) if each.on_front}
         wanted = [each for each in pool if study.reports_front and each.key in on_front]
         for goal in study.polish.goals if pool[0].is_checked or not study.reports_front else ():
-            wanted += best_for(goal, pool, study, 1)
+            wanted += best_for(goal, pool, 1)
         return all(each.assessment for each in wanted)
 
     def standing_for(self, trial: int) -> int:
@@ -127,7 +118,7 @@ class DesignOutcome(CellOutcome):
         first, (chosen, reason) = self._ranked[0], self._to_build
         attributes = {
             "ranked by": self._figure.words,
-            "rank 1": f"trial {first.trial}, {first.objective_db:.2f} dB",
+            "rank 1": f"trial {first.trial}, {first.value:.4g}",
             "design to build": f"trial {chosen.trial}, rank {chosen.rank}. {reason}",
         }
         note = "\n".join(f"- **{key}:** {text}" for key, text in attributes.items())
@@ -145,8 +136,9 @@ class DesignOutcome(CellOutcome):
             row["thickness_mm"] = round(stack.thickness_mm, 6)
         else:
             row["sheet_ohms"] = stack.sheet_ohms
-        if study.has_conditions:
-            row["objective_db" if ranked.rank else "local_objective_db"] = ranked.objective_db
+        if study.has_conditions and not study.objectives:
+            row["objective_db" if ranked.rank else "local_objective_db"] = ranked.value
+        row |= listed_figures(ranked.design)
         row |= ranked.design.figures | self.verifier_figures(ranked.trial)
         if caveat := ranked.design.caveat:
             row["caveat"] = caveat
@@ -156,9 +148,12 @@ class DesignOutcome(CellOutcome):
             row["phase_counts"] = ranked.phase_counts
         row |= {"on_front": ranked.on_front, "round": ranked.design.origin}
         if assessed := ranked.design.assessment:
-            panel = self._panel_columns(ranked.design)
-            row["lobe_reduction_db"] = float((panel["plate_dbsm"] - panel["lobe_dbsm"]).min())
-            for each in bandwidths_of(ranked.design, study):
+            lobes = [
+                each["plate_dbsm"] - each["lobe_dbsm"]
+                for each in self._panel_columns(ranked.design)
+            ]
+            row["lobe_reduction_db"] = float(np.min(lobes))
+            for each in bandwidths_of(ranked.design):
                 row[f"bandwidth_{each['level_db']}_db"] = each["fraction"]
                 row[f"bandwidth_{each['level_db']}_db_at_least"] = each["is_cut"]
             for name in ("te", "tm"):
@@ -170,17 +165,20 @@ class DesignOutcome(CellOutcome):
 
     def solved(self, trial: int) -> Solved:
         design = self._designs[trial]
-        return Solved(whole_cell(design.codes), design.stack, self._freq_hz, design.gamma)
+        return Solved(design.cells, design.stack, self._freq_hz, design.gamma)
 
     def _judged(self, trial: int, gamma: np.ndarray) -> Row:
-        figures = replace(self._designs[trial], gamma=gamma, between={}).figures
-        return {
-            key: figures[key] for key in ("rcs_reduction_db", "phase_error_deg") if key in figures
-        }
+        """With the field along x, which is all that a verifier gives."""
+        inside = in_bands(self._freq_hz, self._study.main_bands)
+        tensor = torch.tensor(gamma[:, inside])
+        figures = {"rcs_reduction_db": float(chessboard.reduction_db(tensor).min())}
+        if len(gamma) > 1:
+            figures["phase_error_deg"] = float(chessboard.phase_offset_deg(tensor).abs().max())
+        return figures
 
     def _curves(self, trial: int) -> dict[str, Spectrum]:
         design = self._designs[trial]
-        panel = Spectrum(self._freq_hz[::BOARD_STEP], design.specular, True)
+        panel = Spectrum(self._freq_hz[::BOARD_STEP], design.specular[0, 0], True)
         return ({"solver, chessboard": panel} if len(design.gamma) > 1 else {}) | super()._curves(
             trial
         )
@@ -201,16 +199,39 @@ class DesignOutcome(CellOutcome):
         effort["evaluations"]["verified"] = solved - repeated
         chosen, reason = self._to_build
         return {
-            "band_ghz": list(self._study.band_ghz),
+            "band_ghz": np.squeeze(self._study.main_bands).tolist(),
+            "listed": self._listed(),
             "figures_from": f"the solver at standard accuracy{model}",
             "ranked_by": self._figure._asdict(),
             "recommended": {"trial": chosen.trial, "rank": chosen.rank, "reason": reason},
             **effort,
         }
 
+    def _listed(self) -> list[Row]:
+        """The objectives and constraints that the study's file lists."""
+        study, is_full_wave = self._study, self._ranked[0].design.is_checked
+        return [
+            {
+                "key": each.key,
+                "name": each.name,
+                "words": term_in_words(study, each, is_full_wave),
+                "limit": None
+                if each.limit is None
+                else f"at {'least' if each.is_raised else 'most'} {each.limit:g}",
+            }
+            for each in (study.criteria.terms if study.objectives else study.criteria.constraints)
+        ]
+
+    def _overview(self) -> Figure:
+        study, given = self._study, (self._ranked, self._reported)
+        if len(study.objectives) > 1:
+            return objectives_figure(*given, [each.name for each in study.criteria.objectives])
+        if isinstance(study, PairStudy) and study.cell_count > 1 and not study.objectives:
+            return front_figure(*given, study, self._figure.label)
+        return rounds_figure(*given, self._figure.label)
+
     def page(self, summary: Row) -> str:
         study, (chosen, _) = self._study, self._to_build
-        best = chosen.design
         is_pair_study = isinstance(study, PairStudy)
         return report_page(
             __package__,
@@ -224,70 +245,25 @@ class DesignOutcome(CellOutcome):
             pass_db=self._yields.pass_db,
             rows=self.rows,
             is_pair_study=is_pair_study,
-            overview=front_figure(self._ranked, self._reported, study, self._figure.label)
-            if is_pair_study
-            else rounds_figure(self._ranked, self._reported, self._figure.label),
-            panel=panel_figure(
-                self._layout(best).panel,
-                best.gamma[[0, -1], ::BOARD_STEP],
-                self._freq_hz[::BOARD_STEP],
-                best.full_wave if best.is_checked else None,
-            ),
+            bands=bands_in_words(study.main_bands),
+            overview=self._overview(),
+            panel=panel_figure(*panel_of(chosen.design, 0)) if study.is_about_rcs else None,
             picture=self.picture,
             predicted_db=_predicted_db,
-            bandwidths=lambda design: in_words(bandwidths_of(design, study)),
+            bandwidths=lambda design: in_words(bandwidths_of(design)),
             beside=self.beside_the_solver(),
         )
 
-    def _layout(self, design: VerifiedDesign) -> Layout:
-        panel = self._study.panel.chessboard(design.stack.period_mm)
-        return Layout.of(list(whole_cell(design.codes)), panel)
-
-    def _columns_of_panel(self, design: VerifiedDesign) -> dict[str, np.ndarray]:
-        return rcs_columns(
-            self._layout(design).panel,
-            design.gamma[[0, -1], ::BOARD_STEP],
-            self._freq_hz[::BOARD_STEP],
-            design.full_wave if design.is_checked else None,
-        )
-
     def write_design(self, path: Path, trial: int) -> None:
-        design, study = self._designs[trial], self._study
-        layout, is_pair = self._layout(design), len(design.codes) > 1
-        for k, (cell, gamma) in enumerate(zip(layout.cells, design.gamma, strict=True)):
-            write_cell(path / f"cell{str(k) * is_pair}", cell, design.stack, self._freq_hz, gamma)
+        design = self._designs[trial]
+        write_design(path, design, self._panel_columns(design), self._stocks)
         self.write_opinion(path, trial)
-        if is_pair:
-            write_text(path / "pair.csv", self.table(trial))
-        write_text(path / "stack.yaml", design.stack.to_yaml())
-        write_text(path / "panel.csv", columns_csv(self._panel_columns(design)))
-        if angles := design.assessment.get("angles"):
-            columns = {"f_ghz": np.linspace(*study.band_ghz, len(angles["te"][0]))}
-            for name in ("te", "tm"):
-                curves = zip(angles["theta_deg"], angles[name], strict=True)
-                columns |= {f"{name}_{theta:g}_deg_db": curve for theta, curve in curves}
-            write_text(path / "angles.csv", columns_csv(columns))
-        write_fabrication(path, layout, design.stack, study.min_feature_mm, self._stocks)
 
     def picture(self, trial: int) -> Figure:
-        return design_figure(self._designs[trial], self._study, self._stocks)
+        return design_figure(self._designs[trial], self._stocks)
 
     def table(self, trial: int) -> str:
-        """The surface and its cells against frequency.
-
-        `reduction_db` is by the design's best model, as in its panel's table. A chessboard is
-        solved at every `BOARD_STEP`, and its coupling is interpolated in between.
-        """
-        design = self._designs[trial]
-        gamma, local = torch.tensor(design.gamma), design.gamma.mean(axis=0)
-        columns = {"f_ghz": self._freq_hz / 1e9, "reduction_db": in_db(local + design.coupling)}
-        if len(gamma) > 1:
-            columns["absorption_db"] = chessboard.absorption_db(gamma).numpy()
-            columns["phase_difference_deg"] = 180 + chessboard.phase_offset_deg(gamma).numpy()
-        columns |= {f"abs_gamma{k}": abs(each) for k, each in enumerate(design.gamma)}
-        if len(gamma) > 1:
-            columns["local_reduction_db"] = in_db(local)
-        return columns_csv(columns)
+        return surface_csv(self._designs[trial])
 
 
 def _predicted_db(design: VerifiedDesign) -> str:

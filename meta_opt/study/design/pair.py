@@ -15,9 +15,10 @@ from meta_opt.problems.cell_scoring import SurrogateScorer
 from meta_opt.problems.design_settings import Goal
 from meta_opt.problems.objectives.bands import band_hz
 from meta_opt.problems.objectives.for_search import SEARCH_FREQUENCIES
-from meta_opt.problems.refinement.jobs import Start
 from meta_opt.problems.refinement.rounds import Refinement
-from meta_opt.problems.refinement.verified import VerifiedDesign, design_hz, unpack_designs
+from meta_opt.problems.refinement.solving import design_hz
+from meta_opt.problems.refinement.verified import VerifiedDesign
+from meta_opt.problems.refinement.verifying import Start
 from meta_opt.problems.spaces.cells import Latents, latent_space, recoded
 from meta_opt.study.cells.problem import LatentProblem
 from meta_opt.study.design.settings import PairSettings
@@ -107,7 +108,6 @@ class PairRefinement(Refinement):
         super().__init__(problem.settings, seed)
         self._problem, self.settings = problem, problem.settings
         self.objectives = problem.objectives
-        self.unpack = partial(unpack_designs, stack=problem.settings.stack)
 
     def predicted_gamma(self, designs: Sequence[VerifiedDesign]) -> np.ndarray:
         gamma, model = super().predicted_gamma(designs), self._problem.model
@@ -117,7 +117,7 @@ class PairRefinement(Refinement):
             cells = np.array([code for k in known for code in codes[k]])
             films = np.repeat([designs[k].stack.sheet_ohms for k in known], self.settings.cells)
             with _one_thread():
-                found = model.predict_codes(cells, films, design_hz(self.settings))
+                found = model.predict_codes(cells, films, design_hz(self.settings.band_pieces))
             gamma[known] = found.reshape(len(known), self.settings.cells, -1)
         return gamma
 

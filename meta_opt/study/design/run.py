@@ -5,8 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from meta_opt.geometry.stack import DEFAULT_STACK
 from meta_opt.problems.base import NO_SEARCH
-from meta_opt.problems.refinement.verified import band_hz
+from meta_opt.problems.refinement.solving import design_hz
 from meta_opt.progress import Progress
 from meta_opt.solvers.periodic.layers import checked_frequencies
 from meta_opt.study.cells.verifier import with_verifier
@@ -21,12 +22,19 @@ from meta_opt.study.trials import of_kind
 
 def prepare(study: PairStudy | StackStudy, out: Path, progress: Progress) -> Callable[[], Setup]:
     """Refuses a study that cannot run, and writes nothing."""
-    freq_hz = band_hz(study.band_ghz)
+    freq_hz, criteria = design_hz(study.band_pieces), study.criteria
     if isinstance(study, StackStudy):
+        criteria.check(DEFAULT_STACK.model_copy(update={"period_mm": study.period_mm}), freq_hz)
         build = _of_stacks(study, progress)
     else:
+        criteria.check(study.stack, freq_hz)
         build = _on_one_stack(study, checked_frequencies(freq_hz, study.stack), out, progress)
-    return with_verifier(study, freq_hz, build, out, progress)
+
+    def with_own_files() -> Setup:
+        setup = build()
+        return setup._replace(inputs={**setup.inputs, **criteria.digests()})
+
+    return with_verifier(study, freq_hz, with_own_files, out, progress)
 
 
 def _on_one_stack(

@@ -43,7 +43,7 @@ def _design_rounds_kept(study: Any, outgrown: Any) -> int:
     """Candidates and polishes, and if those are as many as before, all but the assessment."""
     kept = 1 + outgrown.polish.rounds
     if study.polish == outgrown.polish:
-        kept += bool(study.polish.rounds) + outgrown.full_wave.rounds * (study.cell_count > 1)
+        kept += bool(study.polish.rounds) + outgrown.board_rounds
     return kept
 
 

@@ -2,16 +2,15 @@
 
 import itertools
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from meta_opt.geometry.stack import Film, Stack
 from meta_opt.problems.base import Objective, Search
-from meta_opt.problems.refinement.jobs import Start
 from meta_opt.problems.refinement.rounds import Refinement
-from meta_opt.problems.refinement.verified import design_hz, unpack_designs
+from meta_opt.problems.refinement.solving import design_hz
+from meta_opt.problems.refinement.verifying import Start
 from meta_opt.problems.searchable import SearchProblem
 from meta_opt.problems.spaces.stack_settings import StackSettings
 from meta_opt.problems.spaces.stacks import StackSpace, neighbour
@@ -48,11 +47,10 @@ class StackProblem(Refinement):
         self.settings, self.objectives = settings, settings.criteria.directions
         densest = max(settings.materials.values(), key=lambda each: each.eps_r).layer(1)
         extreme = Stack(period_mm=settings.period_mm, layers=(Film(sheet_ohms=0), densest))
-        checked_frequencies(design_hz(settings), extreme)
+        checked_frequencies(design_hz(settings.band_pieces), extreme)
         self.searches = [StackSearch(settings, films) for films in sorted(set(settings.films))]
         self.found: Sequence[Search] = ()
         """Each search's best points, best first."""
-        self.unpack = partial(unpack_designs, stack=None)
 
     def candidates(self, search: Search) -> list[list[Start]]:
         """The best stacks that differ in a foil or a kind of material, with random patterns."""

@@ -6,12 +6,10 @@ from typing import Any
 from optuna.distributions import CategoricalDistribution, FloatDistribution
 
 from meta_opt.geometry.stack import Stack
-from meta_opt.problems import chessboard
-from meta_opt.problems.objectives.aims import PAIR_CELLS
 from meta_opt.problems.refinement import front
 from meta_opt.problems.refinement.rounds import round_names
-from meta_opt.problems.refinement.verified import NumberedDesigns, unpack_designs
-from meta_opt.problems.spaces.cells import latent_space
+from meta_opt.problems.refinement.stored import NumberedDesigns, unpack_designs
+from meta_opt.study.design.pair import searched_latents
 from meta_opt.study.design.settings import PairStudy, StackStudy
 from meta_opt.study.design.stacks import StackSearch
 from meta_opt.study.job_trials import JobTrials
@@ -28,7 +26,7 @@ class DesignTrials(JobTrials):
     def __init__(self, study: PairStudy | StackStudy, inputs: Arrays) -> None:
         super().__init__(study, inputs)
         self._numbered, self._is_full_wave = NumberedDesigns(), False
-        self._goals = [f"{k + 1}: {goal}" for k, goal in enumerate(study.polish.goals)]
+        self._goals = [f"{k + 1}: {goal}" for k, goal in enumerate(study.goals)]
         self._made_in: list[tuple[str, int]] = []
         if isinstance(study, PairStudy):
             self.distributions["sheet_ohms"] = CategoricalDistribution(study.films)
@@ -39,16 +37,18 @@ class DesignTrials(JobTrials):
                 self.distributions[f"film{k + 1}_ohms"] = CategoricalDistribution(study.films_ohms)
         self.distributions["round"] = CategoricalDistribution(round_names(study))
         self.distributions["goal"] = CategoricalDistribution(self._goals)
+        self.constraints = [each.name for each in study.criteria.constraints]
         self._name_objectives()
 
     def _name_objectives(self) -> None:
-        reduction, *others = chessboard.OBJECTIVES[: self.study.cell_count]
+        first, *others = self.study.criteria.directions
         name = front.ranking_figure(self.study, self._is_full_wave).key
-        self.objectives = [reduction._replace(name=name), *others]
+        name = name.removeprefix("objective_") if self.study.objectives else name
+        self.objectives = [first._replace(name=name), *others]
 
     def add(self, batch: Arrays) -> Sequence[Trial]:
         changed = set[int]()
-        for design in unpack_designs(batch, getattr(self.study, "stack", None)):
+        for design in unpack_designs(batch, self.study):
             changed.update(self._numbered.add(design))
             if len(self._made_in) < len(self._numbered.designs):
                 self._made_in.append((design.origin, design.goal))
@@ -67,11 +67,16 @@ class DesignTrials(JobTrials):
             return self.numbered(number, Trial(None, params, {}), design.failure)
         if (standing := self._numbered.number_of(design)) != number:
             return self.repeat(number, params, standing)
-        figures = {**design.figures, **({"caveat": design.caveat} if design.caveat else {})}
+        figures = {
+            **design.figures,
+            **front.listed_figures(design),
+            **({"caveat": design.caveat} if design.caveat else {}),
+        }
         if self._is_full_wave and not design.is_checked:
             pruned = Trial(None, params, {**figures, "pruned": _LOCAL_ONLY}, is_pruned=True)
             return self.numbered(number, pruned)
-        return self.numbered(number, Trial(front.values_of(design, self.study), params, figures))
+        trial = Trial(front.values_of(design), params, figures, constraints=front.excess_of(design))
+        return self.numbered(number, trial)
 
     def _params(self, stack: Stack) -> dict[str, Any]:
         if isinstance(self.study, PairStudy):
@@ -93,6 +98,4 @@ def searched(
     if isinstance(study, StackStudy):
         stacks = StackSearch(study, sorted(set(study.films))[number])
         return Searched(stacks.space, stacks.objectives, stacks.source), study.search.population
-    space = latent_space(PAIR_CELLS, width // 2, {"sheet_ohms": study.films})
-    source = "evaluator" if study.is_simulated else "surrogate"
-    return Searched(space, chessboard.OBJECTIVES, source), study.search.population
+    return searched_latents(study, width), study.search.population

@@ -13,7 +13,7 @@ from meta_opt.problems.objectives.targets import Target, mean_squared_error
 from meta_opt.problems.refinement.coarse_solver import CoarseSolver
 from meta_opt.problems.refinement.descent import descend, drawn_like, start_from
 from meta_opt.problems.refinement.nudge import nudge
-from meta_opt.problems.refinement.verified import verify_codes
+from meta_opt.problems.refinement.solving import verify_codes
 from meta_opt.study.inverse.settings import InverseSettings
 
 ENOUGH = 0.1

@@ -16,12 +16,12 @@ from meta_opt.problems.base import spread
 from meta_opt.problems.objectives.targets import Target, unpack_targets
 from meta_opt.report.cell_files import cell_csv, write_cell
 from meta_opt.report.page import report_page
-from meta_opt.study.cells.outcome import CellOutcome, Solved
+from meta_opt.study.cells.outcome import CellOutcome
 from meta_opt.study.inverse.jobs import ENOUGH
 from meta_opt.study.inverse.plots import cell_figure, errors_figure
 from meta_opt.study.inverse.problem import unpack_cells
 from meta_opt.study.inverse.settings import InverseStudy
-from meta_opt.study.outcome import Row
+from meta_opt.study.outcome import Row, Solved
 from meta_opt.study.rounds import ROUNDS_A_RAISE
 from meta_opt.study.settings import VERIFIED
 from meta_opt.study.storage.store import Store

@@ -1,3 +1,0 @@
-"""How many cells a pair has."""
-
-PAIR_CELLS = 2
