@@ -31,6 +31,7 @@ def test_samples_are_the_solver_on_81_frequencies_with_the_recipe_inside(tmp_pat
             np.testing.assert_allclose(gamma, solved, atol=1e-6)
 
 
+@pytest.mark.slow
 def test_killed_and_restarted_it_writes_the_same_bytes(tmp_path):
     generate_dataset(RECIPE, 1500, tmp_path / "whole.h5")
     out, parts = tmp_path / "broken.h5", tmp_path / "broken.h5.parts"

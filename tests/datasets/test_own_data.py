@@ -164,6 +164,7 @@ def test_a_wrong_plane_or_sign_is_refused_until_the_gap_is_stated(tmp_path, solv
         import_dataset(tmp_path, tmp_path / "a.h5", gap_mm=20)
 
 
+@pytest.mark.slow
 def test_imported_cells_train_a_model_that_is_tested_on_others_of_them(tmp_path, solved):
     fill(tmp_path, *solved)
     data, out = tmp_path / "a.h5", tmp_path / "model"

@@ -7,9 +7,13 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from meta_opt.geometry import generators, rules
-from meta_opt.geometry.symmetry import SYMMETRIES
+from meta_opt.geometry.symmetry import LEFT_RIGHT, QUARTER_TURN, SYMMETRIES, Symmetry
 
-each_symmetry = pytest.mark.parametrize("symmetry", SYMMETRIES.values(), ids=SYMMETRIES)
+UNLISTED = Symmetry("one_mirror", (LEFT_RIGHT,)), Symmetry("p4", (QUARTER_TURN,))
+"""The rules must need no change for a new symmetry."""
+each_symmetry = pytest.mark.parametrize(
+    "symmetry", [*SYMMETRIES.values(), *UNLISTED], ids=lambda each: each.name
+)
 draws = st.tuples(
     st.integers(0, 10**6), st.integers(4, 11), st.floats(0.1, 0.9), st.sampled_from([0, 1, 2])
 )

@@ -32,6 +32,7 @@ def dataset(tmp_path_factory):
         (*TRANSFORMER, "training.spectrum_loss=mse", "training.epochs=12"),
     ],
 )
+@pytest.mark.slow
 def test_every_variant_learns_and_has_a_latent_gradient(dataset, tmp_path, changes):
     curve, recipe = [], Recipe.find("default", [*TINY, *changes])
     model = build_model(recipe, tmp_path, dataset, watch=curve.append)
@@ -45,6 +46,7 @@ def test_every_variant_learns_and_has_a_latent_gradient(dataset, tmp_path, chang
 
 
 @pytest.mark.parametrize("stage", ["Training (", "Training the guide ("])
+@pytest.mark.slow
 def test_the_transformer_and_the_guide_resume_exactly(dataset, tmp_path_factory, stage):
     guide = "network.guide={width: 16, layers: 1, epochs: 4}"
     recipe = Recipe.find("default", [*TINY, *TRANSFORMER, guide])

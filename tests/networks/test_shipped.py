@@ -22,6 +22,7 @@ def test_the_weights_come_from_the_shipped_recipe(name):
     assert (model_folder(name) / WEIGHTS_FILE).stat().st_size < 8e6
 
 
+@pytest.mark.slow
 def test_the_published_model_meets_the_published_figures():
     scores = evaluate_model(load_model("published"), count=1500, seed=12345)
     assert scores["mse"] <= 1e-4
@@ -29,6 +30,7 @@ def test_the_published_model_meets_the_published_figures():
     assert scores["median_mse"] < scores["mse"] < scores["p99_mse"] < scores["mean_curve_mse"]
 
 
+@pytest.mark.slow
 def test_error_on_fresh_cells(model):
     scores = evaluate_model(model, count=1500, seed=12345)
     assert scores["mse"] <= 1e-4

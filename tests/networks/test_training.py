@@ -29,6 +29,7 @@ def test_training_learns_and_writes_a_whole_model(trained):
     assert f"| {evaluate_model(model, 32)['mse']:.1e} |" in (folder / "card.md").read_text("utf-8")
 
 
+@pytest.mark.slow
 def test_an_interrupted_run_resumes_to_the_same_weights(trained, tmp_path):
     def stop(stage, done, total):
         if stage.startswith("Training") and done > total / 2:
@@ -64,6 +65,7 @@ def test_a_truncated_model_is_refused(trained, tmp_path):
         load_model(tmp_path)
 
 
+@pytest.mark.slow
 def test_a_refused_study_names_the_command_that_makes_it_run(tmp_path):
     changes = ["stack.period_mm=7", "band_ghz=[8, 22]", "search={population: 8, generations: 2}"]
     changes += ["polish={starts: 1, rounds: 0}", "full_wave.rounds=0"]
