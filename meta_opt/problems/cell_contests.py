@@ -1,6 +1,5 @@
 """From a comparison's problem of cells to a `SearchProblem` that any optimiser can search."""
 
-import hashlib
 from pathlib import Path
 from typing import Any
 
@@ -17,14 +16,12 @@ from meta_opt.problems.auto_model import auto_model, auto_recipe, span_ghz
 from meta_opt.problems.cell_search import CellSearch
 from meta_opt.problems.external.evaluators import with_evaluator
 from meta_opt.problems.external.simulator import Simulator
-from meta_opt.problems.objectives.criteria import Term
 from meta_opt.problems.objectives.for_search import CriteriaObjectives, TargetObjectives
 from meta_opt.problems.objectives.targets import Target, pack_targets, read_targets
 from meta_opt.problems.specs import Approach, CriteriaSpec, InverseSpec, ObjectiveSpec, ProblemSpec
 from meta_opt.progress import Progress, quietly
 from meta_opt.settings import validated
 from meta_opt.solvers.periodic.layers import checked_frequencies
-from meta_opt.user_code import code_hash, is_code
 
 _DRAWS = 8
 
@@ -52,7 +49,7 @@ class CellInstances:
         is_dry_run: bool = False,
     ) -> None:
         self._spec, self._seed = spec, seed
-        self.targets, self._digests = list[Target](), dict[str, str]()
+        self.targets, self._digests = list[Target](), dict[str, Any]()
         self._wanted = CriteriaObjectives(spec) if isinstance(spec, CriteriaSpec) else None
         if spec.model != AUTO:
             self.model = load_model(spec.model)
@@ -74,11 +71,10 @@ class CellInstances:
         spec, wanted = self._spec, self._wanted
         if wanted:
             wanted.criteria.check(spec.stack, wanted.verification.freq_hz)
-            keys = [f"quantity/{each.name}" for each in wanted.criteria.terms]
-            if isinstance(spec, ObjectiveSpec):
-                keys[0] = "objective"
-            terms = zip(keys, wanted.criteria.terms, strict=True)
-            self._digests |= {key: _digest(each) for key, each in terms if each.is_own}
+            self._digests |= wanted.criteria.digests()
+            if isinstance(spec, ObjectiveSpec):  # stored studies have its digest under this key
+                key = f"{wanted.criteria.objectives[0].key}/code"
+                self._digests["objective"] = self._digests.pop(key, "")
             return wanted.verification.freq_hz
         if isinstance(spec, InverseSpec) and spec.target:
             self.targets = read_targets(spec.target, spec.stack)
@@ -133,13 +129,6 @@ class CellInstances:
                 spectrum = Spectrum(data.sweep.freq_hz, sample.gamma[0].astype(complex), True)
                 return Target.of_spectrum(f"random cell {number}", spectrum)
         raise ConvergenceError("no random cell converged to serve as a target; give a target")
-
-
-def _digest(term: Term) -> str:
-    """Of the user's code, or of the spectrum, that an objective or a constraint reads."""
-    if is_code(term.source):
-        return code_hash(term.source)
-    return hashlib.sha256(Path(term.given["file"]).read_bytes()).hexdigest()
 
 
 def cell_problem(problem: str, **settings: Any) -> CellSearch:

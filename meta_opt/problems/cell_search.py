@@ -7,14 +7,13 @@ import numpy as np
 import torch
 
 from meta_opt.errors import ConvergenceError, InputError
-from meta_opt.geometry.stack import Stack
 from meta_opt.networks.model import Surrogate
 from meta_opt.problems.cell_scoring import SurrogateScorer
 from meta_opt.problems.cell_settings import ModelSettings
 from meta_opt.problems.objectives.for_search import CellObjectives
 from meta_opt.problems.refinement.solving import solve_vectors
 from meta_opt.problems.searchable import SearchProblem, Verification
-from meta_opt.problems.spaces.cells import Latents, Pixels, check_decodes, includes, recoded
+from meta_opt.problems.spaces.cells import Latents, Pixels, check_decodes, recoded
 from meta_opt.problems.specs import Approach
 
 if TYPE_CHECKING:
@@ -90,7 +89,8 @@ class CellSearch(SearchProblem):
     def evaluate(self, x: np.ndarray) -> np.ndarray:
         if self.source != "solver":
             return self._scorer.values(x, self._values)
-        vectors = torch.tensor(np.array([self._draft(*each) for each in self._designs(x)]))
+        codes, films = self.decode(x)
+        vectors = torch.tensor(np.array(list(map(self._draft, codes, films))))
         no_uncertainty = torch.zeros(vectors.shape[:2], dtype=torch.float64)
         return self._wanted.searched(vectors, no_uncertainty).double().numpy()
 
@@ -121,26 +121,23 @@ class CellSearch(SearchProblem):
     def verify(self, x: np.ndarray) -> Verification:
         """The solver at standard accuracy, or the user's verifier, on the binary patterns."""
         (codes, films), freq_hz = self.decode(x), self._wanted.verification.freq_hz
-        vectors = np.array(list(map(self._verified, codes, map(self._stack.with_film, films))))
+        vectors = np.array(list(map(self._verified, codes, films)))
         values = self._wanted.verified(torch.tensor(vectors)).numpy()
         values[np.isnan(vectors).any(axis=(1, 2))] = np.nan
         designs: dict[str, Any] = {"codes": codes, "sheet_ohms": films}
         designs |= {"gamma": vectors[..., : len(freq_hz)], "freq_hz": np.tile(freq_hz, (len(x), 1))}
         return Verification(values, designs)
 
-    def _designs(self, x: np.ndarray) -> list[tuple[np.ndarray, Stack]]:
-        codes, films = self.decode(x)
-        return list(zip(codes, map(self._stack.with_film, films), strict=True))
-
-    def _draft(self, codes: np.ndarray, stack: Stack) -> np.ndarray:
-        wanted = self._wanted
+    def _draft(self, codes: np.ndarray, film: float) -> np.ndarray:
+        wanted, stack = self._wanted, self._stack.with_film(film)
         vectors, failure = solve_vectors(codes, stack, wanted.search, wanted.symmetry, "draft")
         if failure:
             raise ConvergenceError(failure)
         return vectors
 
-    def _verified(self, codes: np.ndarray, stack: Stack) -> np.ndarray:
+    def _verified(self, codes: np.ndarray, film: float) -> np.ndarray:
         sampling, symmetry = self._wanted.verification, self._wanted.symmetry
+        stack = self._stack.with_film(film)
         if not self._verifier:
             return solve_vectors(codes, stack, sampling, symmetry, "standard")[0]
         cells = [(each, stack) for each in symmetry.cell_of(codes)]
@@ -151,7 +148,7 @@ def _check_readable(pixels: int, wanted: CellObjectives, model: Surrogate) -> No
     half_side = model.symmetry.cell_pixels(model.pixels) // 2
     if half_side % pixels:
         raise InputError(f"pixels: must divide the model's {half_side}")
-    if not includes(wanted.symmetry, model.symmetry):
+    if not wanted.symmetry.includes(model.symmetry):
         raise InputError(
             f"the model reads only {model.symmetry.name} cells; for pixels of the symmetry "
             f"{wanted.symmetry.name}, use evaluator: solver"

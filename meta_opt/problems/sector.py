@@ -30,7 +30,7 @@ def shape_space(settings: SheetModelSettings, model: SheetModel) -> Space:
 
 
 def in_sector(sector: Sector, data: SheetData) -> np.ndarray:
-    """Which of ``(cuts, theta, V or H)`` count."""
+    """A mask ``(cuts, theta, V or H)`` of the model's directions that lie in the sector."""
     wanted, (low, high) = turned(np.array(sector.phi_deg or data.phi_deg)), sector.theta_deg
     if set(wanted) - set(data.cuts_deg):
         cuts = ", ".join(f"{each:g}" for each in data.phi_deg)
@@ -45,6 +45,8 @@ def in_sector(sector: Sector, data: SheetData) -> np.ndarray:
 
 
 class SectorSearch(SearchProblem):
+    """A sheet's heights, scored by its RCS over a sector on the surrogate or on the solver."""
+
     def __init__(
         self,
         settings: SheetModelSettings,

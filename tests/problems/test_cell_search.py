@@ -1,6 +1,9 @@
+import pickle
+
 import numpy as np
 import optuna
 import pytest
+from joblib import wrap_non_picklable_objects
 from support import published_mse
 
 from meta_opt.errors import InputError
@@ -122,8 +125,13 @@ def test_each_objective_and_constraint_is_taken_in_its_own_bands():
     assert problem.evaluate(x)[:, 0] == pytest.approx(verified.values[:, 0], abs=0.03)
 
 
+@pytest.mark.slow
 def test_the_solver_judges_the_angles_that_a_network_cannot_see():
-    normal, oblique = (cell_problem("pair", angles_deg=angles) for angles in ([], [45]))
+    keys = {"band_ghz": [11, 12], "space": "pixels", "pixels": 4}
+    normal, oblique = (
+        cell_problem("pair", angles_deg=angles, evaluator="surrogate", **keys)
+        for angles in ([], [45])
+    )
     x = some_points(normal, 1)
     assert oblique.evaluate(x) == pytest.approx(normal.evaluate(x))
     verified = oblique.verify(x)
@@ -132,7 +140,7 @@ def test_the_solver_judges_the_angles_that_a_network_cannot_see():
     worst = max(abs(solve_cells(cells, freq_hz, wave=each).mean(axis=0)).max() for each in waves)
     assert verified.values.item() == pytest.approx(-20 * np.log10(worst), abs=0.01)
     assert verified.values.item() < normal.verify(x).values.item() - 0.1
-    drafted = cell_problem("pair", angles_deg=[45], evaluator="solver").evaluate(x)
+    drafted = cell_problem("pair", angles_deg=[45], evaluator="solver", **keys).evaluate(x)
     assert drafted == pytest.approx(verified.values, abs=0.2)
 
 
@@ -169,6 +177,17 @@ def test_where_a_constraint_is_broken_the_gradient_lowers_its_excess():
     assert values[:, :1] == pytest.approx(free.evaluate(x), abs=1e-3) and (values[:, 1] > 0).all()
     step = 0.003 * slopes / np.linalg.norm(slopes, axis=1, keepdims=True)
     assert (problem.evaluate(x + step)[:, 1] < values[:, 1]).all()
+
+
+def test_a_worker_needs_no_file_of_the_users(tmp_path):
+    (file := tmp_path / "own.py").write_text(
+        "def level(gamma, hz): return gamma.abs().mean((1, 2))"
+    )
+    problem = cell_problem("objective", objective=f"{file}:level", cells=3)
+    sent, x = pickle.dumps(wrap_non_picklable_objects(problem)), some_points(problem, 2)
+    file.unlink()
+    assert [each.name for each in problem.objectives] == ["level"]
+    assert pickle.loads(sent).evaluate(x) == pytest.approx(problem.evaluate(x))
 
 
 def test_a_model_serves_the_symmetries_that_its_own_includes():

@@ -44,7 +44,6 @@ class CriteriaObjectives(CellObjectives):
     """A problem's `objectives` and `constraints`, or those that its other keys stand for."""
 
     def __init__(self, spec: CriteriaSpec) -> None:
-        self._spec = spec
         self.criteria = criteria = Criteria(spec, spec.is_open)
         self.cells, self.symmetry = spec.cell_count, spec.cell_symmetry
         self.objectives = criteria.directions
@@ -58,9 +57,6 @@ class CriteriaObjectives(CellObjectives):
         self._phase_limit_deg = spec.phase_error_deg if isinstance(spec, PairSpec) else None
         if self._phase_limit_deg:
             self.objectives = (Objective("score_db", True),)
-
-    def __reduce__(self) -> tuple[type, tuple[CriteriaSpec]]:
-        return type(self), (self._spec,)
 
     def from_normal(self, gamma: torch.Tensor) -> torch.Tensor:
         return self.criteria.from_normal(gamma)

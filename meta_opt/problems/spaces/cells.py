@@ -25,14 +25,9 @@ def recoded(codes: np.ndarray, given: Symmetry, wanted: Symmetry) -> np.ndarray:
     return codes if given == wanted else wanted.code_of(given.cell_of(codes))
 
 
-def includes(symmetry: Symmetry, other: Symmetry) -> bool:
-    """Whether every cell that has `symmetry` also has `other`."""
-    return set(other.operations) <= set(symmetry.operations)
-
-
 def check_decodes(settings: ModelSettings, drawn: Symmetry) -> None:
     """Refuse a model whose decoder draws cells of a symmetry that the settings do not allow."""
-    if not includes(drawn, settings.cell_symmetry):
+    if not drawn.includes(settings.cell_symmetry):
         raise InputError(
             f"the model '{settings.model}' draws cells of the symmetry {drawn.name}, which are not "
             f"all {settings.cell_symmetry.name}; set symmetry: {drawn.name}, or use another model"

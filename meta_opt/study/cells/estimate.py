@@ -1,4 +1,4 @@
-"""The time of what studies of cells share, in solves of a cell."""
+"""Time estimates for the stages that all studies of cells share."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -14,10 +14,11 @@ from meta_opt.study.estimates import (
     training_stages,
 )
 
-_PREDICTION = 0.06
+_PREDICTION = 0.06  # the time of one prediction, in solves of a cell
 
 
 def search_stages(study: Any, cells: int, targets: int = 1) -> Iterator[Stage]:
+    """Training any `model: auto`, searching for designs of so many `cells`, and active learning."""
     search, stack = study.search, study.stack.with_film(min(study.films))
     if study.model == AUTO:
         bands = study.bands if isinstance(study, CriteriaSettings) else ((1, 2),)
@@ -39,6 +40,7 @@ def search_stages(study: Any, cells: int, targets: int = 1) -> Iterator[Stage]:
 
 
 def verifier_stages(study: Any, designs: int, cells: int) -> Iterator[Stage]:
+    """The calls of a user's simulator, if one checks the reported `designs`."""
     if verifier := study.verifier or (getattr(study, "is_simulated", False) and study.evaluator):
         yield external_calls(
             verifier, cells * min(designs, getattr(verifier, "designs", None) or designs)

@@ -42,14 +42,18 @@ def setup_of(
 
 
 def _objectives(study: Study, problem: LatentProblem) -> dict[str, list[Objective]]:
-    """The solver's trials name their own objectives, once it is known which figure ranks them."""
+    """For each Optuna study. The solver's trials rename theirs once the ranking figure is known."""
     return {kind: of_kind(kind, problem.objectives) for kind in study.trial_kinds}
 
 
 def model_of(
     study: Any, freq_hz: np.ndarray, out: Path, progress: Progress
 ) -> Callable[[], Surrogate]:
-    """Refuses a model that does not cover the study. The result loads it, or trains it."""
+    """A function that gives the study's model, and trains it first if it is `model: auto`.
+
+    Raises:
+        InputError: At once, if the model does not cover the study's stack, symmetry or `freq_hz`.
+    """
     if study.model == AUTO:
         recipe = auto_recipe(study, span_ghz(freq_hz), study.needs_a_guide)
         check_decodes(study, recipe.dataset.symmetry)

@@ -16,12 +16,12 @@ AUTO_MODEL_FOLDER, LEARNT_MODEL_FOLDER = "auto-model", "learnt-model"
 
 
 class CellStudy(Study):
-    """Of cells that the solver verifies. These two keys are not stored, so they may change."""
+    """A study whose designs are cells. These two keys are not stored, so they may change."""
 
     outputs = (AUTO_MODEL_FOLDER, LEARNT_MODEL_FOLDER)
 
     verifier: Annotated[Verifier | None, Field(exclude=True)] = None
-    """Your own simulator, for a second opinion on each reported design."""
+    """Your own simulator, which checks each reported design again."""
     overlays: Annotated[Overlays, OneOrMore, Field(exclude=True)] = ()
     """Spectra that the report draws over the best design's."""
 
@@ -35,6 +35,8 @@ class CellStudy(Study):
 
 
 class LatentStudy(CellStudy):
+    """A study that searches the latent vectors of a surrogate before it asks the solver."""
+
     budgets: ClassVar[tuple[str, ...]] = (
         "search.generations",
         "search.iterations",

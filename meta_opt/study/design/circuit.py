@@ -36,12 +36,14 @@ def _chain(layers: Sequence[Dielectric], stack: Stack, k0: np.ndarray) -> np.nda
     return matrix
 
 
-def _felt(layers: Sequence[Dielectric], stack: Stack) -> float:
-    """The permittivity that a gap feels on one side. `layers` begin at the film."""
-    felt = 1.0
+def _effective_eps_r(layers: Sequence[Dielectric], stack: Stack) -> float:
+    """The permittivity that a gap's field meets on one side. `layers` begin at the film."""
+    effective = 1.0
     for layer in reversed(layers):
-        felt += (layer.eps_r - felt) * -np.expm1(-layer.thickness_mm / stack.period_mm / _FRINGE)
-    return felt
+        effective += (layer.eps_r - effective) * -np.expm1(
+            -layer.thickness_mm / stack.period_mm / _FRINGE
+        )
+    return effective
 
 
 def _mean_preference(settings: DesignSettings) -> Preference:
@@ -72,13 +74,16 @@ def best_scores_db(stacks: Sequence[Stack], settings: DesignSettings) -> np.ndar
     spacers = [each.spacers for each in stacks]
     chains = torch.tensor(np.array([[_chain(g, first, k0) for g in each] for each in spacers]))
     chains = chains.to(torch.complex64).permute(1, 3, 4, 0, 2)[..., None, None, :]
-    felt = [
-        [(_felt(each[k][::-1], first) + _felt(each[k + 1], first)) / 2 for k in range(films)]
+    effective = [
+        [
+            (_effective_eps_r(each[k][::-1], first) + _effective_eps_r(each[k + 1], first)) / 2
+            for k in range(films)
+        ]
         for each in spacers
     ]
     ohms, eps = (
         torch.tensor(np.real(each), dtype=torch.float32)[:, None, None, :, None]
-        for each in (per_eta0(np.array([each.films_ohms for each in stacks])), np.array(felt))
+        for each in (per_eta0(np.array([each.films_ohms for each in stacks])), np.array(effective))
     )
     patch = 2 / np.pi * -np.log(np.sin(np.pi / 2 * settings.min_feature_mm / first.period_mm))
     omega = torch.tensor(k0, dtype=torch.float32)
