@@ -20,6 +20,18 @@ def contents(folder):
     return {each: each.is_file() and each.read_bytes() for each in folder.rglob("*")}
 
 
+def evaluated_points(summary):
+    counts = summary["evaluations"]
+    if summary["problem"] == "compare":  # where a point with its gradient is charged twice
+        sources = ("surrogate", "gradient", "solver")
+        calls = sum(row[key] or 0 for row in summary["tables"]["calls"] for key in sources)
+        return calls * summary["seeds"]
+    if summary["problem"] == "tune":
+        return sum(counts.values())
+    key = {"uncertainty": "verified", "search": "spent"}.get(summary["problem"], "predicted")
+    return counts[key]
+
+
 @pytest.fixture
 def pair(tmp_path):
     return load_result(shutil.copytree(DATA / "format6" / "pair", tmp_path / "pair"))
@@ -34,13 +46,7 @@ def test_every_stored_study_opens_whole_and_stays_as_it_is(sample, tmp_path):
     assert [each.trial for each in result.designs] == [each["trial"] for each in stored["designs"]]
     assert result.best.trial == result.table.index[0] and result.best.plot().axes
 
-    counts, evaluations = stored["evaluations"], result.evaluations()
-    if result["problem"] == "uncertainty":
-        assert len(evaluations) == counts["verified"]
-    else:
-        assert len(evaluations) == counts.get(
-            "predicted", counts.get("spent", sum(counts.values()))
-        )
+    assert len(result.evaluations()) == evaluated_points(result)
     for kind, name in result["optuna_studies"].items():
         assert result.optuna_study(kind).study_name == name
     if result["problem"] in CELLS:
@@ -48,6 +54,12 @@ def test_every_stored_study_opens_whole_and_stays_as_it_is(sample, tmp_path):
         assert best.gamma.shape == (len(best.patterns), len(best.freq_hz))
         assert best.spectra["f_ghz"].max() == pytest.approx(best.freq_hz.max() / 1e9)
     assert contents(folder) == before
+
+
+def test_a_stored_search_gives_the_same_point(tmp_path):
+    folder = shutil.copytree(DATA / "format6" / "search", tmp_path / "study")
+    (stored,) = json.loads((folder / "summary.json").read_text())["designs"]
+    assert load_result(folder)["designs"] == [pytest.approx(stored)]
 
 
 def test_evaluations_and_optuna_agree_under_the_variables_names(pair):

@@ -11,7 +11,6 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 
 from meta_opt.errors import InputError, reason_for
-from meta_opt.geometry.patterns import whole_cell
 from meta_opt.networks.model import LatentMap, Surrogate
 from meta_opt.problems.cell_settings import ModelSettings
 from meta_opt.problems.external.simulator import Simulator
@@ -53,7 +52,7 @@ class _Simulated(_Evaluated):
 
     def _answer(self, codes: torch.Tensor, ohms: torch.Tensor, freq_hz: np.ndarray) -> torch.Tensor:
         stacks = [self._stacks[each] for each in ohms.numpy()]
-        cells = list(zip(whole_cell((codes > 0.5).numpy()), stacks, strict=True))
+        cells = list(zip(self.symmetry.cell_of((codes > 0.5).numpy()), stacks, strict=True))
         return torch.tensor(self._simulator.solve(cells, freq_hz))
 
 
@@ -63,8 +62,10 @@ class _OwnModule(_Evaluated):
         self.module, self.digest = module.eval().requires_grad_(False), digest
 
     def _answer(self, codes: torch.Tensor, ohms: torch.Tensor, freq_hz: np.ndarray) -> torch.Tensor:
-        half = torch.cat([codes, codes.flip(2)], dim=2)
-        cells = torch.cat([half, half.flip(1)], dim=1)
+        cells = codes
+        if self.symmetry.is_quarter:
+            half = torch.cat([codes, codes.flip(2)], dim=2)
+            cells = torch.cat([half, half.flip(1)], dim=1)
         gamma = self.module(cells, ohms, torch.tensor(freq_hz, dtype=torch.float32))
         if not (
             torch.is_tensor(gamma)

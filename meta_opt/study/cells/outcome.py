@@ -57,6 +57,7 @@ class CellOutcome(DrawnOutcome):
         return _by_cell("solver", solved.freq_hz, solved.gamma)
 
     def verifier_figures(self, trial: int) -> Row:
+        """A trial's main figures by the verifier's Γ, or why that failed. Empty if not asked."""
         if not (result := self.verifier_results.get(trial)) or result.failure:
             return {"verifier_failure": result.failure} if result else {}
         figures = self._judged(trial, result.gamma)
@@ -64,9 +65,10 @@ class CellOutcome(DrawnOutcome):
         return {f"verifier_{key}": each for key, each in figures.items()}
 
     def write_opinion(self, path: Path, trial: int) -> None:
+        """Write the verifier's spectra of a trial, if it has any, into its folder."""
         if (result := self.verifier_results.get(trial)) and not result.failure:
             for k, gamma in enumerate(result.gamma):
-                name = f"cell{str(k) * (len(result.gamma) > 1)}_verifier.csv"
+                name = f"cell{k}_verifier.csv" if len(result.gamma) > 1 else "cell_verifier.csv"
                 write_text(path / name, cell_csv(self.solved(trial).freq_hz, gamma))
 
     def beside_the_solver(self) -> Row:
