@@ -22,6 +22,7 @@ from meta_opt.problems.base import Objective, Space, feasible_first, violation
 from meta_opt.problems.functions import FunctionInstances
 from meta_opt.problems.searchable import SearchProblem
 from meta_opt.problems.specs import Approach
+from meta_opt.study.trials import predicted_trials
 
 
 class Disc(SearchProblem):
@@ -145,6 +146,14 @@ def test_stock_optuna_knows_the_constraints_by_name():
     study.optimize(objective, n_trials=3)
     assert study.best_trial.values == [50]
     assert study.trials[0].constraints == {"radius": 1}
+
+
+def test_a_search_publishes_its_feasible_points_first_with_their_excess():
+    x = np.array([[2.0, 0], [0.1, 0], [0.5, 0]])
+    chunk = Evaluations.of({"x": x, "values": Disc().evaluate(x)})
+    published = predicted_trials(Disc(), chunk, 0, 3, 3)
+    assert [each.values for each in published.trials] == [[50], [10], [200]]
+    assert [each.constraints["radius"] for each in published.trials] == [-0.5, -0.9, 1]
 
 
 def test_stock_pymoo_gets_the_constraints_as_g():

@@ -158,7 +158,8 @@ def _draw_returned(axes: Axes, standings: Standings) -> None:
     axes.scatter(*dots, 9, colours, alpha=0.55, lw=0, label="One seed")
     label = "Interquartile mean"
     if seeds >= statistics.INTERVAL_SEEDS:
-        axes.hlines(places, *standings.intervals[:, standings.order], INK, lw=1.5)
+        low, high = standings.intervals[:, standings.order]
+        axes.hlines(places, low, high, INK, lw=1.5)
         label += ", 95% interval"
     axes.plot(middle, places, "o", color=INK, ms=4.5, label=label)
     if standings.is_verified:
