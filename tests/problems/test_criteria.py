@@ -95,7 +95,7 @@ def test_each_term_keeps_to_its_own_band_and_a_constraint_gives_its_excess():
     ]
     loss = study.criteria.loss(gamma, freq_hz, Preference())
     assert loss == pytest.approx(-13.979 + 3.021, abs=1e-2)
-    assert study.criteria.cost(values, Preference()) == pytest.approx(loss, abs=1e-2)
+    assert study.criteria.cost(values, Preference()).item() == pytest.approx(loss.item(), abs=1e-2)
 
 
 def test_a_target_spectrum_is_an_objective(tmp_path):
