@@ -139,7 +139,7 @@ def all_but_the_clock(folder, storage=None):
     import optuna
 
     from meta_opt.optimisers.evaluations import Evaluations
-    from meta_opt.study.comparison.outcome import run_evaluations
+    from meta_opt.study.comparison_outcome import run_evaluations
     from meta_opt.study.folder import open_folder
     from meta_opt.study.storage.database import storage_url
 

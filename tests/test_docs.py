@@ -47,13 +47,7 @@ def test_the_python_examples_run(tmp_path, monkeypatch):
 @pytest.mark.slow
 def test_the_python_examples_of_an_earlier_release_still_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    *unchanged, last = blocks(DATA / "manual-0.6.0" / "python.md", "python")
-    upgraded = last[last.index("given =") : last.index("with open_folder")] + (
-        "import meta_opt\n"
-        "compared = meta_opt.load_result('compared')\n"
-        "least = compared.evaluations(run=0)[compared.best.figures['objective']].min()"
-    )
-    names = run_python_examples([*unchanged, upgraded])
+    names = run_python_examples(blocks(DATA / "manual-0.6.0" / "python.md", "python"))
     best = names["best"]
     assert names["trials"].trials[best["trial"]].values[0] == best["rcs_reduction_db"]
 

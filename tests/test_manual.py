@@ -46,7 +46,7 @@ def folder(tmp_path_factory, tiny_sheet):
 @pytest.mark.parametrize("line", list(commands()))
 def test_a_command_in_the_manual_works(line, folder, monkeypatch):
     monkeypatch.chdir(folder)
-    monkeypatch.setattr(estimate, "_PROBED_EVALUATIONS", 1)
+    monkeypatch.setattr(estimate, "_PROBED_BATCHES", 1)
     words = [FILES.get(each, each) for each in shlex.split(re.sub(r"\[(--[^]]*)\]", r"\1", line))]
     assert {each for each in words if each.startswith("--")} <= options_of(*words[:2])
     if not any(each in line for each in (*ELSEWHERE, "--storage")):

@@ -19,7 +19,7 @@ from meta_opt.errors import MetaOptError, plainly
 _TORCH_OUT_OF_MEMORY = "can't allocate memory|out of memory"
 
 app = group("Design metasurfaces that reduce radar cross-section, and verify them by a solver.")
-for name, group in {
+for name, commands in {
     "study": study,
     "cell": cell,
     "array": array,
@@ -28,7 +28,7 @@ for name, group in {
     "dataset": dataset,
     "surrogate": surrogate,
 }.items():
-    app.add_typer(group.app, name=name)
+    app.add_typer(commands.app, name=name)
 
 
 def _print_version(asked: bool) -> None:

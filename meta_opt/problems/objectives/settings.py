@@ -76,10 +76,11 @@ class TermSettings(Settings):
     """The quantity's own keyword arguments."""
 
 
-class ObjectiveSettings(TermSettings):
-    maximise: _QuantityName | None = None
-    """A quantity's name, or FILE.py:NAME."""
-    minimise: _QuantityName | None = None
+class Direction(Settings):
+    """An objective's quantity, under the direction that is wanted."""
+
+    maximise: Label | None = None
+    minimise: Label | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -92,7 +93,7 @@ class ObjectiveSettings(TermSettings):
     @model_validator(mode="after")
     def _has_one_direction(self) -> Self:
         if (self.maximise is None) == (self.minimise is None):
-            raise ValueError("needs either maximise or minimise, as in {maximise: absorption}")
+            raise ValueError("needs either maximise or minimise, as in {maximise: NAME}")
         return self
 
     @property
@@ -100,18 +101,30 @@ class ObjectiveSettings(TermSettings):
         return self.maximise or self.minimise or ""
 
 
-class ConstraintSettings(TermSettings):
-    quantity: _QuantityName
+class Limits(Settings):
+    """A constraint: a quantity, and the least or the most that it may be."""
+
+    quantity: Label
     min: Number | None = None
     max: Number | None = None
 
     @model_validator(mode="after")
-    def _leaves_room(self) -> Self:
+    def _can_be_met(self) -> Self:
         if self.min is None and self.max is None:
             raise ValueError("needs min or max")
         if self.min is not None and self.max is not None and self.min >= self.max:
             raise self.fault("min", f"must be under max, {self.max:g}")
         return self
+
+
+class ObjectiveSettings(TermSettings, Direction):
+    maximise: _QuantityName | None = None
+    """A quantity's name, or FILE.py:NAME."""
+    minimise: _QuantityName | None = None
+
+
+class ConstraintSettings(TermSettings, Limits):
+    quantity: _QuantityName
 
 
 @lru_cache(maxsize=16)

@@ -64,7 +64,7 @@ class CellOutcome(DrawnOutcome):
         figures["difference"] = float(abs(result.gamma - self.solved(trial).gamma).max())
         return {f"verifier_{key}": each for key, each in figures.items()}
 
-    def write_opinion(self, path: Path, trial: int) -> None:
+    def write_verifier_spectra(self, path: Path, trial: int) -> None:
         """Write the verifier's spectra of a trial, if it has any, into its folder."""
         if (result := self.verifier_results.get(trial)) and not result.failure:
             for k, gamma in enumerate(result.gamma):

@@ -11,13 +11,12 @@ from matplotlib.figure import Figure
 from meta_opt.errors import MetaOptError
 from meta_opt.formats.iohprofiler import LoggedRun, iohprofiler_files
 from meta_opt.formats.tables import Table, plain_rows, table_csv
-from meta_opt.optimisers.evaluations import Evaluations
 from meta_opt.problems.specs import ProblemSpec
 from meta_opt.report.page import report_page
 from meta_opt.report.plots import rendered
 from meta_opt.study.comparison.plots import problem_figures, ranking_figure
 from meta_opt.study.comparison.result import Result
-from meta_opt.study.comparison.run import RETURNED, SEARCHED, budgets, places
+from meta_opt.study.comparison.run import RETURNED, budgets, places
 from meta_opt.study.comparison.run_files import solved_points, write_evaluations, write_run
 from meta_opt.study.comparison.settings import (
     FIGURES_FOLDER,
@@ -36,14 +35,10 @@ from meta_opt.study.comparison.trials import (
     run_trials,
 )
 from meta_opt.study.comparison.words import outcome_sentences
+from meta_opt.study.comparison_outcome import run_evaluations
 from meta_opt.study.outcome import Outcome, Row, Solved, StoredSearch
 from meta_opt.study.storage.publishing import Published
 from meta_opt.study.storage.store import Store
-
-
-def run_evaluations(store: Store, run: int) -> Iterator[Evaluations]:
-    """Every evaluation of one run, in chunks."""
-    return map(Evaluations.of, store.batches(SEARCHED, run))
 
 
 def _file_name(name: str) -> str:

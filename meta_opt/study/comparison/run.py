@@ -24,11 +24,12 @@ from meta_opt.study.comparison.trials import (
     ranking_objective,
     run_trials,
 )
+from meta_opt.study.comparison_outcome import SEARCHED
 from meta_opt.study.storage.store import Setup, Store
 from meta_opt.user_code import code_hash, is_code
 from meta_opt.workers.actors import Pool, Script
 
-SEARCHED, RETURNED, _TUNING = "searched", "returned", "tuning-"
+RETURNED, _TUNING = "returned", "tuning-"
 """The kinds of batch: a run's evaluations, and its result. Their `round` is the run's number."""
 _MANY_RUNS = 20
 

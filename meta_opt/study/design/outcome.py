@@ -257,7 +257,7 @@ class DesignOutcome(CellOutcome):
     def write_design(self, path: Path, trial: int) -> None:
         design = self._designs[trial]
         write_design(path, design, self._panel_columns(design), self._stocks)
-        self.write_opinion(path, trial)
+        self.write_verifier_spectra(path, trial)
 
     def picture(self, trial: int) -> Figure:
         return design_figure(self._designs[trial], self._stocks)

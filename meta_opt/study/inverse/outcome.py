@@ -156,7 +156,7 @@ class InverseOutcome(CellOutcome):
     def write_design(self, path: Path, trial: int) -> None:
         (cell,), stack, freq_hz, (gamma,) = self.solved(trial)
         write_cell(path / "cell", cell, stack, freq_hz, gamma)
-        self.write_opinion(path, trial)
+        self.write_verifier_spectra(path, trial)
         write_text(path / "stack.yaml", stack.to_yaml())
 
     def picture(self, trial: int) -> Figure:

@@ -10,7 +10,8 @@ from meta_opt.optimisers.catalogue import METHODS, Method, OptimiserName, spelt
 from meta_opt.optimisers.settings import PlainSearch, Population
 from meta_opt.problems.base import Objective
 from meta_opt.problems.external.settings import External, VariableName
-from meta_opt.settings import AnyCase, Count, Label, Number, OneOrMore, OrList, Settings, lowered
+from meta_opt.problems.objectives.settings import Direction, Limits
+from meta_opt.settings import AnyCase, Count, OneOrMore, OrList, lowered
 from meta_opt.study.paths import Beside, search_beside
 from meta_opt.study.search.variables import Variable
 from meta_opt.study.settings import Study
@@ -20,41 +21,6 @@ EVALUATED = "evaluated"
 MAX_EVALUATIONS = 100_000
 _RESERVED = ("trial", "path", "feasible", "failure", "out")
 """Columns of the results, and the placeholder of a command's output file."""
-
-
-class OutputObjective(Settings):
-    """The name of a number that the evaluator gives, under the direction that is wanted."""
-
-    maximise: Label | None = None
-    minimise: Label | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _either_spelling(cls, data: Any) -> Any:
-        if not isinstance(data, Mapping):
-            return data
-        return {key.replace("imize", "imise"): each for key, each in lowered(data).items()}
-
-    @model_validator(mode="after")
-    def _has_one_direction(self) -> Self:
-        if (self.maximise is None) == (self.minimise is None):
-            raise ValueError("needs either maximise or minimise, as in {minimise: cost}")
-        return self
-
-
-class OutputConstraint(Settings):
-    quantity: Label
-    """An objective's name, or the name of a further number that the evaluator gives."""
-    min: Number | None = None
-    max: Number | None = None
-
-    @model_validator(mode="after")
-    def _can_be_met(self) -> Self:
-        if self.min is None and self.max is None:
-            raise ValueError("needs min or max")
-        if self.min is not None and self.max is not None and self.min >= self.max:
-            raise self.fault("min", f"must be under max, {self.max:g}")
-        return self
 
 
 class Limit(NamedTuple):
@@ -98,11 +64,11 @@ class SearchStudy(Study):
     problem: Annotated[Literal["search"], AnyCase] = "search"
     variables: Annotated[dict[VariableName, _Variable], Field(min_length=1, max_length=1000)]
     """Each one's range or choices, by its name."""
-    objectives: Annotated[
-        tuple[OutputObjective, ...], OneOrMore, Field(min_length=1, max_length=4)
-    ] = (OutputObjective(minimise="cost"),)
+    objectives: Annotated[tuple[Direction, ...], OneOrMore, Field(min_length=1, max_length=4)] = (
+        Direction(minimise="cost"),
+    )
     """In the order in which the evaluator gives them. The first names the best point."""
-    constraints: Annotated[tuple[OutputConstraint, ...], OneOrMore, Field(max_length=8)] = ()
+    constraints: Annotated[tuple[Limits, ...], OneOrMore, Field(max_length=8)] = ()
     """The evaluator gives their quantities after the objectives, unless they are among those."""
     evaluator: External
     """Your function of the variables, or a command with their names in braces."""
@@ -111,10 +77,7 @@ class SearchStudy(Study):
     @property
     def directions(self) -> tuple[Objective, ...]:
         """The objectives, as optimisers and Optuna take them."""
-        return tuple(
-            Objective(each.maximise or each.minimise or "", bool(each.maximise))
-            for each in self.objectives
-        )
+        return tuple(Objective(each.quantity, bool(each.maximise)) for each in self.objectives)
 
     @property
     def limits(self) -> list[Limit]:
