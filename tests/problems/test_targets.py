@@ -9,9 +9,11 @@ from meta_opt.geometry import rules
 from meta_opt.geometry.patterns import quarter_of, whole_cell
 from meta_opt.geometry.stack import DEFAULT_STACK
 from meta_opt.networks.model import load_model
+from meta_opt.problems.objectives.response import Sampling
 from meta_opt.problems.objectives.target_settings import Band, TargetFile
 from meta_opt.problems.objectives.targets import Target, read_targets
-from meta_opt.problems.refinement.nudge import nudge
+from meta_opt.problems.refinement.coarse_solver import CoarseSolver
+from meta_opt.problems.refinement.pixel_search import flip_to_target
 from meta_opt.solvers.periodic.cell import solve_cells
 from meta_opt.study.inverse.problem import InverseProblem
 from meta_opt.study.inverse.settings import InverseSettings
@@ -72,7 +74,10 @@ def test_flips_close_a_gap_and_keep_the_rule(width):
     wanted = solve_cells(whole_cell(start), FREQ_HZ, DEFAULT_STACK.with_film(108))
     before = solve_cells(whole_cell(start), FREQ_HZ)
     target, rng = Target.of_spectrum("", Spectrum(FREQ_HZ, wanted, True)), np.random.default_rng(0)
-    code = nudge(start, before, DEFAULT_STACK, FREQ_HZ, target.mse, width, 200, 0, rng)
+    coarse = CoarseSolver(DEFAULT_STACK, Sampling(FREQ_HZ))
+    ((code,),) = flip_to_target(
+        start[None, None], before[None], coarse, lambda g: target.mse(g)[..., 0], width, 200, 0, rng
+    )
     after = solve_cells(whole_cell(code), FREQ_HZ)
     assert published_mse(after, wanted) < published_mse(before, wanted) / 5
     assert np.array_equal(code, code.T)

@@ -55,6 +55,7 @@ def test_the_gradient_matches_finite_differences(seed, stack, wave):
         assert (gradient * step).sum().item() == pytest.approx(slope, rel=5e-3)
 
 
+@pytest.mark.slow
 def test_rounding_does_not_depend_on_which_kernel_a_process_loaded_first():
     script = """
 import sys, numpy as np, torch

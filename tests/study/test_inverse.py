@@ -22,9 +22,11 @@ from meta_opt.formats.spectra import spectrum_csv
 from meta_opt.geometry import rules
 from meta_opt.geometry.patterns import quarter_of
 from meta_opt.geometry.stack import Stack
+from meta_opt.geometry.symmetry import SYMMETRIES
 from meta_opt.networks.model import load_model
 from meta_opt.networks.weights import model_hash
 from meta_opt.solvers.periodic.cell import solve_cells
+from meta_opt.solvers.periodic.scattering import scatter
 from meta_opt.study.bundled import bundled_study
 from meta_opt.study.folder import open_folder
 from meta_opt.study.results import export_study, outcome_of, report_study
@@ -53,6 +55,7 @@ def many(tmp_path_factory):
     return folder, targets, run_study(Study.find("inverse_design", [f"target={targets}"]), folder)
 
 
+@pytest.mark.slow
 def test_unseen_spectra_are_reached_by_the_exported_patterns(many):
     folder, targets, summary = many
     assert sorted(design["target"] for design in summary["designs"]) == NAMES
@@ -71,6 +74,7 @@ def test_unseen_spectra_are_reached_by_the_exported_patterns(many):
     assert np.median(errors) <= 1e-5 < summary["median"]["decoded_mse"] < 1e-3
 
 
+@pytest.mark.slow
 def test_the_decoded_error_is_that_of_a_verified_trial(many):
     folder, _, summary = many
     trials = optuna.load_study(
@@ -82,6 +86,7 @@ def test_the_decoded_error_is_that_of_a_verified_trial(many):
         assert design["decoded_mse"] in [each.value for each in trials if each.params == origin]
 
 
+@pytest.mark.slow
 def test_results_need_only_the_database_and_names_stay_text(many, tmp_path):
     for name in ("study.db", "study.resolved.yaml"):
         shutil.copy(many[0] / name, tmp_path)
@@ -94,6 +99,7 @@ def test_results_need_only_the_database_and_names_stay_text(many, tmp_path):
     assert table == (tmp_path / best["path"] / "cell.csv").read_text()
 
 
+@pytest.mark.slow
 def test_limits_are_kept_and_an_impossible_target_says_so(tmp_path):
     limits = "target=[{band_ghz: [8, 12], max_db: -12}, {band_ghz: [2, 3], phase_deg: [60, 170]}]"
     (design,) = run_study(Study.find("inverse_design", [limits]), tmp_path / "a")["designs"]
@@ -112,6 +118,55 @@ def test_limits_are_kept_and_an_impossible_target_says_so(tmp_path):
     assert "Not reached" in check_links(tmp_path / "b")
 
 
+@pytest.mark.slow
+def test_a_constraint_comes_before_the_target_and_reaches_optuna(tmp_path):
+    """Two mirrors let a cell absorb along x, and keep reflecting along y."""
+    along_y = "{quantity: reflection_db, band_ghz: [10, 11], polarisation: te, min: -4}"
+    changes = ["target={band_ghz: [10, 11], max_db: -12}", f"constraints={along_y}", *QUICK]
+    changes += ["polish.steps=60"]
+    found = {}
+    for symmetry in ("p4m", "two_mirrors"):
+        folder = tmp_path / symmetry
+        study = Study.find("inverse_design", [*changes, f"symmetry={symmetry}"])
+        (design,) = run_study(study, folder)["designs"]
+        cell = read_pattern(folder / design["path"] / "cell.txt")
+        assert SYMMETRIES[symmetry].holds_for(cell)
+        matrix = scatter(cell, np.linspace(10e9, 11e9, 11), study.stack).reflection
+        y_db, x_db = 20 * np.log10(abs(matrix.diagonal(0, 1, 2).T))
+        assert design["constraint_reflection_db"] == pytest.approx(y_db.min(), abs=0.01)
+        assert design["feasible"] and y_db.min() >= -4
+        found[symmetry] = design["reached"], x_db.max() <= -12
+    assert found == {"p4m": (False, False), "two_mirrors": (True, True)}
+    assert "Worst reflection_db" in check_links(folder)
+    verified = optuna.load_study(
+        study_name="inverse_design-verified", storage=storage_url(folder, None)
+    )
+    assert not verified.trials[0].user_attrs["feasible"]
+    assert verified.best_trial.user_attrs["feasible"]
+
+
+@pytest.mark.slow
+def test_a_whole_cell_leaves_its_mirrors_for_a_constraint_and_a_broken_one_is_named(tmp_path):
+    turns = "{quantity: conversion_ratio, band_ghz: [10, 10.5], min: 0.5}"
+    never = "{quantity: absorption, band_ghz: [0.4, 0.5], min: 0.9}"
+    changes = ["target={band_ghz: [10, 10.5], max_db: -6}", QUICK[0]]
+    changes += ["polish={candidates: 1, flips: 4, steps: 30}"]
+    study = Study.find("inverse_design", [*changes, f"constraints={turns}", "symmetry=half_turn"])
+    (design,) = run_study(study, tmp_path / "a")["designs"]
+    cell = read_pattern(tmp_path / "a" / design["path"] / "cell.txt")
+    assert design["reached"] and SYMMETRIES["half_turn"].holds_for(cell)
+    power = abs(scatter(cell, np.linspace(10e9, 10.5e9, 3), study.stack).reflection) ** 2
+    ratio = 1 - power.diagonal(0, 1, 2) / power.sum(axis=1)
+    assert design["constraint_conversion_ratio"] == pytest.approx(ratio.min(), abs=0.005)
+
+    study = Study.find("inverse_design", [*changes, f"constraints={never}"])
+    (design,) = run_study(study, tmp_path / "b")["designs"]
+    assert (design["reached"], design["feasible"]) == (False, False)
+    worst = design["constraint_absorption"]
+    assert f"Not reached: absorption is {worst:.4g}, against a limit of 0.9" in design["statement"]
+
+
+@pytest.mark.slow
 def test_a_target_beside_its_study_file_is_found_and_may_not_change(tmp_path):
     shutil.copy(bundled_study("inverse_design"), tmp_path / "mine.yaml")
     (tmp_path / "example_spectrum.csv").write_text("f_ghz,db\n10,-8")
@@ -131,11 +186,21 @@ def test_a_target_beside_its_study_file_is_found_and_may_not_change(tmp_path):
         ("target={band_ghz: [8, 9], phase_deg: [170, -170]}", r"write \[170, 190\]"),
         ("target={band_ghz: [8, 9]}", "needs max_db, min_db or phase_deg"),
         ("target=[a.csv, {band_ghz: [8, 9], max_db: -3}]", "files or bands, not both"),
+        ("constraints={quantity: absorption, min: 0.5}", "give each its own band_ghz"),
+        (
+            "constraints={quantity: transmission_db, band_ghz: [8, 9], max: -9}",
+            "constraints: transmission_db: needs a stack with backing: open",
+        ),
+        (
+            "constraints={quantity: phase_error_deg, band_ghz: [8, 9], max: 9}",
+            "is about 2 cells, not 1",
+        ),
+        ("objectives={maximise: absorption}", "objectives"),
         ("search.iterations=501", "iterations: must be less than or equal to 500"),
         ("changes={training.epochs: 1}", "applies to 'model: auto' alone"),
         (
             "problem=invers",
-            "must be 'pair', 'stack', 'coding', 'inverse', 'tune', 'compare', 'uncertainty'",
+            "must be 'pair', 'inverse', 'stack', 'coding', 'tune', 'compare', .*'uncertainty'",
         ),
     ],
 )
@@ -145,6 +210,7 @@ def test_a_mistake_is_refused_before_anything_is_written(tmp_path, change, messa
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.slow
 def test_active_learning_improves_a_copy_and_resumes_exactly(tmp_path):
     shipped = model_hash("default")
     changes = [

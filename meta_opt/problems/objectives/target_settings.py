@@ -32,7 +32,7 @@ class Band(Settings):
     phase_deg: tuple[_Degrees, _Degrees] | None = None
 
     @model_validator(mode="after")
-    def _leaves_room(self) -> Self:
+    def _can_be_kept(self) -> Self:
         if (self.max_db, self.min_db, self.phase_deg) == (None, None, None):
             raise ValueError("needs max_db, min_db or phase_deg")
         if self.min_db is not None and self.min_db >= (self.max_db or 0):

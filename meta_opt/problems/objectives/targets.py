@@ -1,4 +1,4 @@
-"""What an inverse design aims at: limits on Γ at some frequencies, and how far a cell misses them.
+"""An inverse design's target: limits on Γ at some frequencies, and how far a cell misses them.
 
 A spectrum is limits of no width. The error is the published MSE between a cell's Γ and the nearest
 Γ within the limits, so for a spectrum it is the published MSE itself.
@@ -27,9 +27,10 @@ from meta_opt.problems.objectives.target_settings import (
 )
 from meta_opt.solvers.periodic.layers import checked_frequencies
 
-_POINTS_A_BAND = 121
+POINTS_A_BAND = 121
+"""Frequencies at which each band's limits are checked."""
 _SEARCH_POINTS, _SEARCH_POINTS_A_BAND = 21, 9
-# A search aims this far inside a band's limits, so that it arrives.
+# A search draws a band's limits in by this much, so that it ends inside them.
 _MARGIN, _MARGIN_RAD = 0.003, math.radians(1)
 
 
@@ -44,6 +45,7 @@ def excess(gamma: torch.Tensor, limits: torch.Tensor) -> tuple[torch.Tensor, tor
 
 
 def mean_squared_error(gamma: torch.Tensor, limits: torch.Tensor) -> torch.Tensor:
+    """The mean squared `excess` over |Γ|, (1 + cos φ)/2, (1 + sin φ)/2 and the frequencies."""
     size, phase = excess(gamma, limits)
     # The two phase outputs together miss by a chord, whose square is (1 - cos) / 2.
     terms = torch.add(0.5, phase.cos(), alpha=-0.5).addcmul(size, size)
@@ -58,6 +60,8 @@ def expected_error(
 
 
 class Target(NamedTuple):
+    """Limits on the co-polarised Γ at normal incidence, with the field along x."""
+
     name: str
     freq_hz: np.ndarray
     limits: np.ndarray
@@ -82,8 +86,8 @@ class Target(NamedTuple):
             high = math.inf if band.max_db is None else 10 ** (band.max_db / 20)
             first, last = np.deg2rad(band.phase_deg or (-180, 180))
             limits.append([low, high, (first + last) / 2, min(math.pi, (last - first) / 2)])
-        freq_hz = np.concatenate([np.linspace(*each.band_ghz, _POINTS_A_BAND) for each in bands])
-        return cls("limits", freq_hz * 1e9, np.repeat(limits, _POINTS_A_BAND, axis=0).T)
+        freq_hz = np.concatenate([np.linspace(*each.band_ghz, POINTS_A_BAND) for each in bands])
+        return cls("limits", freq_hz * 1e9, np.repeat(limits, POINTS_A_BAND, axis=0).T)
 
     @property
     def is_spectrum(self) -> bool:
@@ -95,15 +99,15 @@ class Target(NamedTuple):
 
     def bands(self) -> list[slice]:
         """Where each band lies in its arrays. A spectrum is one band."""
-        size = len(self.freq_hz) if self.is_spectrum else _POINTS_A_BAND
+        size = len(self.freq_hz) if self.is_spectrum else POINTS_A_BAND
         return [slice(first, first + size) for first in range(0, len(self.freq_hz), size)]
 
     def mse(self, gamma: np.ndarray) -> np.ndarray:
-        """Of Γ ``(..., n_freq)``."""
+        """The error ``(...)`` of Γ ``(..., n_freq)``, against the nearest Γ within the limits."""
         return mean_squared_error(torch.tensor(gamma), torch.tensor(self.limits)).numpy()
 
     def is_reached(self, gamma: np.ndarray, tolerance_mse: float) -> bool:
-        """A spectrum within the tolerance; bands only if every limit holds."""
+        """Whether Γ is within the tolerance of a spectrum, or keeps every limit of bands."""
         return bool(self.mse(gamma) <= (tolerance_mse if self.is_spectrum else 0))
 
     def worst_misses(self, gamma: np.ndarray) -> dict[str, float]:
@@ -122,8 +126,8 @@ class Target(NamedTuple):
         """The indices of `count` of its frequencies, spread evenly; repeated if it has fewer."""
         return np.linspace(0, len(self.freq_hz) - 1, count).round().astype(int)
 
-    def aim(self, points: np.ndarray) -> "Target":
-        """What a search uses: only those frequencies, and limits drawn in a little."""
+    def tightened(self, points: np.ndarray) -> "Target":
+        """The target at the frequencies with these indices, with its limits drawn in a little."""
         low, high, centre, half_width = self.limits[:, points]
         margin = np.minimum(_MARGIN, (high - low) / 4)
         turn = np.minimum(_MARGIN_RAD, half_width / 4) * (half_width < math.pi)
@@ -131,10 +135,17 @@ class Target(NamedTuple):
         return Target(self.name, self.freq_hz[points], limits)
 
     def for_search(self) -> "Target":
-        return self.aim(self.sample(max(_SEARCH_POINTS, _SEARCH_POINTS_A_BAND * len(self.bands()))))
+        """The `tightened` target at the few frequencies that a search on the surrogate uses."""
+        count = max(_SEARCH_POINTS, _SEARCH_POINTS_A_BAND * len(self.bands()))
+        return self.tightened(self.sample(count))
 
 
 def read_targets(entries: Sequence[Entry], stack: Stack) -> list[Target]:
+    """The targets that a study's key `target` lists.
+
+    Raises:
+        InputError: A file cannot be read, or the solver cannot take its frequencies on `stack`.
+    """
     targets = _targets(entries)
     for target in targets:
         try:

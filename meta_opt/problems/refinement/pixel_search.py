@@ -20,12 +20,10 @@ from meta_opt.problems.refinement.descent import Loss, edge_mode
 Score = Callable[[np.ndarray], np.ndarray]
 """Maps vectors ``(..., cells, values)`` to a figure to minimise ``(...)``."""
 
-_PARTNERS = 32  # the best flips, each of which is also tried with every other flip
-
 # For `flip_pixels`.
 _STRICTNESS = 5.0  # flips come last, so a limit that is nearly met is worth meeting
 _SHARPNESS, _GUIDING_SHARPNESS = 30.0, (2.0, 8.0, 30.0)
-_MOST_STEPS = 8
+_MOST_STEPS, _PARTNERS = 8, 32
 _LEAST_GAIN_DB = 0.004
 
 # For `flip_to_target`.
@@ -60,7 +58,9 @@ def flip_pixels(
     search = _Search(codes, vectors, coarse, width=1)
     for _ in range(passes):
         search.solve_flips(search.edge_flips())
-        descents = (search.descent(partial(score, sharpness=each)) for each in _GUIDING_SHARPNESS)
+        descents = (
+            search.descent(partial(score, sharpness=each), _PARTNERS) for each in _GUIDING_SHARPNESS
+        )
         sets = [taken for each in descents for taken in itertools.islice(each, _MOST_STEPS)]
         if not search.take_best(sets, score, _LEAST_GAIN_DB):
             break
@@ -103,7 +103,7 @@ def flip_to_target(
         fruitless += 1
         # The same changes serve again for the error that is left, while they still lower it.
         while error(search.vectors) > enough:
-            descent = search.descent(error, _LEAST_GAIN, _AMPLE_GAIN)
+            descent = search.descent(error, _FLIPS_A_PASS, _LEAST_GAIN, _AMPLE_GAIN)
             sets = list(itertools.islice(descent, _SOLVED_STEPS[-1]))
             chosen = [sets[k - 1] for k in _SOLVED_STEPS if k < len(sets)] + sets[-1:]
             if not search.take_best(chosen, error):
@@ -156,27 +156,27 @@ class _Search:
             self._clash = self._clashes(flips)
 
     def descent(
-        self, score: Score, least_gain: float = 0.0, ample_gain: float | None = None
+        self, score: Score, partners: int, least_gain: float = 0.0, ample_gain: float | None = None
     ) -> Iterator[np.ndarray]:
         """The sets along a greedy descent on the summed changes, from the best design's own set.
 
-        A step makes or undoes one flip, or two if they do better. Pairs are not tried where one
-        flip gains `ample_gain`, and a step must gain more than `least_gain`. Both are shares of
-        the score.
+        A step makes or undoes one flip, or two if they do better: one of the best `partners` flips,
+        and any other. A step must gain more than `least_gain`, and pairs are not tried where one
+        flip gains `ample_gain`. Both gains are shares of the score.
         """
         vectors, taken, least = self.vectors, self._taken, float(score(self.vectors))
         while len(taken):
             free = np.flatnonzero(taken | ~self._clash[taken].any(axis=0))
             steps = self._changes[free] * np.where(taken[free], -1, 1).astype("f4")[:, None, None]
             singles = score(vectors + steps)
-            best = singles.argsort()[:_PARTNERS]
-            move, value = [best[0]], singles[best[0]]
+            order = singles.argsort()
+            move, value = [order[0]], singles[order[0]]
             if ample_gain is None or least - value < ample_gain * abs(least):
-                doubles = score(vectors + steps[best, None] + steps)
-                doubles[self._clash[np.ix_(free[best], free)]] = np.inf
-                first, second = np.unravel_index(doubles.argmin(), doubles.shape)
-                if doubles[first, second] < value:
-                    move, value = [best[first], second], doubles[first, second]
+                fit = ~self._clash[np.ix_(free[order[:partners]], free[order])]
+                first, second = (order[each] for each in np.nonzero(np.triu(fit)))
+                doubles = score(vectors + steps[first] + steps[second]) if len(first) else singles
+                if doubles[best := doubles.argmin()] < value:
+                    move, value = [first[best], second[best]], doubles[best]
             if least - value <= least_gain * abs(least):
                 return
             vectors, least, taken = vectors + steps[move].sum(axis=0), float(value), taken.copy()

@@ -11,15 +11,15 @@ from matplotlib.figure import Figure
 
 from meta_opt.errors import MetaOptError
 from meta_opt.files import write_text
-from meta_opt.geometry.patterns import whole_cell
 from meta_opt.problems.base import spread
 from meta_opt.problems.objectives.targets import Target, unpack_targets
 from meta_opt.report.cell_files import cell_csv, write_cell
 from meta_opt.report.page import report_page
 from meta_opt.study.cells.outcome import CellOutcome
+from meta_opt.study.inverse.constraints import Constraints
 from meta_opt.study.inverse.jobs import ENOUGH
 from meta_opt.study.inverse.plots import cell_figure, errors_figure
-from meta_opt.study.inverse.problem import unpack_cells
+from meta_opt.study.inverse.rounds import unpack_cells
 from meta_opt.study.inverse.settings import InverseStudy
 from meta_opt.study.outcome import Row, Solved
 from meta_opt.study.rounds import ROUNDS_A_RAISE
@@ -27,12 +27,17 @@ from meta_opt.study.settings import VERIFIED
 from meta_opt.study.storage.store import Store
 
 _PICTURES = 8
+_MISSES = {
+    "amplitude_miss": "|Γ| by up to {amplitude_miss:.2g} at {amplitude_miss_ghz:.4g} GHz",
+    "phase_miss_deg": "the phase by up to {phase_miss_deg:.3g}° at {phase_miss_ghz:.4g} GHz",
+}
 
 
 class InverseOutcome(CellOutcome):
     def __init__(self, study: InverseStudy, store: Store) -> None:
         super().__init__(store)
         self._study, self._targets = study, unpack_targets(store.inputs())
+        self._constraints = Constraints(study)
         self._cells = [cell for batch in store.batches(VERIFIED) for cell in unpack_cells(batch)]
 
     @cached_property
@@ -42,6 +47,7 @@ class InverseOutcome(CellOutcome):
             if not cell.failure:
                 target = self._targets[cell.target]
                 figures = cell.figures(target, self._study.tolerance_mse)
+                figures |= self._constraints.figures(cell.excess)
                 named = {"trial": trial, "target": target.name, "sheet_ohms": cell.sheet_ohms}
                 statement = self._statement(target, figures)
                 figures |= self.verifier_figures(trial)
@@ -51,7 +57,8 @@ class InverseOutcome(CellOutcome):
                 f"every solve failed: {cells[-1].failure}" if cells else "run the study to its end"
             )
             raise MetaOptError(f"no cell has been verified; {reason}")
-        return {row["trial"]: row for row in sorted(rows, key=lambda row: row["mse"])}
+        shortfalls = [cell.shortfall(self._targets[cell.target]) for cell in cells]
+        return {row["trial"]: row for row in sorted(rows, key=lambda row: shortfalls[row["trial"]])}
 
     def solved(self, trial: int) -> Solved:
         cell = self._cells[trial]
@@ -59,7 +66,8 @@ class InverseOutcome(CellOutcome):
             self._study.stack.with_film(cell.sheet_ohms),
             self._targets[cell.target].freq_hz,
         )
-        return Solved(whole_cell(cell.code[None]), stack, freq_hz, cell.gamma[None])
+        cells = self._study.cell_symmetry.cell_of(cell.code[None])
+        return Solved(cells, stack, freq_hz, cell.gamma[None])
 
     def _judged(self, trial: int, gamma: np.ndarray) -> Row:
         target = self._targets[self._cells[trial].target]
@@ -67,33 +75,20 @@ class InverseOutcome(CellOutcome):
         return {"mse": float(target.mse(gamma[0])), "reached": reached}
 
     def _statement(self, target: Target, figures: Row) -> str:
-        alone = " on |Γ| alone" if not target.has_phase else ""
-        alone = (
-            " on the phase alone"
-            if target.is_spectrum and np.isinf(target.limits[1]).all()
-            else alone
-        )
-        mse = f"the solver's MSE{alone} is {figures['mse']:.1e}"
+        """Whether the design reaches its target, and if not, what it misses."""
+        matched = "" if target.has_phase else " on |Γ| alone"
+        if target.is_spectrum and np.isinf(target.limits[1]).all():
+            matched = " on the phase alone"
+        mse = f"the solver's MSE{matched} is {figures['mse']:.1e}"
         if figures["reached"]:
-            return f"Reached: {mse if target.is_spectrum else 'every limit holds, by the solver'}."
-        misses = [
-            text.format(**figures)
-            for key, text in (
-                (
-                    "amplitude_miss",
-                    "|Γ| by up to {amplitude_miss:.2g} at {amplitude_miss_ghz:.4g} GHz",
-                ),
-                (
-                    "phase_miss_deg",
-                    "the phase by up to {phase_miss_deg:.3g}° at {phase_miss_ghz:.4g} GHz",
-                ),
-            )
-            if figures[key]
-        ]
+            held = mse if target.is_spectrum else "every limit holds, by the solver"
+            kept = ", and every constraint is kept" if self._constraints.terms else ""
+            return f"Reached: {held}{kept}."
+        faults = self._constraints.breaches(figures)
+        if misses := [text.format(**figures) for key, text in _MISSES.items() if figures[key]]:
+            faults.append(f"the nearest design found misses {', and '.join(misses)}")
         against = f", against {self._study.tolerance_mse:g}" if target.is_spectrum else ""
-        return (
-            f"Not reached: the nearest design found misses {', and '.join(misses)}; {mse}{against}."
-        )
+        return f"Not reached: {'; '.join([*faults, mse])}{against}."
 
     def reported(self) -> list[int]:
         best: dict[int, int] = {}
@@ -148,6 +143,7 @@ class InverseOutcome(CellOutcome):
             settings=self._study,
             summary=summary,
             errors=partial(errors_figure, designs, self._study.tolerance_mse),
+            constraints=self._constraints.terms,
             pictured=[designs[k] for k in shown],
             picture=self.picture,
             beside=self.beside_the_solver(),
@@ -161,7 +157,7 @@ class InverseOutcome(CellOutcome):
 
     def picture(self, trial: int) -> Figure:
         cell = self._cells[trial]
-        return cell_figure(cell, self._targets[cell.target], self._study.stack.period_mm)
+        return cell_figure(cell, self._targets[cell.target], self._study)
 
     def table(self, trial: int) -> str:
         solved = self.solved(trial)

@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from meta_opt.geometry.symmetry import P4M
 from meta_opt.problems.objectives.targets import Target
 from meta_opt.report.plots import COLOURS, FAINT, INK, draw_cell, tidy, unjoined
 from meta_opt.study.inverse.jobs import VerifiedCell
+from meta_opt.study.inverse.settings import InverseSettings
 
 _STAGES: tuple[tuple[str, str, dict[str, Any]], ...] = (
     ("surrogate_mse", "surrogate (predicted)", {"color": COLOURS[4], "ls": "--", "lw": 1.1}),
@@ -25,11 +25,12 @@ def _decibels(size: np.ndarray) -> np.ndarray:
     return 20 * np.log10(np.maximum(size, 1e-5))
 
 
-def cell_figure(cell: VerifiedCell, target: Target, period_mm: float) -> Figure:
+def cell_figure(cell: VerifiedCell, target: Target, settings: InverseSettings) -> Figure:
     """The pattern, and its amplitude and phase at each stage over the target."""
     figure = Figure((12.6, 3.9), layout="constrained")
     pattern, amplitude, phase = figure.subplots(1, 3, width_ratios=(0.55, 1, 1))
-    draw_cell(pattern, P4M.cell_of(cell.code), period_mm, COLOURS[0], f"{cell.sheet_ohms:g} Ω/sq")
+    whole, period_mm = settings.cell_symmetry.cell_of(cell.code), settings.stack.period_mm
+    draw_cell(pattern, whole, period_mm, COLOURS[0], f"{cell.sheet_ohms:g} Ω/sq")
     for number, band in enumerate(target.bands()):
         ghz, dot = target.freq_hz[band] / 1e9, "o" if len(target.freq_hz) < 4 else ""
         _draw_limits(amplitude, phase, ghz, target.limits[:, band], target.is_spectrum, not number)

@@ -1,40 +1,33 @@
 """Inverse design: one cell for each target, found on the surrogate and finished on the solver."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
 
 from meta_opt.networks.model import Surrogate
-from meta_opt.problems.base import Objective, Search, as_columns, as_rows
+from meta_opt.problems.base import Search
 from meta_opt.problems.cell_scoring import SurrogateScorer
 from meta_opt.problems.objectives.targets import Target, expected_error
 from meta_opt.problems.spaces.cells import Latents
 from meta_opt.study.cells.problem import LatentProblem
-from meta_opt.study.inverse import jobs as inverse_jobs
 from meta_opt.study.inverse.jobs import VerifiedCell
+from meta_opt.study.inverse.rounds import InverseRounds
 from meta_opt.study.inverse.settings import InverseSettings
 
 _POOL, _MOST_DECODED = 4096, 1000
 _ROWS, _GUIDED_ROWS = 64, 1024  # of one pass through the model, which bounds its memory
 
 
-def unpack_cells(arrays: Mapping[str, np.ndarray]) -> list[VerifiedCell]:
-    return [VerifiedCell(*row) for row in as_rows(arrays, VerifiedCell._fields)]
-
-
 class InverseProblem(LatentProblem):
     """A point is a latent, then the film's index and the target's."""
 
-    objectives: tuple[Objective, ...] = (Objective("mse", False),)
-    rounds: tuple[str, ...] = ("decoded", "polished", "redrawn")
-    unpack = staticmethod(unpack_cells)
+    objectives = InverseRounds.objectives
 
     def __init__(
         self, settings: InverseSettings, model: Surrogate, targets: Sequence[Target], seed: int = 0
     ) -> None:
-        self.settings, self.targets, self._seed = settings, targets, seed
+        self.settings, self.targets = settings, targets
         coarse = [target.for_search() for target in targets]
         # Targets with the same frequencies go through the model together.
         self._grids, self._grid_of = np.unique(
@@ -42,7 +35,7 @@ class InverseProblem(LatentProblem):
         )
         self._limits = np.array([each.limits for each in coarse], np.float32)
         super().__init__(Latents(settings, model, 1, {"target": range(len(targets))}), model)
-        self.solver_rounds = self
+        self.solver_rounds = InverseRounds(settings, targets, self._candidates, seed)
 
     def use(self, model: Surrogate) -> None:
         self.model = model
@@ -100,41 +93,13 @@ class InverseProblem(LatentProblem):
             costs[rows], slopes[rows] = self._guides[grid].gradient(x[rows], self._errors)
         return costs[:, 0], slopes
 
-    def plan(
-        self, round_number: int, search: Search, earlier: Sequence[VerifiedCell]
-    ) -> list[Callable[[], list[VerifiedCell]]]:
-        name, settings = self.rounds[round_number], self.settings
-        solved: list[list[VerifiedCell]] = [[] for _ in self.targets]
-        for cell in earlier:
-            if not cell.failure:
-                solved[cell.target].append(cell)
-        jobs: list[Callable[[], list[VerifiedCell]]] = []
-        for number, (target, cells) in enumerate(zip(self.targets, solved, strict=True)):
-            if name == "decoded":
-                if candidates := self._candidates(number, search):
-                    jobs.append(partial(inverse_jobs.verify, settings, target, candidates))
-                continue
-            cells.sort(key=lambda cell: float(target.mse(cell.gamma)))
-            decoded = [cell for cell in cells if cell.origin == "decoded"]
-            job, effort, tolerance = {
-                "polished": (inverse_jobs.polish, settings.polish.flips, inverse_jobs.ENOUGH),
-                "redrawn": (inverse_jobs.redraw, settings.polish.steps, 1),
-            }[name]
-            if (
-                effort
-                and cells
-                and not target.is_reached(cells[0].gamma, tolerance * settings.tolerance_mse)
-            ):
-                jobs.append(partial(job, settings, target, decoded, [self._seed, number]))
-        return jobs
-
     def _candidates(self, number: int, search: Search) -> list[VerifiedCell]:
         """One target's best unlike patterns, not yet solved."""
         rows = np.flatnonzero(self.groups(search.x) == number)
         if not len(rows):
             return []
         x = search.x[rows[search.values[rows, 0].argsort(kind="stable")[:_MOST_DECODED]]]
-        codes, films = self.variables.decode(x)
+        codes, films = self.variables.decode_as(x, self.settings.cell_symmetry)
         first = np.sort(np.unique(np.c_[codes.reshape(len(x), -1), films], True, axis=0)[1])
         chosen = first[: self.settings.polish.candidates]
         # A costly evaluator has been asked about the repaired patterns alone.
@@ -144,6 +109,3 @@ class InverseProblem(LatentProblem):
             VerifiedCell(codes[k, 0], films[k], number, "decoded", "", gamma, *[gamma * np.nan] * 2)
             for k, gamma in zip(chosen, predicted, strict=True)
         ]
-
-    def pack(self, designs: Sequence[VerifiedCell]) -> dict[str, np.ndarray]:
-        return as_columns(designs, VerifiedCell._fields)
