@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 import torch
 from scipy import ndimage
+from support import random_cell
 
 from meta_opt.geometry.corners import bridged, corner_contacts
-from meta_opt.geometry.stack import Stack
+from meta_opt.geometry.stack import DEFAULT_STACK, Stack
 from meta_opt.geometry.symmetry import SYMMETRIES
 from meta_opt.problems.objectives.response import ALONG_Y, Channel, Condition, Sampling
 from meta_opt.problems.refinement.coarse_solver import CoarseSolver
@@ -97,6 +98,16 @@ def test_the_gradient_of_every_channel_matches_finite_differences(case, monkeypa
         step = 0.004 * coarse.symmetry.averaged(gradient).sign()
         rise = (figures(density + step) - figures(density - step))[k].item()
         assert (gradient * step).sum().item() == pytest.approx(rise / 2, rel=1e-2, abs=1e-7)
+
+
+def test_whole_cells_are_solved_down_to_zero_frequency_as_their_quarters_are():
+    cells = np.array([random_cell(seed) for seed in range(4)])
+    sampling = Sampling(np.linspace(0, 20e9, 41))
+    quarters, whole = (
+        CoarseSolver(DEFAULT_STACK, sampling, each).solve(each.code_of(cells))
+        for each in (SYMMETRIES["p4m"], SYMMETRIES["none"])
+    )
+    assert abs(quarters - whole).max() < 3e-3
 
 
 def test_cells_of_no_symmetry_have_no_gradient_at_an_angle():

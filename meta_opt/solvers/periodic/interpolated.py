@@ -7,6 +7,9 @@ from meta_opt.solvers.periodic.tables import Tables
 from meta_opt.solvers.simd import FREQUENCIES
 
 _POINTS = 6
+# Far below a solved frequency, the charge of its current meets so high a reactance that single
+# precision cannot remove it again. There the iteration starts from no current.
+_LOWEST_SHARE = 0.01
 
 
 class InterpolatedModel:
@@ -25,8 +28,10 @@ class InterpolatedModel:
         total = np.zeros((FREQUENCIES, *self._shape), np.complex64)
         known = np.array(list(self._solved))
         for lane, freq_hz in enumerate(self._freq_hz[list(indices)]):
+            if not len(known) or freq_hz < _LOWEST_SHARE * known.min():
+                continue
             # Beyond the solved band, a polynomial is worse than the nearest current.
-            is_inside = len(known) and known.min() <= freq_hz <= known.max()
+            is_inside = known.min() <= freq_hz <= known.max()
             nodes = known[abs(known - freq_hz).argsort()[: _POINTS if is_inside else 1]]
             for node in nodes:
                 others = nodes[nodes != node]
