@@ -27,6 +27,6 @@ def test_a_symmetry_is_one_line(monkeypatch):
     (start,) = verify(settings, [(codes, DEFAULT_STACK)], "candidate", 0)
     (polished,) = jobs.polish([start], None, "polish 1", 0)
     cell = polished.cells[0, 0]
-    assert (cell == np.rot90(cell)).all() and (cell != cell.T).any()
+    assert (cell == np.rot90(cell)).all() and (codes != codes.swapaxes(-1, -2)).any()
     absorbed = scatter(cell, np.linspace(9e9, 12e9, 13), DEFAULT_STACK).absorbed.min()
     assert start.worst[0] < polished.worst[0] == pytest.approx(absorbed, abs=3e-3)
