@@ -80,7 +80,7 @@ def test_an_objective_from_outside_the_package_gives_a_polished_verified_design(
     if number == 2:
         exact = abs(solve_cells(cell, [12e9], stack)[0])
     else:
-        exact = abs(np.angle(solve_cells(cell, ghz((9, 11)), stack), deg=True)).max()
+        exact = abs(np.angle(solve_cells(cell, ghz((15, 17)), stack), deg=True)).max()
     candidates = [
         each.value for each in verified(out).trials if each.params["round"] == "candidate"
     ]

@@ -77,21 +77,6 @@ def solve_vectors(
     return np.swapaxes(solved, 1, 2).reshape(len(codes), -1), ""
 
 
-def verify_codes(codes: np.ndarray, freq_hz: np.ndarray, stack: Stack) -> tuple[np.ndarray, str]:
-    """Γ of quarters at standard accuracy; or NaN and the reason, if any of them falls short."""
-    from meta_opt.solvers.periodic.cell import solve_quarter
-
-    try:
-        solutions = [solve_quarter(code, freq_hz, stack, "standard") for code in codes]
-    except ConvergenceError as error:
-        failure = str(error)
-    else:
-        if all(solution.is_resolved("standard") for solution in solutions):
-            return np.array([solution.gamma for solution in solutions]), ""
-        failure = "a resonance is too sharp to resolve at standard accuracy"
-    return np.full((len(codes), len(freq_hz)), np.nan, complex), failure
-
-
 def verified_vectors(
     codes: np.ndarray, stack: Stack, sampling: Sampling, symmetry: Symmetry
 ) -> tuple[np.ndarray, str]:

@@ -8,7 +8,7 @@ from joblib import cpu_count
 
 from meta_opt.errors import InputError
 from meta_opt.geometry.corners import corner_contacts, with_joined_corners
-from meta_opt.geometry.patterns import as_films, whole_cell
+from meta_opt.geometry.patterns import as_films
 from meta_opt.geometry.stack import DEFAULT_STACK, Corners, Stack
 from meta_opt.progress import Progress, quietly
 from meta_opt.solvers.periodic.domain import Domain
@@ -79,14 +79,6 @@ def solve_cells(
     return np.array([each.gamma for each in solutions], complex).reshape(
         *cells.shape[:-3], len(freq_hz)
     )
-
-
-def solve_quarter(
-    quarter: np.ndarray, freq_hz: np.ndarray, stack: Stack, accuracy: Accuracy, wave: Wave = NORMAL
-) -> Solution:
-    """`solve_cell` for a boolean quarter, ``(n, n)`` or ``(films, n, n)``."""
-    cell = whole_cell(quarter.reshape(-1, *quarter.shape[-2:]))
-    return solve_cell(cell, freq_hz, stack, accuracy, wave)
 
 
 def solve_cell(

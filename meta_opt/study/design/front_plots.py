@@ -16,10 +16,9 @@ _PHASE_LABEL = "Worst departure from 180° (degrees)"
 _FRONT_MARGIN = (3, 0.4)  # degrees and dB
 
 
-def _groups(
-    designs: Sequence[Ranked], is_by_foil: bool
-) -> Iterator[tuple[str, str, str, list[Ranked]]]:
-    """The label, colour, marker and designs of each foil, or of each number of films."""
+def _groups(designs: Sequence[Ranked]) -> Iterator[tuple[str, str, str, list[Ranked]]]:
+    """The label, colour, marker and designs of each foil, or else of each number of films."""
+    is_by_foil = all(len(each.design.stack.films_ohms) == 1 for each in designs)
 
     def group(ranked: Ranked) -> tuple[float, str]:
         first, *others = ranked.design.stack.films_ohms
@@ -56,7 +55,7 @@ def objectives_figure(
     figure = Figure((10, 4.2), layout="constrained")
     panels = figure.subplots(1, len(names) - 1, sharey=True, squeeze=False)[0]
     for other, axes in enumerate(panels, start=1):
-        for name, colour, marker, group in _groups([each for each in designs if each.rank], False):
+        for name, colour, marker, group in _groups([each for each in designs if each.rank]):
             _by_feasibility(axes, group, partial(points, other=other), colour, marker, name)
         _number(axes, reported, points(reported, other))
         tidy(axes, names[other], as_text(names[0]))
@@ -94,7 +93,7 @@ def rounds_figure(designs: Sequence[Ranked], reported: Sequence[Ranked], label: 
     is_listed = bool(designs[0].design.settings.objectives)
     figure, has_unranked = Figure((10, 3.8), layout="constrained"), designs[-1].rank is None
     *local, ranked = figure.subplots(1, 1 + has_unranked, sharey=True, squeeze=False)[0]
-    for name, colour, marker, group in _groups(designs, False):
+    for name, colour, marker, group in _groups(designs):
         for axes in (*local, ranked):
             chosen = [each for each in group if bool(each.rank) == (axes is ranked)]
             _by_feasibility(axes, chosen, points, colour, marker, name)
@@ -127,7 +126,7 @@ def front_figure(
     front, everything = figure.subplots(1, 2, width_ratios=(3, 2))
     _draw_front(front, designs, reported)
     tidy(front, _PHASE_LABEL, _ranking_label(label))
-    for _, colour, marker, group in _groups(designs, True):
+    for _, colour, marker, group in _groups(designs):
         figures = [each.design.figures for each in group]
         points = [(each["phase_error_deg"], each["rcs_reduction_db"]) for each in figures]
         _scatter(everything, group, np.transpose(points), colour, marker)
@@ -161,7 +160,7 @@ def _draw_front(axes: Axes, designs: Sequence[Ranked], reported: Sequence[Ranked
         ]
         return np.array([x, [each.value for each in chosen]])
 
-    for name, colour, marker, group in _groups(designs, True):
+    for name, colour, marker, group in _groups(designs):
         shown = [
             each
             for each in group

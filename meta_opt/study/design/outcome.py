@@ -268,7 +268,8 @@ class DesignOutcome(CellOutcome):
 
 def _predicted_db(design: VerifiedDesign) -> str:
     assert design.predicted is not None
-    worst = in_db(design.predicted.mean(axis=0)).min()
+    inside = in_bands(design.freq_hz, design.settings.main_bands)
+    worst = in_db(design.predicted.mean(axis=0))[inside].min()
     return "none" if np.isnan(worst) else f"{worst:.2f}"
 
 
