@@ -16,8 +16,8 @@ from moocore import is_nondominated
 from meta_opt.problems.base import costs, spread
 from meta_opt.problems.design_settings import DesignSettings, Goal
 from meta_opt.problems.objectives.bands import bands_in_words
-from meta_opt.problems.objectives.criteria import Term
 from meta_opt.problems.objectives.settings import REDUCTION
+from meta_opt.problems.objectives.terms import Term
 from meta_opt.problems.refinement.coupling import Coupling
 from meta_opt.problems.refinement.stored import NumberedDesigns
 from meta_opt.problems.refinement.verified import VerifiedDesign

@@ -13,7 +13,7 @@ from meta_opt.geometry.catalogue import Stock
 from meta_opt.problems import chessboard
 from meta_opt.problems.bandwidth import in_db
 from meta_opt.problems.objectives.bands import in_bands
-from meta_opt.problems.objectives.criteria import Term
+from meta_opt.problems.objectives.terms import Term
 from meta_opt.problems.refinement.front import term_curve
 from meta_opt.problems.refinement.solving import BOARD_STEP
 from meta_opt.problems.refinement.verified import VerifiedDesign
