@@ -122,6 +122,10 @@ def test_a_target_spectrum_is_an_objective(tmp_path):
         ({"band_ghz": [[6, 9], [14, 12]]}, "low < high"),
         ({"symmetry": "hexagonal"}, "two_mirrors"),
         ({"polish": {"goals": [{"weights": [1, 1, 1]}]}}, "up to 2 weights"),
+        ({"objectives": "absorption"}, "needs a direction"),
+        ({"constraints": {"quantity": "absorption", "min": 90}}, "from 0 to 1"),
+        ({"objectives": {"maximise": "conversion_ratio", "phi_deg": 45}}, "no p4m cell turns"),
+        ({"objectives": {"minimise": "axial_ratio_db"}, "symmetry": "two_mirrors"}, "phi_deg: 45"),
     ],
 )
 def test_what_cannot_work_is_refused_before_anything_is_written(keys, message, tmp_path):

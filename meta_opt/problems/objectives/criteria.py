@@ -39,6 +39,7 @@ from meta_opt.solvers.periodic.layers import Wave, grating_onset_hz
 from meta_opt.user_code import code_hash, is_code
 
 _GUARD_MARGIN_DB = 0.24
+_NO_CROSS = 1e-5
 
 
 class Preference(NamedTuple):
@@ -254,8 +255,16 @@ class Criteria:
                     raise InputError("needs a stack with backing: open")
                 if each.quantity.needs_one_order:
                     _refuse_grating_lobes(each, stack)
-                vectors = torch.full((2, cells, size), 0.3 + 0.4j)
-                each.worst(self.response(each, vectors, freq_hz))
+                if each.quantity.is_share and not 0 <= (each.limit or 0) <= 1:
+                    raise InputError(f"runs from 0 to 1, so {each.limit:g} is no limit for it")
+                vectors = (0.3 + 0.4j) * torch.linspace(0.5, 1, size).expand(2, cells, size)
+                response = self.response(each, vectors, freq_hz)
+                if each.quantity.needs_cross and response.cross.abs().max() < _NO_CROSS:
+                    raise InputError(
+                        f"no {self.symmetry.name} cell turns this wave's polarisation; use "
+                        "symmetry: two_mirrors with phi_deg: 45, or symmetry: diagonal_mirrors"
+                    )
+                each.worst(response)
             except OSError:
                 raise
             except Exception as error:

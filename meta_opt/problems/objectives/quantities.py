@@ -40,7 +40,11 @@ class Quantity:
     """
     margin_db: float = 0.1
     """A polish aims so far inside a limit, for what happens between its frequencies."""
+    is_share: bool = False
+    """Whether it runs from 0 to 1, so that a limit in per cent is refused."""
     needs_transmission: bool = False
+    needs_cross: bool = False
+    """Whether it is the same for all cells that keep the polarisation."""
     needs_one_order: bool = False
     """Whether it is wrong once a grating lobe travels."""
     cells: int | None = None
@@ -119,19 +123,19 @@ def transmission_db(response: Response) -> torch.Tensor:
     return -chessboard.power_in_db(response.power(True))
 
 
-@quantity(in_db=_share_in_db, needs_one_order=True)
+@quantity(in_db=_share_in_db, is_share=True, needs_one_order=True)
 def absorption(response: Response) -> torch.Tensor:
     """The share of the power that each cell neither reflects nor transmits, from 0 to 1."""
     return 1 - response.power(False) - response.power(True)
 
 
-@quantity(in_db=_share_in_db)
+@quantity(in_db=_share_in_db, is_share=True, needs_cross=True)
 def conversion_ratio(response: Response) -> torch.Tensor:
     """The share of each cell's reflected power that is in the other polarisation."""
     return squared(response.cross) / (squared(response.co) + squared(response.cross))
 
 
-@quantity(in_db=_as_it_is)
+@quantity(in_db=_as_it_is, needs_cross=True)
 def axial_ratio_db(response: Response) -> torch.Tensor:
     """Of the ellipse that each cell reflects: 0 dB is circular, and linear reads as 60 dB."""
     left, right = (squared(response.co + turn * response.cross).sqrt() for turn in (1j, -1j))

@@ -85,6 +85,8 @@ class Direction(Settings):
     @model_validator(mode="before")
     @classmethod
     def _either_spelling(cls, data: Any) -> Any:
+        if isinstance(data, str):
+            raise ValueError("needs a direction, as in {maximise: NAME} or {minimise: NAME}")
         if not isinstance(data, Mapping):
             return data
         spellings = {"maximize": "maximise", "minimize": "minimise"}

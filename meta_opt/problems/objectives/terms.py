@@ -40,7 +40,7 @@ class Term:
         """A user's code is run only now, so that a stored study opens without it."""
         found = load_code(QUANTITIES.get(self.source, self.source))
         if not (isinstance(found, Quantity) or callable(found)):
-            raise InputError(f"{self.source} is no function or quantity")
+            raise InputError("is no function or quantity")
         return found if isinstance(found, Quantity) else of_gamma(found)
 
     @cached_property
