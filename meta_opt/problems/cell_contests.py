@@ -16,7 +16,13 @@ from meta_opt.problems.auto_model import auto_model, auto_recipe, span_ghz
 from meta_opt.problems.cell_search import CellSearch
 from meta_opt.problems.external.evaluators import with_evaluator
 from meta_opt.problems.external.simulator import Simulator
-from meta_opt.problems.objectives.for_search import CriteriaObjectives, TargetObjectives
+from meta_opt.problems.objectives.for_search import (
+    CellObjectives,
+    CriteriaObjectives,
+    TargetObjectives,
+)
+from meta_opt.problems.objectives.response import Sampling
+from meta_opt.problems.objectives.target_constraints import Constraints
 from meta_opt.problems.objectives.targets import Target, pack_targets, read_targets
 from meta_opt.problems.specs import Approach, CriteriaSpec, InverseSpec, ObjectiveSpec, ProblemSpec
 from meta_opt.progress import Progress, quietly
@@ -50,12 +56,15 @@ class CellInstances:
     ) -> None:
         self._spec, self._seed = spec, seed
         self.targets, self._digests = list[Target](), dict[str, Any]()
-        self._wanted = CriteriaObjectives(spec) if isinstance(spec, CriteriaSpec) else None
+        self._wanted: CellObjectives | None = None
         if spec.model != AUTO:
             self.model = load_model(spec.model)
-        freq_hz = checked_frequencies(self._read_what_is_wanted(), spec.stack)
+        sampling = (
+            self._read_targets(spec) if isinstance(spec, InverseSpec) else self._read_criteria(spec)
+        )
+        freq_hz = checked_frequencies(sampling.freq_hz, spec.stack)
         self._band_ghz = span_ghz(freq_hz)
-        self._verifier = self._own_verifier(freq_hz)
+        self._verifier = self._own_verifier(sampling)
         if spec.model == AUTO:
             recipe = auto_recipe(spec, self._band_ghz, has_guide=True)
             self.model = (
@@ -66,33 +75,39 @@ class CellInstances:
         for key, each in (("evaluator", self._evaluated), ("verifier", self._verifier)):
             self._digests |= {key: each.digest} if each else {}
 
-    def _read_what_is_wanted(self) -> np.ndarray:
-        """Loads the user's objectives or targets. Returns all frequencies that are verified."""
-        spec, wanted = self._spec, self._wanted
-        if wanted:
-            wanted.criteria.check(spec.stack, wanted.verification.freq_hz)
-            self._digests |= wanted.criteria.digests()
-            if isinstance(spec, ObjectiveSpec):  # stored studies have its digest under this key
-                key = f"{wanted.criteria.objectives[0].key}/code"
-                self._digests["objective"] = self._digests.pop(key, "")
-            return wanted.verification.freq_hz
-        if isinstance(spec, InverseSpec) and spec.target:
-            self.targets = read_targets(spec.target, spec.stack)
-            return np.concatenate([each.freq_hz for each in self.targets])
-        return self.model.recipe.dataset.sweep.freq_hz
+    def _read_criteria(self, spec: CriteriaSpec) -> Sampling:
+        """Loads the objectives and constraints. Returns all that verifies a design."""
+        self._wanted = wanted = CriteriaObjectives(spec)
+        wanted.criteria.check(spec.stack, wanted.verification.freq_hz)
+        self._digests |= wanted.criteria.digests()
+        if isinstance(spec, ObjectiveSpec):  # stored studies have its digest under this key
+            key = f"{wanted.criteria.objectives[0].key}/code"
+            self._digests["objective"] = self._digests.pop(key, "")
+        return wanted.verification
 
-    def _own_verifier(self, freq_hz: np.ndarray) -> Simulator | None:
+    def _read_targets(self, spec: InverseSpec) -> Sampling:
+        """Loads the targets and constraints. Returns all that verifies a design for any target."""
+        self._constraints = constraints = Constraints(spec)
+        constraints.check(spec.stack)
+        self._digests |= constraints.criteria.digests()
+        self.targets = read_targets(spec.target, spec.stack) if spec.target else []
+        sweeps = [each.freq_hz for each in self.targets] or [
+            self.model.recipe.dataset.sweep.freq_hz
+        ]
+        return constraints.sampling(np.concatenate([*sweeps, constraints.freq_hz()]))
+
+    def _own_verifier(self, sampling: Sampling) -> Simulator | None:
         """The user's simulator, if one judges designs in the solver's place."""
         spec = self._spec
         if not (judge := spec.verifier or (spec.evaluator if spec.is_simulated else None)):
             return None
-        if self._wanted and len(self._wanted.verification.rows) > 1:
+        if len(sampling.rows) > 1:
             raise InputError(
                 f"{'verifier' if spec.verifier else 'evaluator'}: a simulator gives only Γ at "
                 "normal incidence, so it cannot judge other angles, transmission, or cells that "
                 "are not p4m"
             )
-        return Simulator(judge, "verifier", freq_hz)
+        return Simulator(judge, "verifier", sampling.freq_hz)
 
     def inputs(self) -> dict[str, np.ndarray]:
         """What it read from the user's files, which must not change while a study lasts."""
@@ -115,7 +130,8 @@ class CellInstances:
         wanted = self._wanted or TargetObjectives(
             self._fresh_target(VALIDATION if is_tuning else TEST, number)
             if draws_targets
-            else self.targets[number % len(self.targets)]
+            else self.targets[number % len(self.targets)],
+            self._constraints,
         )
         return CellSearch(wanted, spec, model, approach, self._verifier)
 

@@ -120,7 +120,7 @@ class CellSearch(SearchProblem):
 
     def verify(self, x: np.ndarray) -> Verification:
         """The solver at standard accuracy, or the user's verifier, on the binary patterns."""
-        (codes, films), freq_hz = self.decode(x), self._wanted.verification.freq_hz
+        (codes, films), freq_hz = self.decode(x), self._wanted.spectrum_hz
         vectors = np.array(list(map(self._verified, codes, films)))
         values = self._wanted.verified(torch.tensor(vectors)).numpy()
         values[np.isnan(vectors).any(axis=(1, 2))] = np.nan

@@ -10,7 +10,7 @@ from meta_opt.problems.cell_settings import ModelSettings
 from meta_opt.problems.design_settings import PhaseLimit
 from meta_opt.problems.external.settings import External
 from meta_opt.problems.objectives.settings import CriteriaSettings, ObjectiveSettings
-from meta_opt.problems.objectives.target_settings import Targets
+from meta_opt.problems.objectives.target_settings import TargetConstraintSettings, Targets
 from meta_opt.problems.sheet_settings import Sector, SheetModelSettings
 from meta_opt.settings import (
     AnyCase,
@@ -145,7 +145,7 @@ class PairSpec(CriteriaSpec):
         return self
 
 
-class InverseSpec(CellSpec):
+class InverseSpec(TargetConstraintSettings, CellSpec):
     problem: Annotated[Literal["inverse"], AnyCase] = "inverse"
     target: Targets | None = None
     """Seeds take these in turn. Without it, each seed gets the spectrum of a fresh random cell."""

@@ -68,6 +68,22 @@ def test_an_inverse_designs_value_is_the_published_mse():
     )
 
 
+def test_an_inverse_design_takes_a_symmetry_and_constraints():
+    keys = {"target": "example_spectrum.csv", "symmetry": "two_mirrors", "space": "pixels"}
+    limit = {"quantity": "reflection_db", "band_ghz": [19, 20], "max": -10}
+    free = cell_problem("inverse", pixels=4, **keys)
+    limited = cell_problem("inverse", pixels=4, constraints=limit, **keys)
+    x = free.sample(1, np.random.default_rng(0))
+    plain, verified = free.verify(x), limited.verify(x)
+    cell = whole_cell(verified.designs["codes"][0, 0])
+    worst = abs(solve_cells([cell, cell.T], np.linspace(19e9, 20e9, 11))).max()
+    assert (cell != cell.T).any() and limited.constraints == ("reflection_db",)
+    assert verified.values[0, 0] == pytest.approx(plain.values.item(), rel=0.01)
+    assert verified.values[0, 1] == pytest.approx(20 * np.log10(worst) + 10, abs=0.02)
+    assert verified.designs["gamma"] == pytest.approx(plain.designs["gamma"], abs=0.01)
+    assert limited.evaluate(x)[0, 1] == pytest.approx(verified.values[0, 1], abs=0.3)
+
+
 @pytest.mark.parametrize(("evaluator", "length"), [("guide", 0.003), ("surrogate", 0.15)])
 def test_the_gradient_has_the_value_of_evaluate_and_points_uphill(evaluator, length):
     problem = cell_problem("pair", evaluator=evaluator)
@@ -161,10 +177,9 @@ def test_pixels_are_those_that_the_symmetry_leaves_free(name, free):
 def test_only_cells_without_axis_mirrors_convert_polarisation():
     keys = {"cells": 1, "space": "pixels", "pixels": 4, "band_ghz": [11, 12]}
     keys |= {"objectives": [{"maximise": "conversion_ratio"}]}
-    mirrored, diagonal = (
-        cell_problem("pair", symmetry=name, **keys) for name in ("two_mirrors", "diagonal_mirrors")
-    )
-    assert mirrored.evaluate(some_points(mirrored, 4)).max() < 1e-12
+    with pytest.raises(InputError, match="no two_mirrors cell turns"):
+        cell_problem("pair", symmetry="two_mirrors", **keys)
+    diagonal = cell_problem("pair", symmetry="diagonal_mirrors", **keys)
     assert diagonal.evaluate(some_points(diagonal, 4)).max() > 1e-3
 
 

@@ -2,19 +2,22 @@
 
 from typing import Protocol
 
+import numpy as np
 import torch
 
-from meta_opt.geometry.symmetry import P4M, Symmetry
+from meta_opt.geometry.symmetry import Symmetry
 from meta_opt.problems.base import Objective
 from meta_opt.problems.objectives.bands import band_hz
 from meta_opt.problems.objectives.criteria import Criteria, Preference
 from meta_opt.problems.objectives.response import Sampling
+from meta_opt.problems.objectives.target_constraints import Constraints
 from meta_opt.problems.objectives.targets import Target, expected_error, mean_squared_error
 from meta_opt.problems.refinement.verified import BAND_POINTS
 from meta_opt.problems.specs import CriteriaSpec, ObjectiveSpec, PairSpec
 
 SEARCH_FREQUENCIES = 25
 """At which a surrogate scores a design. The solver verifies it at ten times as many."""
+_SEARCH_POINTS_A_CONSTRAINT = 9
 
 
 class CellObjectives(Protocol):
@@ -29,6 +32,8 @@ class CellObjectives(Protocol):
     constraints: tuple[str, ...]
     search: Sampling
     verification: Sampling
+    spectrum_hz: np.ndarray
+    """The leading frequencies of `verification`, at which a design's Γ is reported."""
 
     def from_normal(self, gamma: torch.Tensor) -> torch.Tensor:
         """The vectors for a model that knows only Γ at normal incidence."""
@@ -54,6 +59,7 @@ class CriteriaObjectives(CellObjectives):
         self.search, self.verification = (
             criteria.sampling(band_hz(spec.band_pieces, count)) for count in counts
         )
+        self.spectrum_hz = self.verification.freq_hz
         self._phase_limit_deg = spec.phase_error_deg if isinstance(spec, PairSpec) else None
         if self._phase_limit_deg:
             self.objectives = (Objective("score_db", True),)
@@ -80,20 +86,36 @@ class CriteriaObjectives(CellObjectives):
 
 
 class TargetObjectives(CellObjectives):
-    """One cell's error against the target of an inverse design."""
+    """One cell's error against the target of an inverse design, and any constraints.
 
-    def __init__(self, target: Target) -> None:
-        self.cells, self.symmetry = 1, P4M
-        self.objectives, self.constraints = (Objective("mse", False),), ()
-        coarse = target.for_search()
-        self.search, self.verification = Sampling(coarse.freq_hz), Sampling(target.freq_hz)
+    The target's frequencies come first in each sampling, and the constraints' follow.
+    """
+
+    def __init__(self, target: Target, constraints: Constraints) -> None:
+        self._criteria, coarse = constraints.criteria, target.for_search()
+        self.cells, self.symmetry, self.spectrum_hz = 1, self._criteria.symmetry, target.freq_hz
+        self.objectives = (Objective("mse", False),)
+        self.constraints = tuple(each.name for each in constraints.terms)
+        search_hz = np.r_[coarse.freq_hz, constraints.freq_hz(_SEARCH_POINTS_A_CONSTRAINT)]
+        self.search = constraints.sampling(search_hz)
+        self.verification = constraints.sampling(np.r_[target.freq_hz, constraints.freq_hz()])
         self._search_limits, self._limits = torch.tensor(coarse.limits), torch.tensor(target.limits)
 
     def from_normal(self, gamma: torch.Tensor) -> torch.Tensor:
-        return gamma
+        return self._criteria.from_normal(gamma) if self.constraints else gamma
 
     def searched(self, vectors: torch.Tensor, uncertainty: torch.Tensor) -> torch.Tensor:
-        return expected_error(vectors, self._search_limits.to(uncertainty.dtype), uncertainty)
+        limits = self._search_limits.to(uncertainty.dtype)
+        error = expected_error(vectors[..., : limits.shape[-1]], limits, uncertainty)
+        return self._with_excess(error, vectors, self.search, uncertainty=uncertainty)
 
     def verified(self, vectors: torch.Tensor) -> torch.Tensor:
-        return mean_squared_error(vectors, self._limits)
+        error = mean_squared_error(vectors[..., : len(self.spectrum_hz)], self._limits)
+        return self._with_excess(error, vectors, self.verification)
+
+    def _with_excess(
+        self, error: torch.Tensor, vectors: torch.Tensor, sampling: Sampling, **known: torch.Tensor
+    ) -> torch.Tensor:
+        if not self.constraints:
+            return error
+        return torch.cat([error, self._criteria.values(vectors, sampling.freq_hz, **known)], dim=1)

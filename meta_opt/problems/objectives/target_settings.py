@@ -6,7 +6,10 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
 
 from meta_opt.formats.spectrum_settings import SpectrumFile
+from meta_opt.geometry.symmetry import P4M, SYMMETRIES, Symmetry, SymmetryName
+from meta_opt.problems.cell_settings import ModelSettings
 from meta_opt.problems.objectives.bands import BandGhz
+from meta_opt.problems.objectives.settings import ConstraintSettings
 from meta_opt.settings import (
     AnyCase,
     Number,
@@ -82,3 +85,22 @@ Targets = Annotated[
     AfterValidator(_one_kind),
 ]
 """Spectrum files or folders of them, each file a target; or the bands of one target."""
+
+
+class TargetConstraintSettings(ModelSettings):
+    """What else is asked of a cell that matches a target, in a study or in a comparison."""
+
+    symmetry: SymmetryName = P4M.name
+    """What a cell is held to. A target is Γ with the field along x."""
+    constraints: Annotated[tuple[ConstraintSettings, ...], OneOrMore, Field(max_length=8)] = ()
+    """Further limits that every target's cell must keep. Each needs its own band_ghz."""
+
+    @model_validator(mode="after")
+    def _constraints_have_bands(self) -> Self:
+        if any(each.band_ghz is None for each in self.constraints):
+            raise self.fault("constraints", "in an inverse design, give each its own band_ghz")
+        return self
+
+    @property
+    def cell_symmetry(self) -> Symmetry:
+        return SYMMETRIES[self.symmetry]

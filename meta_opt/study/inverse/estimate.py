@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from meta_opt.problems.objectives.target_constraints import Constraints
 from meta_opt.problems.objectives.targets import read_targets
 from meta_opt.study.cells.estimate import search_stages, verifier_stages
 from meta_opt.study.estimates import Stage, on_all_cores
-from meta_opt.study.inverse.constraints import Constraints
 
 _SOLVES_A_TARGET = 400  # that take as long as the usual polish of one target
 _WHOLE_CELL = 10  # times the cost of a quarter

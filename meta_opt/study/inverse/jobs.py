@@ -9,12 +9,12 @@ import torch
 from meta_opt.errors import ConvergenceError
 from meta_opt.geometry import rules
 from meta_opt.problems.objectives.response import Sampling
+from meta_opt.problems.objectives.target_constraints import Constraints
 from meta_opt.problems.objectives.targets import Target, mean_squared_error
 from meta_opt.problems.refinement.coarse_solver import CoarseSolver
 from meta_opt.problems.refinement.descent import descend, drawn_like, start_from
 from meta_opt.problems.refinement.pixel_search import flip_to_target
 from meta_opt.problems.refinement.solving import solve_vectors
-from meta_opt.study.inverse.constraints import Constraints
 from meta_opt.study.inverse.settings import InverseSettings
 
 ENOUGH = 0.1

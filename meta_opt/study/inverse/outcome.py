@@ -12,11 +12,11 @@ from matplotlib.figure import Figure
 from meta_opt.errors import MetaOptError
 from meta_opt.files import write_text
 from meta_opt.problems.base import spread
+from meta_opt.problems.objectives.target_constraints import Constraints
 from meta_opt.problems.objectives.targets import Target, unpack_targets
 from meta_opt.report.cell_files import cell_csv, write_cell
 from meta_opt.report.page import report_page
 from meta_opt.study.cells.outcome import CellOutcome
-from meta_opt.study.inverse.constraints import Constraints
 from meta_opt.study.inverse.jobs import ENOUGH
 from meta_opt.study.inverse.plots import cell_figure, errors_figure
 from meta_opt.study.inverse.rounds import unpack_cells

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
+from meta_opt.problems.objectives.target_constraints import Constraints
 from meta_opt.problems.objectives.targets import pack_targets, read_targets
 from meta_opt.progress import Progress
 from meta_opt.study.cells.run import model_of, setup_of
 from meta_opt.study.cells.verifier import with_verifier
-from meta_opt.study.inverse.constraints import Constraints
 from meta_opt.study.inverse.problem import InverseProblem
 from meta_opt.study.inverse.settings import InverseStudy
 from meta_opt.study.storage.store import Setup

@@ -1,15 +1,18 @@
 """The keys of an inverse design. Importing this loads no solver."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
-from meta_opt.geometry.symmetry import P4M, SYMMETRIES, Symmetry, SymmetryName
 from meta_opt.optimisers.settings import GradientSettings, InverseSearch
 from meta_opt.problems.cell_settings import CellSettings
-from meta_opt.problems.objectives.settings import ConstraintSettings
-from meta_opt.problems.objectives.target_settings import Band, Targets, bands_of
-from meta_opt.settings import AnyCase, Count, Number, OneOrMore, Settings, Whole, within
+from meta_opt.problems.objectives.target_settings import (
+    Band,
+    TargetConstraintSettings,
+    Targets,
+    bands_of,
+)
+from meta_opt.settings import AnyCase, Count, Number, Settings, Whole, within
 from meta_opt.study.cells.settings import LatentStudy
 
 
@@ -22,25 +25,11 @@ class InversePolishSettings(Settings):
     """Gradient steps that redraw the candidates where flips fall short."""
 
 
-class InverseSettings(CellSettings):
+class InverseSettings(TargetConstraintSettings, CellSettings):
     target: Targets
     tolerance_mse: Annotated[Number, within(1e-9, 1, "")] = 1e-5
     """A spectrum counts as reached below this."""
-    symmetry: SymmetryName = P4M.name
-    """What the polish holds a cell to. A target is Γ with the field along x."""
-    constraints: Annotated[tuple[ConstraintSettings, ...], OneOrMore, Field(max_length=8)] = ()
-    """Further limits that every target's cell must keep. Each needs its own band_ghz."""
     polish: InversePolishSettings = InversePolishSettings()
-
-    @model_validator(mode="after")
-    def _constraints_have_bands(self) -> Self:
-        if any(each.band_ghz is None for each in self.constraints):
-            raise self.fault("constraints", "in an inverse design, give each its own band_ghz")
-        return self
-
-    @property
-    def cell_symmetry(self) -> Symmetry:
-        return SYMMETRIES[self.symmetry]
 
     @property
     def bands(self) -> list[Band]:

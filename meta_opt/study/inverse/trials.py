@@ -5,9 +5,9 @@ from typing import Any
 
 from optuna.distributions import CategoricalDistribution, IntDistribution
 
+from meta_opt.problems.objectives.target_constraints import Constraints
 from meta_opt.problems.objectives.targets import unpack_targets
 from meta_opt.problems.spaces.cells import latent_space
-from meta_opt.study.inverse.constraints import Constraints
 from meta_opt.study.inverse.rounds import InverseRounds, unpack_cells
 from meta_opt.study.inverse.settings import InverseStudy
 from meta_opt.study.job_trials import JobResult, OneTrialEach

@@ -12,10 +12,10 @@ from meta_opt.problems.objectives.bands import band_hz
 from meta_opt.problems.objectives.criteria import Criteria
 from meta_opt.problems.objectives.response import Sampling
 from meta_opt.problems.objectives.settings import CriteriaSettings, ObjectiveSettings
+from meta_opt.problems.objectives.target_settings import TargetConstraintSettings
 from meta_opt.problems.objectives.targets import POINTS_A_BAND
 from meta_opt.problems.refinement.solving import solve_vectors
 from meta_opt.solvers.periodic.layers import checked_frequencies
-from meta_opt.study.inverse.settings import InverseSettings
 
 _MSE_A_DB = 0.1  # dearer than what passing a limit by a dB can gain on a target
 
@@ -35,7 +35,7 @@ class _OneCell(CriteriaSettings):
 class Constraints:
     """What must be solved for a study's constraints, and how far a cell passes them."""
 
-    def __init__(self, settings: InverseSettings) -> None:
+    def __init__(self, settings: TargetConstraintSettings) -> None:
         given = _OneCell.model_construct(
             symmetry=settings.symmetry, constraints=settings.constraints
         )
