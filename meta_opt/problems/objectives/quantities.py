@@ -98,7 +98,7 @@ def _below_floor(response: Response, gamma_floor: float = 0.0, deg: float = 180.
 
 
 # A degree is dearer than what it can buy in reduction along a front, so limits are kept.
-@quantity(in_db=lambda deg: 0.3 * deg, margin_db=0.2, cells=2, guard=_below_floor, meaningless=180)
+@quantity(in_db=lambda deg: 0.3 * deg, margin_db=0.15, cells=2, guard=_below_floor, meaningless=180)
 def phase_error_deg(
     response: Response, gamma_floor: float = 0.0, deg: float = 180.0
 ) -> torch.Tensor:
