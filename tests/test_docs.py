@@ -93,21 +93,22 @@ def test_the_documented_own_problem_runs_in_the_documented_comparison(tmp_path):
 
 
 def test_the_manual_lists_every_optimiser_with_its_options():
-    rows = re.findall(
-        r"^\| `([\w-]+)` \|.*", (ROOT / "docs" / "optimisers.md").read_text("utf-8"), re.M
-    )
-    assert rows == list(METHODS)
-    for line in (ROOT / "docs" / "optimisers.md").read_text("utf-8").splitlines():
+    table = (ROOT / "docs" / "optimisers.md").read_text("utf-8").partition("\n### ")[0]
+    assert re.findall(r"^\| `([\w-]+)` \|.*", table, re.M) == list(METHODS)
+    for line in table.splitlines():
         if method := METHODS.get(line.partition("` |")[0].removeprefix("| `")):
             for name, value in method().model_dump().items():
                 assert f"`{name}` {value}".lower().removesuffix(".0") in line.lower()
 
 
 def test_the_documented_study_files_are_valid(tmp_path):
-    for page in ("inverse-design.md", "tuning.md"):
-        (tmp_path / page).write_text(*blocks(page, "yaml"))
-    assert len(Study.find(tmp_path / "inverse-design.md").bands) == 2
-    assert TuningProblem(Study.find(tmp_path / "tuning.md")).base.training.epochs == 6
+    def study(text):
+        (tmp_path / "study.yaml").write_text(text)
+        return Study.find(tmp_path / "study.yaml")
+
+    limits, constrained = map(study, blocks("inverse-design.md", "yaml"))
+    assert len(limits.bands) == 2 and len(constrained.constraints) == 1
+    assert TuningProblem(study(*blocks("tuning.md", "yaml"))).base.training.epochs == 6
 
 
 def test_the_documented_materials_are_valid(tmp_path):

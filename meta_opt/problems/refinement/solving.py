@@ -27,6 +27,8 @@ def design_hz(pieces: bands.Bands) -> np.ndarray:
 
     Each band's edges are among every `BOARD_STEP` of them, so an edge may come twice.
     """
+    if len(pieces) == 1:
+        return bands.band_hz(pieces, BAND_POINTS)
     board_hz = bands.band_hz(pieces, BOARD_POINTS)
     middle_hz = (board_hz[:-1] + board_hz[1:]) / 2
     middle_hz = np.where(bands.in_bands(middle_hz, pieces), middle_hz, board_hz[:-1])
