@@ -43,6 +43,7 @@ def folder(tmp_path_factory, tiny_sheet):
     return folder
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("line", list(commands()))
 def test_a_command_in_the_manual_works(line, folder, monkeypatch):
     monkeypatch.chdir(folder)

@@ -31,6 +31,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::meta_opt.errors.InputWarning")
 PATCH = np.pad(np.ones((2, 2)), 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "sample",
     [
@@ -64,6 +65,7 @@ def test_a_stored_study_gives_its_summary_again(tmp_path, sample):
         }
 
 
+@pytest.mark.slow
 def test_a_study_of_format_2_goes_on_with_a_raised_budget(tmp_path, monkeypatch, unreported):
     folder = shutil.copytree(FORMAT_2 / "pair", tmp_path / "study")
     study = Study.load(folder / "study.resolved.yaml", ["search.generations=3"])

@@ -98,6 +98,7 @@ def test_a_corner_of_the_tolerances_has_its_own_worst_frequency():
     assert found["worst_case_db"] < found["reduction_db"]
 
 
+@pytest.mark.slow
 def test_a_copper_board_of_thin_lines_is_refined_and_passive():
     rows = table("rcs bJ.txt bB.txt --stack cu.yaml --full-wave --supercell 1 --ghz 6:9:13")
     gamma = rows["re"] + 1j * rows["im"]

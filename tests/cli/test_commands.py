@@ -78,6 +78,7 @@ def test_init_copies_a_listed_study_once(tmp_path):
     assert "line 1: sead" in meta_opt("study", "run", "rcs_pair.yaml", cwd=tmp_path).stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("words", "message"),
     [

@@ -84,6 +84,7 @@ def test_a_mistake_gets_one_line_and_no_result(folder, monkeypatch, line):
     assert MISTAKES[line] in done.stderr and not (folder / "runs").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "more"),
     [

@@ -149,6 +149,7 @@ def test_a_study_keeps_edits_and_names_them_in_one_line(small_run, tmp_path):
     assert (out / "report.html").exists() and not (out / "earlier-release").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["report", "run"])
 def test_a_study_without_a_record_is_renewed_and_loses_nothing(toy_run, tmp_path, command):
     out = shutil.copytree(toy_run[1], tmp_path / "out")

@@ -76,6 +76,7 @@ def test_a_missing_gpu_is_refused_before_any_cell_is_solved(on, monkeypatch, tmp
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 @needs_gpu
 @pytest.mark.parametrize("name", RECIPES)
 def test_training_learns_as_much_and_its_model_opens_on_the_cpu(
@@ -101,6 +102,7 @@ def interrupted(recipe, folder, dataset):
         build_model(recipe, folder, dataset, stop)
 
 
+@pytest.mark.slow
 @needs_gpu
 @pytest.mark.parametrize("name", RECIPES)
 def test_a_gpu_resumes_to_the_same_weights(on, dataset, tmp_path_factory, name):
@@ -110,6 +112,7 @@ def test_a_gpu_resumes_to_the_same_weights(on, dataset, tmp_path_factory, name):
     torch.testing.assert_close(*(each.state_dict() for each in models), rtol=0, atol=0)
 
 
+@pytest.mark.slow
 @needs_gpu
 @pytest.mark.parametrize("name", ["circuit", "lstm"])
 @pytest.mark.parametrize(("first", "second"), [DEVICES, DEVICES[::-1]])
@@ -128,6 +131,7 @@ def test_one_device_resumes_the_others_checkpoint(
     assert found[-1] == pytest.approx(wanted[-1], rel=0.15)
 
 
+@pytest.mark.slow
 @needs_gpu
 def test_fine_tuning_takes_the_same_steps(on, dataset, tmp_path):
     """It draws no noise, so only rounding parts the devices."""

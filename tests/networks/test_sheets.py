@@ -42,6 +42,7 @@ def test_each_mirror_image_is_what_the_solver_gives(changes, images):
     np.testing.assert_allclose(mirrored.field_m, solved, atol=2e-4 * abs(solved).max())
 
 
+@pytest.mark.slow
 def test_a_dataset_extends_with_the_same_shapes(tiny_sheet, tmp_path):
     for count in (7, 13):
         generate_dataset(tiny().dataset, count, tmp_path / "a.h5")
@@ -61,6 +62,7 @@ def test_a_range_that_could_stretch_the_mesh_too_far_is_refused_before_any_work(
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_the_scores_follow_their_definitions(tiny_sheet):
     model = load_sheet_model(tiny_sheet)
     found, shapes = evaluate_sheet_model(model, 10), solve_chunk(tiny().dataset, TEST, 0, 10)
@@ -80,6 +82,7 @@ def test_the_scores_follow_their_definitions(tiny_sheet):
     assert f"{found['mse']:.2g}" in (tiny_sheet / "card.md").read_text("utf-8")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("predictor", ["field", "published"])
 def test_nothing_of_the_held_out_shapes_reaches_a_network(tiny_sheet, predictor):
     shapes, states = read_dataset(tiny_sheet / "dataset.h5"), []
@@ -93,6 +96,7 @@ def test_nothing_of_the_held_out_shapes_reaches_a_network(tiny_sheet, predictor)
     assert all(map(torch.equal, *states))
 
 
+@pytest.mark.slow
 def test_the_published_network_learns_in_every_part(tiny_sheet, tmp_path):
     recipe = tiny("network.predictor=published", "network.hidden=48", "training.epochs=30")
     torch.manual_seed(recipe.training.seed)
@@ -102,6 +106,7 @@ def test_the_published_network_learns_in_every_part(tiny_sheet, tmp_path):
     assert scores(model, read_dataset(tiny_sheet / "dataset.h5"))["skill"] > 0.5
 
 
+@pytest.mark.slow
 def test_a_model_keeps_to_its_range_and_its_kind(tiny_sheet, tmp_path):
     model = load_sheet_model(tiny_sheet)
     assert model.predict(np.zeros((0, 12))).shape == (0, 2, 37, 2)

@@ -9,6 +9,7 @@ from meta_opt.networks.sheets.model import load_sheet_model
 from meta_opt.networks.sheets.recipe import SheetRecipe
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["flexible-crosses", "flexible-loops"])
 def test_both_models_of_an_example_predict_the_solver(name):
     names = {name: 1e-3, f"{name}-published": 0.05}

@@ -19,6 +19,7 @@ def trained(tmp_path_factory):
     return folder, train_model(RECIPE, folder)
 
 
+@pytest.mark.slow
 def test_training_learns_and_writes_a_whole_model(trained):
     folder, model = trained
     torch.manual_seed(0)

@@ -109,6 +109,7 @@ def test_conditional_and_dependent_parameters_do_not_stop_the_search(make):
     assert late(resumed(partial(make, seed=1), (objective, 300))) < 0.5
 
 
+@pytest.mark.slow
 @every_sampler
 @pytest.mark.parametrize("earlier", [0, 55])
 @pytest.mark.parametrize("way", ["enqueued", "added", "copied"])

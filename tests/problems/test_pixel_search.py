@@ -31,6 +31,7 @@ def loss_of(amplitudes):
     return lambda vectors, *_: 10 * amplitudes(vectors).abs().square().mean(dim=-1).log10()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SYMMETRIES)
 def test_a_pair_of_any_symmetry_improves_and_keeps_its_symmetry_and_the_rule(name):
     symmetry, stack = SYMMETRIES[name], DEFAULT_STACK.with_film(25)

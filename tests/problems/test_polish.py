@@ -22,6 +22,7 @@ def reduction_db(pair):
     return pair.figures["rcs_reduction_db"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("min_feature_mm", [0.2, 0.3, 0.5])
 def test_polishing_improves_a_pair_and_keeps_the_rule(min_feature_mm):
     settings = PairSettings(
@@ -49,6 +50,7 @@ def test_a_failed_solve_carries_its_reason_and_is_never_reported(monkeypatch):
     assert [design.trial for design in ranked_designs([*failed, sound])] == [2]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("asked", [{"angles_deg": [60]}, {"tolerances": {"optimise": True}}])
 def test_an_angle_or_a_worst_case_in_the_objective_is_what_improves(asked):
     """By the assessment, which shares neither the polish's grid nor its model of etching.

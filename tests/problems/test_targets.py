@@ -48,6 +48,7 @@ def test_limits_hold_across_the_wrap_of_phase(size, degrees, misses):
     assert target.is_reached(gamma, tolerance_mse=1) == (misses == (0, 0))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["default", "published"])
 def test_the_latent_gradient_is_the_slope_of_the_cost(model):
     wanted = solve_cells([random_cell(0), random_cell(1)], FREQ_HZ)

@@ -40,6 +40,7 @@ QUANTILES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("quantile", QUANTILES.values(), ids=QUANTILES)
 @pytest.mark.parametrize("seeds", [11, 12, 15, 40])
 def test_a_95_percent_interval_covers_95_percent_whatever_the_distribution(quantile, seeds):

@@ -106,6 +106,7 @@ def test_too_few_iterations_fail_with_the_reason(monkeypatch):
         solve_cells(random_cell(0), FREQ_HZ)
 
 
+@pytest.mark.slow
 def test_unconverged_grids_are_never_silent(monkeypatch):
     noise = whole_cell(field_code(np.random.default_rng(1), 40, 0.55, 0))
     copper, freq_hz = OPEN.with_film(0.03), np.linspace(6e9, 18e9, 8)

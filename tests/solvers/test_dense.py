@@ -65,6 +65,7 @@ def plain_gamma(quarter, stack, freq_hz, tolerance):
     return sweep(tables, quarter[None], stack.films_ohms, tolerance)[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("n", "ohms"), [(7, 0.03), (8, 25), (9, 1000)])
 def test_an_uncorrected_grid_equals_the_dense_solve(n, ohms):
     cell, stack = random_cell(n, sigma_pixels=0, n=n), DEFAULT_STACK.with_film(ohms)

@@ -45,6 +45,7 @@ def journal_mode(folder):
         return database.execute("PRAGMA journal_mode").fetchone()[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("state", ["finished", "left in WAL mode", "killed"])
 def test_a_study_opens_in_a_read_only_folder(state, toy_run, tmp_path):
     folder = shutil.copytree(toy_run[1], tmp_path / ("a" if state == "finished" else "50% é #1"))
@@ -86,6 +87,7 @@ def test_wal_lasts_for_a_run_on_a_local_drive(file_system, mode, tmp_path, monke
     assert journal_mode(tmp_path) == "delete"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["text", "tables", "optuna"])
 def test_a_users_own_database_in_the_output_folder_is_left_alone(kind, toy_run, tmp_path):
     file = tmp_path / "study.db"

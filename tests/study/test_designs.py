@@ -32,6 +32,7 @@ def full_wave_db(folder, supercell=6):
     return -20 * np.log10(abs(solve_board(*cells, FREQ_HZ, stack, supercell).gamma))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "goal_db"), [("published_stack", 15), ("record", 20)])
 def test_a_kept_design_keeps_its_reduction_full_wave(name, goal_db):
     stack, solved = Stack.load(KEPT / name / "stack.yaml"), full_wave_db(KEPT / name)

@@ -139,6 +139,7 @@ def test_a_study_that_was_cut_short_says_so_and_its_designs_go_when_it_is_resume
     assert kept - wanted == {edited.relative_to(folder)} and edited.read_text() == "# mine"
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::meta_opt.errors.InputWarning")
 @pytest.mark.parametrize(
     "sample",

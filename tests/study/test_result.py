@@ -37,6 +37,7 @@ def pair(tmp_path):
     return load_result(shutil.copytree(DATA / "format6" / "pair", tmp_path / "pair"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sample", SAMPLES)
 def test_every_stored_study_opens_whole_and_stays_as_it_is(sample, tmp_path):
     folder = shutil.copytree(DATA / sample, tmp_path / "study")

@@ -44,6 +44,7 @@ def extremes(tiny_sheet, tmp_path_factory):
     return folder, run_study(worst_case(tiny_sheet), folder)
 
 
+@pytest.mark.slow
 def test_the_reported_extremes_are_the_solvers_for_the_exported_files(extremes, tiny_sheet):
     folder, summary = extremes
     for design in summary["designs"]:
@@ -59,6 +60,7 @@ def test_the_reported_extremes_are_the_solvers_for_the_exported_files(extremes, 
     assert report_study(folder) == summary
 
 
+@pytest.mark.slow
 def test_the_extremes_lie_beyond_many_random_shapes(extremes, tiny_sheet):
     problem = sector_problem(model=str(tiny_sheet), sector=SECTOR)
     levels = problem.evaluate(problem.sample(2000, np.random.default_rng(0)))
@@ -66,6 +68,7 @@ def test_the_extremes_lie_beyond_many_random_shapes(extremes, tiny_sheet):
     assert summary["lowest_dbsm"] < levels.min() < levels.max() < summary["highest_dbsm"]
 
 
+@pytest.mark.slow
 def test_each_search_has_its_own_optuna_study_and_each_shape_its_files(extremes):
     folder, summary = extremes
     url = storage_url(folder, None)
@@ -82,6 +85,7 @@ def test_each_search_has_its_own_optuna_study_and_each_shape_its_files(extremes)
     assert files.open_reader(table).read(17) == b"phi_deg,theta_deg"
 
 
+@pytest.mark.slow
 def test_a_raised_budget_ends_where_one_run_would(extremes, tiny_sheet, tmp_path):
     run_study(worst_case(tiny_sheet, "search.evaluations=30"), tmp_path)
     raised, whole = run_study(worst_case(tiny_sheet), tmp_path), extremes[1]
@@ -90,6 +94,7 @@ def test_a_raised_budget_ends_where_one_run_would(extremes, tiny_sheet, tmp_path
         assert raised[key] == pytest.approx(whole[key], abs=1e-3)
 
 
+@pytest.mark.slow
 def test_another_optimiser_keeps_to_a_part_of_the_range(tiny_sheet, tmp_path):
     changes = ("search={optimiser: pso, evaluations: 100}", "heights_m=[0.02, 0.03]")
     summary = run_study(worst_case(tiny_sheet, *changes), tmp_path)
@@ -99,6 +104,7 @@ def test_another_optimiser_keeps_to_a_part_of_the_range(tiny_sheet, tmp_path):
     assert summary["lowest_dbsm"] < summary["flat_dbsm"] < summary["highest_dbsm"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "message"),
     [
@@ -115,6 +121,7 @@ def test_a_study_that_cannot_run_writes_nothing(tiny_sheet, tmp_path, change, me
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("measure", ["mean", "peak"])
 def test_the_gradient_is_that_of_the_solver(tiny_sheet, measure):
     problem = sector_problem(model=str(tiny_sheet), sector={**SECTOR, "measure": measure})
@@ -123,6 +130,7 @@ def test_the_gradient_is_that_of_the_solver(tiny_sheet, measure):
     assert problem.gradient(x)[1] @ step == pytest.approx(change, rel=0.02)
 
 
+@pytest.mark.slow
 def test_the_spread_agrees_with_the_solvers_own_sample(tiny_sheet, tmp_path):
     def run(count):
         changes = [f"model={tiny_sheet}", "shapes=5000", f"solver_shapes={count}"]
@@ -163,6 +171,7 @@ def test_the_statistics_of_a_known_distribution(monkeypatch):
     np.testing.assert_allclose(np.array(found.standard_errors(30))[:, 0], seen, rtol=0.05)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["tune_flexible", "ablate_flexible_features"])
 def test_a_sheets_recipe_is_tuned_like_a_cells(tiny_sheet, tmp_path, name):
     changes = [f"recipe={tiny_sheet}", "changes={network.predictor: published}"]
@@ -178,6 +187,7 @@ def test_a_sheets_recipe_is_tuned_like_a_cells(tiny_sheet, tmp_path, name):
     assert "test" in meta_opt("study", "report", tmp_path).stdout
 
 
+@pytest.mark.slow
 def test_optimisers_are_compared_on_a_sector(tiny_sheet, extremes, tmp_path):
     study = Study.of(
         {

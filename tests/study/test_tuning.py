@@ -41,6 +41,7 @@ def tuned(tmp_path_factory):
     return folder, run_study(STUDY, folder)
 
 
+@pytest.mark.slow
 def test_optuna_holds_every_curve_and_pruned_trials_stopped_early(tuned):
     folder, summary = tuned
     states = [trial.state.name for trial in trials(folder)]
@@ -68,6 +69,7 @@ def test_the_best_is_chosen_on_validation_cells_and_tested_on_others(tuned):
     assert errors[0] != pytest.approx(errors[1], rel=1e-3)
 
 
+@pytest.mark.slow
 def test_an_interrupted_and_raised_study_draws_and_prunes_the_same_trials(tuned, tmp_path):
     def stop(stage, done, total):
         if stage.startswith("Training: trials 8") and done == 1:
@@ -86,6 +88,7 @@ def test_an_interrupted_and_raised_study_draws_and_prunes_the_same_trials(tuned,
     assert resumed == whole
 
 
+@pytest.mark.slow
 def test_an_ablation_scores_every_generator_on_the_same_cells(tmp_path):
     changes = [*TINY, "changes.network.layers=1", "space.1.choices=[0, 1]"]
     summary = run_study(Study.find("ablate_patterns", changes), tmp_path)

@@ -81,6 +81,7 @@ def has_no_password(*texts):
     return not any(part in text for text in texts for part in ("hunter2", "s3cret"))
 
 
+@pytest.mark.slow
 def test_three_processes_share_a_comparison_though_one_is_killed(toy_run, postgresql, tmp_path):
     file, alone = toy_run
     logs, out = [tmp_path / f"log{k}" for k in range(3)], tmp_path / "out"
@@ -127,6 +128,7 @@ def test_any_other_study_has_one_writer(postgresql, tmp_path):
             assert time.monotonic() < deadline
 
 
+@pytest.mark.slow
 def test_no_error_repeats_a_password(toy_run, postgresql, tmp_path):
     url = sql.make_url(postgresql)
     for storage, cause in (
@@ -156,6 +158,7 @@ def run_with_a_worker_killed(cluster, condition, *words):
     assert process.returncode == 0, said
 
 
+@pytest.mark.slow
 def test_a_dataset_from_dask_with_a_worker_killed_equals_the_local_one(cluster, tmp_path):
     parts, options = tmp_path / "dask.h5.parts", as_options(TINY_MODEL)
     words = ["dataset", "generate", "default", "--count", "1500", "--out", tmp_path / "dask.h5"]
@@ -165,6 +168,7 @@ def test_a_dataset_from_dask_with_a_worker_killed_equals_the_local_one(cluster, 
     assert (tmp_path / "dask.h5").read_bytes() == (tmp_path / "local.h5").read_bytes()
 
 
+@pytest.mark.slow
 def test_a_comparison_on_dask_with_a_worker_killed_equals_the_local_one(cluster, toy_run, tmp_path):
     words = ["study", "run", toy_run[0], "--out", tmp_path]
     run_with_a_worker_killed(cluster, lambda: stored_batches(tmp_path, "searched") > 3, *words)
@@ -218,6 +222,7 @@ def test_jobs_go_to_the_cluster_unless_they_are_local(cluster):
     assert here == {os.getpid()}
 
 
+@pytest.mark.slow
 def test_an_actor_may_grow_and_one_that_keeps_crashing_ends_the_run():
     pids = []
 

@@ -104,6 +104,7 @@ def test_a_conductor_a_nanometre_thick_is_a_film():
     assert relative(thin, film) < 0.01
 
 
+@pytest.mark.slow
 def test_single_precision_agrees_with_double():
     single, double = (
         SheetSolver(bent(), FREQ_HZ, MIXED, is_double).solve(INCIDENCE).far_field(CUTS)
