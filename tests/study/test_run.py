@@ -16,6 +16,7 @@ from support import (
     stored_batches,
 )
 
+from meta_opt import load_result
 from meta_opt.errors import InputError, MetaOptError
 from meta_opt.files import sole_writer
 from meta_opt.formats.patterns import read_pattern
@@ -63,7 +64,10 @@ def test_the_bundled_study_meets_its_goals_from_an_empty_folder(tmp_path):
     folder = tmp_path / "runs" / "rcs_pair"
     designs = json.loads((folder / "summary.json").read_text())["designs"]
     figures = [solved_again(folder, design, "fine") for design in designs]
-    assert max(db for db, *_ in figures) >= 17
+    stored = load_result(folder)  # the summary lists the full-wave front, not the local one
+    local = stored.table.dropna(subset="full_wave_reduction_db")["rcs_reduction_db"].idxmax()
+    stored.design(local).export(folder / "local")
+    assert solved_again(folder, {"path": "local"}, "fine")[0] >= 17
     assert designs[0]["full_wave_reduction_db"] >= 17
     assert any(db >= 15 and degrees <= 37 and least >= 0.15 for db, degrees, least in figures)
     assert any(
