@@ -48,7 +48,6 @@ def study(folder: str, seeds: range = range(3, 6), file: str = "rcs_pair.yaml") 
                 "{phase_error_deg:.1f}°, |Γ| ≥ {min_gamma:.3f}"
             )
             print(f"  {name:12}", figures.format(**chosen[0]) if chosen else "none", flush=True)
-        print(f"  most local   {max(each['rcs_reduction_db'] for each in designs):.2f} dB")
 
 
 def designs(folder: str) -> None:
