@@ -27,7 +27,7 @@ def run(folder: str, line: str) -> str:
             peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children()]))
             process.wait(timeout=0.2)
             break
-        except (psutil.TimeoutExpired, psutil.NoSuchProcess):
+        except psutil.TimeoutExpired, psutil.NoSuchProcess:
             continue
     if process.returncode:
         sys.exit(f"meta-opt {line} ended with status {process.returncode}")

@@ -57,7 +57,7 @@ def _read(
     size: str | None,
     coding: Path | None,
     corners: Corners = None,
-) -> "tuple[list[np.ndarray], Stack, Panel]":
+) -> tuple[list[np.ndarray], Stack, Panel]:
     from meta_opt.formats.patterns import read_cell, read_coding
     from meta_opt.geometry.panel import MAX_SIDE, Panel, alternating
     from meta_opt.geometry.stack import read_stack
@@ -75,14 +75,14 @@ def _read(
     return cells, layers, Panel.of(matrix, supercell, layers.period_mm)
 
 
-def _draw(plot: Path, *args: "Panel | np.ndarray | None") -> None:
+def _draw(plot: Path, *args: Panel | np.ndarray | None) -> None:
     from meta_opt.report.panel_plots import panel_figure
     from meta_opt.report.plots import save_figure
 
     save_figure(panel_figure(*args), plot, plot_kind(plot))  # type: ignore[arg-type]
 
 
-def _mention_grating_lobes(stack: "Stack", freq_hz: "np.ndarray") -> None:
+def _mention_grating_lobes(stack: Stack, freq_hz: np.ndarray) -> None:
     from meta_opt.solvers.periodic.layers import grating_onset_hz
 
     if freq_hz.max() > (onset_hz := grating_onset_hz(stack)):

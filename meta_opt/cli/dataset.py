@@ -130,6 +130,6 @@ def export(
     _mention_polarisation(settings.symmetry)
 
 
-def _mention_polarisation(symmetry: "Symmetry") -> None:
+def _mention_polarisation(symmetry: Symmetry) -> None:
     if not symmetry.is_isotropic:
         notice(f"The cells' symmetry is {symmetry.name}; the dataset is of Γ for a field along x")

@@ -52,7 +52,7 @@ def _opened(path: Path | str) -> Iterator[tuple[h5py.File, DataKind]]:
                 raise InputError(f"{path}: an HDF5 file, but not a meta-opt dataset")
             check_format(Path(path), file.attrs["format_version"], kind.version)
             yield file, kind
-    except (OSError, KeyError, RuntimeError, ValidationError, UnicodeError):
+    except OSError, KeyError, RuntimeError, ValidationError, UnicodeError:
         raise InputError(f"{path}: not an HDF5 dataset, or a damaged one") from None
 
 

@@ -70,7 +70,7 @@ class _Sample(NamedTuple):
     def cell(self) -> np.ndarray:
         return self.symmetry.cell_of(self.code)
 
-    def under(self, symmetry: Symmetry) -> "_Sample":
+    def under(self, symmetry: Symmetry) -> _Sample:
         """With the code of another symmetry. Raises `InputError` if the cell lacks that."""
         if symmetry == self.symmetry:
             return self
@@ -276,7 +276,7 @@ def _usual_sweep(rows: Sequence[Row], reader: _Reader) -> Sweep:
 def _grid(reader: _Reader, row: Row) -> tuple[float, float, int] | None:
     try:
         freq_hz = reader.spectrum(row).freq_hz
-    except (InputError, OSError):
+    except InputError, OSError:
         return None
     return float(f"{freq_hz[0] / 1e9:.6g}"), float(f"{freq_hz[-1] / 1e9:.6g}"), len(freq_hz)
 

@@ -28,13 +28,13 @@ class Samples(NamedTuple):
     grid_change: np.ndarray
     """The solver's own measure of each row's accuracy."""
 
-    def rows(self, which: slice | np.ndarray) -> "Samples":
+    def rows(self, which: slice | np.ndarray) -> Samples:
         return Samples(*(column[which] for column in self))
 
     def is_converged(self) -> np.ndarray:
         return np.isfinite(self.gamma).all(axis=1)
 
-    def converged(self) -> "Samples":
+    def converged(self) -> Samples:
         return self.rows(self.is_converged())
 
 

@@ -24,18 +24,18 @@ class Shapes(NamedTuple):
     field_m: np.ndarray
     """The far field ``(count, stored cuts, theta, V or H, theta or phi)``."""
 
-    def rows(self, which: slice | np.ndarray) -> "Shapes":
+    def rows(self, which: slice | np.ndarray) -> Shapes:
         return Shapes(*(column[which] for column in self))
 
     def is_converged(self) -> np.ndarray:
         return np.isfinite(self.field_m).all(axis=(1, 2, 3, 4))
 
-    def converged(self) -> "Shapes":
+    def converged(self) -> Shapes:
         return self.rows(self.is_converged())
 
 
 @lru_cache(maxsize=1)
-def _prepared(sheet: Sheet, mhz: float) -> tuple[Bendable, "SheetSolver"]:
+def _prepared(sheet: Sheet, mhz: float) -> tuple[Bendable, SheetSolver]:
     """Kept, since a process's first shape pays for factors that serve all the others."""
     from meta_opt.solvers.surface.sheet import SheetSolver
 
@@ -55,7 +55,7 @@ def most_solvers(data: SheetData) -> int:
     return max(1, int(free_bytes() / _prepared(data.sheet, data.mhz)[1].memory_bytes))
 
 
-def currents_on(data: SheetData, heights_m: np.ndarray) -> "Currents":
+def currents_on(data: SheetData, heights_m: np.ndarray) -> Currents:
     with _ONE_AT_A_TIME:
         bendable, solver = _prepared(data.sheet, data.mhz)
         return solver.solve(data.incidence_deg, bendable.bent(heights_m).vertices_m)

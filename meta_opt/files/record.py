@@ -39,11 +39,11 @@ class Record(NamedTuple):
     folder: Path
 
     @classmethod
-    def inside(cls, folder: Path) -> "Record":
+    def inside(cls, folder: Path) -> Record:
         return cls(folder / RECORD_FILE, folder)
 
     @classmethod
-    def in_cache(cls, folder: Path) -> "Record":
+    def in_cache(cls, folder: Path) -> Record:
         name = hashlib.sha256(os.fsencode(folder)).hexdigest()[:32]
         return cls(cache_folder() / "written" / f"{name}.jsonl", folder)
 

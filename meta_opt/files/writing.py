@@ -80,7 +80,7 @@ def _objection(path: Path) -> str | None:
     """Why other bytes may not take the place of `path`, if they may not."""
     try:
         status = path.lstat()
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return None
     if path.exists() and is_command_input(path.stat()):
         return _IS_INPUT

@@ -89,7 +89,7 @@ def _polygons(path: Path) -> list[gdstk.Polygon]:
     try:
         with warnings.catch_warnings(action="ignore"):  # of records that draw nothing
             library = gdstk.read_gds(path, unit=1e-3)
-    except (OSError, RuntimeError, ValueError):
+    except OSError, RuntimeError, ValueError:
         raise InputError("not a GDSII layout, or a damaged one") from None
     tops = [each for each in library.top_level() if isinstance(each, gdstk.Cell)]
     drawn = [each for each in tops if each.polygons or each.paths or each.references] or tops

@@ -26,13 +26,13 @@ class Layout(NamedTuple):
     panel: Panel
 
     @classmethod
-    def of(cls, cells: Sequence[np.ndarray], panel: Panel) -> "Layout":
+    def of(cls, cells: Sequence[np.ndarray], panel: Panel) -> Layout:
         """A cell of one film may be ``(N, N)``. A lone cell fills the whole panel."""
         films = [as_cells(each).reshape(-1, *np.shape(each)[-2:]) for each in cells]
         return cls(films, panel._replace(coding=panel.coding & (len(films) > 1)))
 
     @classmethod
-    def of_cell(cls, cell: np.ndarray, period_mm: float, supercell: int = 1) -> "Layout":
+    def of_cell(cls, cell: np.ndarray, period_mm: float, supercell: int = 1) -> Layout:
         return cls.of([cell], Panel(np.zeros((1, 1), bool), supercell, period_mm))
 
     @property

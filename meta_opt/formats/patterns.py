@@ -140,7 +140,7 @@ def _read_rows(path: Path, most_rows: int) -> tuple[np.ndarray, str]:
 def _read_numpy(path: Path) -> np.ndarray:
     try:
         pattern = np.lib.format.open_memmap(path, mode="r")
-    except (ValueError, SyntaxError, EOFError, TokenError):
+    except ValueError, SyntaxError, EOFError, TokenError:
         raise InputError(f"{path}: not a NumPy .npy file of numbers") from None
     if pattern.dtype.kind not in "biuf":
         raise InputError(f"{path}: expected numbers, found the type {pattern.dtype}")
@@ -157,7 +157,7 @@ def _read_image(path: Path, most_rows: int) -> np.ndarray:
             grey, alpha = np.array(image.convert("RGBA").convert("LA")).transpose(2, 0, 1)
     except Image.DecompressionBombError:
         raise InputError(f"{path}: a pattern has at most {MAX_PIXELS} pixels a side") from None
-    except (OSError, SyntaxError):
+    except OSError, SyntaxError:
         raise InputError(f"{path}: not a PNG image of one cell, or a damaged one") from None
     if (alpha < 255).any() or not (grey.max() <= 1 or np.isin(grey, (0, 255)).all()):
         raise InputError(

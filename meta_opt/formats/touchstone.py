@@ -172,7 +172,7 @@ def _matrices(file: _Statements, ports: int) -> tuple[np.ndarray, np.ndarray]:
         place[rows, columns] = place[columns, rows] = np.arange(len(rows))
     elif ports == 2 and file.keywords.get("two-port data order") == "12_21":
         place = place.T
-    records = _records(file.rows, ports, 3 + 2 * place.max(), is_free=bool(file.keywords))
+    records = _records(file.rows, ports, 3 + 2 * int(place.max()), is_free=bool(file.keywords))
     if len(records) > MAX_TRACE_POINTS:
         raise InputError(f"more than the limit of {MAX_TRACE_POINTS:,} frequencies")
     if (stated := file.whole_number("number of frequencies")) not in (None, len(records)):

@@ -11,7 +11,7 @@ class Lattice(NamedTuple):
     y_mm: float
 
     @classmethod
-    def of(cls, period_mm: "float | Lattice") -> "Lattice":
+    def of(cls, period_mm: float | Lattice) -> Lattice:
         """The square lattice of this period. A lattice is returned as it is."""
         return period_mm if isinstance(period_mm, Lattice) else cls(period_mm, period_mm)
 
@@ -25,7 +25,7 @@ class Lattice(NamedTuple):
         """The length that the periodic solvers take as 1."""
         return self.x_mm
 
-    def repeated(self, columns: int, rows: int) -> "Lattice":
+    def repeated(self, columns: int, rows: int) -> Lattice:
         """The lattice of a block of cells, such as a supercell."""
         return Lattice(columns * self.x_mm, rows * self.y_mm)
 

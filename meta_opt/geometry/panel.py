@@ -20,7 +20,7 @@ class Panel(NamedTuple):
     period_mm: float
 
     @classmethod
-    def of(cls, coding: np.ndarray, supercell: int = 6, period_mm: float = 8.0) -> "Panel":
+    def of(cls, coding: np.ndarray, supercell: int = 6, period_mm: float = 8.0) -> Panel:
         coding = np.asarray(coding)
         if coding.ndim != 2 or not 0 < min(coding.shape) <= max(coding.shape) <= MAX_SIDE:
             raise InputError(f"a panel has 1 to {MAX_SIDE} supercells a side, got {coding.shape}")

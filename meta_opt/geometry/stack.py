@@ -154,7 +154,7 @@ class Stack(Settings):
                 groups[-1].append(layer)
         return groups
 
-    def with_films(self, films_ohms: Sequence[complex | str]) -> "Stack":
+    def with_films(self, films_ohms: Sequence[complex | str]) -> Stack:
         if len(films_ohms) != len(self.films_ohms):
             raise InputError(
                 f"the stack has {len(self.films_ohms)} films; give each its sheet_ohms there"
@@ -163,14 +163,14 @@ class Stack(Settings):
         layers = (next(films) if isinstance(each, Film) else each for each in self.layers)
         return self.model_copy(update={"layers": tuple(layers)})
 
-    def with_film(self, sheet_ohms: complex | str) -> "Stack":
+    def with_film(self, sheet_ohms: complex | str) -> Stack:
         return self.with_films([sheet_ohms])
 
-    def repeated(self, cells: int) -> "Stack":
+    def repeated(self, cells: int) -> Stack:
         """The same layers, with a block of so many cells a side as the period."""
         return self.model_copy(update={"period_mm": cells * self.period_mm})
 
-    def with_corners(self, corners: Corners) -> "Stack":
+    def with_corners(self, corners: Corners) -> Stack:
         return self.model_copy(update={"corners": corners})
 
 

@@ -34,7 +34,7 @@ class Operation(NamedTuple):
         """Whether it leaves all these patterns unchanged."""
         return np.array_equal(self(pattern), pattern)
 
-    def then(self, other: "Operation") -> "Operation":
+    def then(self, other: Operation) -> Operation:
         """This operation, followed by `other`."""
         rows, columns = self.flips_rows, self.flips_columns
         if other.transposes:
@@ -96,7 +96,7 @@ class Symmetry:
         """Whether a cell reflects every polarisation alike at normal incidence."""
         return QUARTER_TURN in self.operations
 
-    def includes(self, other: "Symmetry") -> bool:
+    def includes(self, other: Symmetry) -> bool:
         """Whether every cell of this symmetry has the `other` too."""
         return set(other.generators) <= set(self.operations)
 

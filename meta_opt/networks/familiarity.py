@@ -179,7 +179,7 @@ class Familiar(BaseModel, frozen=True, allow_inf_nan=False):
         return cls(usual_spread=float(np.median(traits["spread"])), limits=limits)
 
     @classmethod
-    def union(cls, parts: Iterable["Familiar"]) -> Self:
+    def union(cls, parts: Iterable[Familiar]) -> Self:
         """The patterns of all the `parts`."""
         parts = list(parts)
         limits = {name: max(part.limits[name] for part in parts) for name in parts[0].limits}
@@ -192,7 +192,7 @@ class Familiar(BaseModel, frozen=True, allow_inf_nan=False):
             data = json.loads(read_text(path, _MOST_BYTES))
             check_format(path, data["format_version"], FORMAT_VERSION)
             return cls.model_validate(data)
-        except (json.JSONDecodeError, RecursionError, ValidationError, KeyError, TypeError):
+        except json.JSONDecodeError, RecursionError, ValidationError, KeyError, TypeError:
             raise InputError(f"{path}: damaged; delete it, and run surrogate train again") from None
 
     def faults(self, traits: Traits) -> list[str]:

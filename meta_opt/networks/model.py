@@ -71,7 +71,7 @@ class Surrogate(Model):
             for _ in range(network.members)
         )
         self.guide = Guide(network, network.guide) if network.guide else None
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def readout(self, freq_hz: np.ndarray) -> Readout:
         """What turns the predictors' answers into spectra."""

@@ -48,7 +48,7 @@ def _opened(path: Path) -> Iterator[tuple[Any, Any, int]]:
             version = check_format(path, metadata["format_version"], latest)
             recipe = (SheetRecipe if is_sheet else Recipe).model_validate_json(metadata["recipe"])
             yield file, recipe, version
-    except (SafetensorError, KeyError, ValidationError):
+    except SafetensorError, KeyError, ValidationError:
         raise InputError(f"{path}: not a meta-opt model, or a damaged one") from None
 
 

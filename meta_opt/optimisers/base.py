@@ -30,7 +30,7 @@ class OptimiserConfig(NamedTuple):
     constraints: int = 0
 
     @classmethod
-    def of(cls, problem: SearchProblem, population: int, seed: int) -> "OptimiserConfig":
+    def of(cls, problem: SearchProblem, population: int, seed: int) -> OptimiserConfig:
         """For all of a problem's objectives and constraints, with no points to start from."""
         objectives, constraints = len(problem.objectives), len(problem.constraints)
         return cls(problem.space, objectives, population, seed, constraints=constraints)

@@ -25,7 +25,7 @@ class Evaluations(NamedTuple):
     """The run's clock at the end of the batch. It counts the optimiser and the problem alone."""
 
     @classmethod
-    def of(cls, arrays: Mapping[str, np.ndarray]) -> "Evaluations":
+    def of(cls, arrays: Mapping[str, np.ndarray]) -> Evaluations:
         """From a stored batch. Before format 3, one held only `x` and `values`."""
         count = len(values := arrays["values"])
         blanks = (np.zeros((count, 0)), np.full(count, ""), np.zeros(count, int), np.zeros(count))
@@ -33,10 +33,10 @@ class Evaluations(NamedTuple):
         return cls(arrays["x"], values, *rest)
 
     @classmethod
-    def joined(cls, pieces: Iterable["Evaluations"]) -> "Evaluations":
+    def joined(cls, pieces: Iterable[Evaluations]) -> Evaluations:
         return cls(*map(np.concatenate, zip(*pieces, strict=True)))
 
-    def rows(self, which: slice | np.ndarray) -> "Evaluations":
+    def rows(self, which: slice | np.ndarray) -> Evaluations:
         return Evaluations(*(column[which] for column in self))
 
 

@@ -1,14 +1,13 @@
 """What the run loop needs from a problem."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
 if TYPE_CHECKING:
     from optuna.distributions import BaseDistribution
 
-Design = TypeVar("Design")
 BIT = (0, 1)
 ASSESS = "assess"
 """The name of a last round that only adds to what is known of stored designs."""
@@ -32,7 +31,7 @@ class Space(NamedTuple):
     choices: Mapping[str, Sequence[Any]]
 
     @classmethod
-    def box(cls, lower: Sequence[float], upper: Sequence[float]) -> "Space":
+    def box(cls, lower: Sequence[float], upper: Sequence[float]) -> Space:
         """Real variables named ``x0``, ``x1`` and so on."""
         names = tuple(f"x{k}" for k in range(len(lower)))
         return cls(names, np.array(lower, float), np.array(upper, float), {})
@@ -46,7 +45,7 @@ class Space(NamedTuple):
             return rng.random((count, len(self.names))) < 0.5
         return rng.uniform(self.lower, self.upper, (count, len(self.names)))
 
-    def distributions(self) -> dict[str, "BaseDistribution"]:
+    def distributions(self) -> dict[str, BaseDistribution]:
         from optuna.distributions import CategoricalDistribution, FloatDistribution
 
         return {
@@ -86,7 +85,7 @@ class Search(NamedTuple):
 NO_SEARCH = Search(np.zeros((0, 0)), np.zeros((0, 0)))
 
 
-class Problem(Protocol[Design]):
+class Problem[Design](Protocol):
     """Rounds of costly jobs: the solver's, or trainings. A cheap search may come before them."""
 
     objectives: tuple[Objective, ...]

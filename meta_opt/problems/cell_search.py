@@ -43,7 +43,7 @@ class CellSearch(SearchProblem):
         settings: ModelSettings,
         model: Surrogate,
         approach: Approach,
-        verifier: "Simulator | None" = None,
+        verifier: Simulator | None = None,
     ) -> None:
         self._wanted, self._stack, self._verifier = wanted, settings.stack, verifier
         self.objectives, self.constraints = wanted.objectives, wanted.constraints
@@ -90,7 +90,7 @@ class CellSearch(SearchProblem):
         if self.source != "solver":
             return self._scorer.values(x, self._values)
         codes, films = self.decode(x)
-        vectors = torch.tensor(np.array(list(map(self._draft, codes, films))))
+        vectors = torch.tensor(np.array(list(map(self._draft, codes, films, strict=True))))
         no_uncertainty = torch.zeros(vectors.shape[:2], dtype=torch.float64)
         return self._wanted.searched(vectors, no_uncertainty).double().numpy()
 
@@ -121,7 +121,7 @@ class CellSearch(SearchProblem):
     def verify(self, x: np.ndarray) -> Verification:
         """The solver at standard accuracy, or the user's verifier, on the binary patterns."""
         (codes, films), freq_hz = self.decode(x), self._wanted.spectrum_hz
-        vectors = np.array(list(map(self._verified, codes, films)))
+        vectors = np.array(list(map(self._verified, codes, films, strict=True)))
         values = self._wanted.verified(torch.tensor(vectors)).numpy()
         values[np.isnan(vectors).any(axis=(1, 2))] = np.nan
         designs: dict[str, Any] = {"codes": codes, "sheet_ohms": films}

@@ -35,7 +35,7 @@ class Goal(Settings):
     """Of the study's objectives, in their order. Without them, the first alone counts."""
 
     @property
-    def preference(self) -> "Preference":
+    def preference(self) -> Preference:
         from meta_opt.problems.objectives.criteria import Preference
 
         return Preference(self.weights or (1.0,), self.phase_error_deg)
@@ -114,7 +114,7 @@ class DesignSettings(CriteriaSettings):
         return False
 
     @property
-    def criteria(self) -> "Criteria":
+    def criteria(self) -> Criteria:
         """Its objectives and constraints as torch functions."""
         return _criteria(type(self), self.model_dump_json())
 
@@ -166,7 +166,7 @@ class DesignSettings(CriteriaSettings):
 
 
 @lru_cache(maxsize=8)
-def _criteria(kind: type[DesignSettings], settings_json: str) -> "Criteria":
+def _criteria(kind: type[DesignSettings], settings_json: str) -> Criteria:
     """Made once in each process, since it may run a user's file."""
     from meta_opt.problems.objectives.criteria import Criteria
 

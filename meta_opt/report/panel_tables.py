@@ -59,7 +59,7 @@ def rcs_columns(
 
 
 def order_columns(
-    orders: "Sequence[Orders]", freq_hz: np.ndarray, period_mm: float, slant: np.ndarray
+    orders: Sequence[Orders], freq_hz: np.ndarray, period_mm: float, slant: np.ndarray
 ) -> dict[str, np.ndarray]:
     """One row for each order that travels, on a lattice of `period_mm`."""
     rows = []

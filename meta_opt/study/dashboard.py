@@ -67,7 +67,7 @@ class _DrawnArtifacts:
                 outcome = outcome_of(store)
             with self._drawing:
                 return io.BytesIO(outcome.artifact(path))
-        except (ValueError, LookupError):
+        except ValueError, LookupError:
             raise ArtifactNotFound(artifact_id) from None
 
     def write(self, artifact_id: str, content_body: BinaryIO) -> None:

@@ -46,7 +46,7 @@ def implied_kind(keys: Collection[str]) -> str:
     return next(matches, DEFAULT_KIND)
 
 
-def settings_of(problem: str) -> type["Study"]:
+def settings_of(problem: str) -> type[Study]:
     """The class of a kind's settings."""
     return resolve_name(f"{KINDS[problem].package}.settings:{KINDS[problem].settings}")
 

@@ -3,7 +3,7 @@
 import itertools
 from datetime import UTC, datetime
 
-from meta_opt.problems.base import ASSESS, Design, Problem, Search
+from meta_opt.problems.base import ASSESS, Problem, Search
 from meta_opt.progress import Progress
 from meta_opt.study.job_trials import job_trials
 from meta_opt.study.settings import Study
@@ -21,7 +21,7 @@ def _stored_round(history: list[Study], round_number: int) -> int:
     return max(anew, default=0) * ROUNDS_A_RAISE + round_number
 
 
-def run_rounds(
+def run_rounds[Design](
     problem: Problem[Design],
     search: Search,
     study: Study,

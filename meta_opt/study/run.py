@@ -29,7 +29,7 @@ def run_study(
     out: Path | str | None = None,
     storage: str | None = None,
     progress: Progress = quietly,
-) -> "StudyResult":
+) -> StudyResult:
     """Run a study, or resume it, and write its report, summary and designs.
 
     Args:

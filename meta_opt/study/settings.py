@@ -83,7 +83,7 @@ class Study(Settings):
         def __init__(self, **keys: Any) -> None: ...
 
     @classmethod
-    def _validated(cls, data: Mapping[str, Any]) -> "Study":
+    def _validated(cls, data: Mapping[str, Any]) -> Study:
         if cls is not Study:
             return cls.model_validate(data)
         given = lowered(data)
@@ -93,7 +93,7 @@ class Study(Settings):
         return settings_of(problem).model_validate(data)
 
     @classmethod
-    def find(cls, file: Path | str, overrides: Sequence[str] = ()) -> "Study":
+    def find(cls, file: Path | str, overrides: Sequence[str] = ()) -> Study:
         """Read a study of any kind. Paths in the file mean the files next to it.
 
         Args:
@@ -146,15 +146,15 @@ class Study(Settings):
         """What `study export --trial` numbers."""
         return f"{self.trial_kinds[-1]} trial"
 
-    def as_begun(self, stored: "Study", folder: Path) -> "Study":
+    def as_begun(self, stored: Study, folder: Path) -> Study:
         """Itself, with any default that has changed since `stored` began in `folder` as it was."""
         return self
 
-    def add_overlays(self, folder: Path, overlays: Sequence["Overlay"]) -> None:
+    def add_overlays(self, folder: Path, overlays: Sequence[Overlay]) -> None:
         """Keep users' spectra in its folder, for the report to draw."""
         raise InputError("overlays are for a study that designs cells")
 
-    def refuse_unless_grown(self, stored: "Study", message: str) -> None:
+    def refuse_unless_grown(self, stored: Study, message: str) -> None:
         refuse_changes(stored, self, message, self.budgets)
 
     def rounds_kept(self, outgrown: Any) -> int:

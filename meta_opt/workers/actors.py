@@ -26,7 +26,7 @@ from meta_opt.workers.cluster import cluster_client
 from meta_opt.workers.jobs import MOST_TORCH_WORKERS, end_with
 
 Call = Callable[[Any], Any]
-Script = Generator[Call, Any, None]
+Script = Generator[Call, Any]
 
 _POLL_S, _MOST_LOSSES, _MOST_ACTORS = 0.5, 5, 8
 _ONE_THREAD = {f"{each}_NUM_THREADS": "1" for each in ("OMP", "MKL", "OPENBLAS", "NUMBA")}

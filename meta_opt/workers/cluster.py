@@ -32,7 +32,7 @@ def on_cluster(address: str | None) -> Iterator[None]:
         raise InputError("--scheduler: expected an address such as tcp://HOST:8786")
     try:
         client = Client(address, timeout=_CONNECT_S)
-    except (OSError, ValueError, TypeError):
+    except OSError, ValueError, TypeError:
         raise InputError(f"--scheduler: no Dask scheduler answers at {address}") from None
     with client, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")  # a model, once to each worker

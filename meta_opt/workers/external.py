@@ -44,7 +44,7 @@ class Calls:
             if self.stopped.is_set():
                 _kill_tree(pid)
             yield
-        except (subprocess.TimeoutExpired, TimeoutError):
+        except subprocess.TimeoutExpired, TimeoutError:
             _kill_tree(pid)
             raise EvaluationError(f"no result within the limit of {self._timeout_s:g} s") from None
         finally:

@@ -7,7 +7,7 @@ import time
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from joblib import Parallel, cpu_count, delayed, parallel_config
 from joblib.externals.loky.process_executor import TerminatedWorkerError
@@ -16,15 +16,13 @@ from meta_opt.collector import collect_seldom
 from meta_opt.errors import MetaOptError
 from meta_opt.workers.cluster import cluster_client
 
-Result = TypeVar("Result")
-
 MOST_WORKERS, MOST_TORCH_WORKERS = 256, 12
 """Of one machine. Each of the second kind holds its own copy of torch."""
 _JOBS_A_THREAD = 4  # submitted ahead of the one that is awaited
 _MOST_LOSSES = 3  # of a worker, with no result in between
 
 
-def in_processes(
+def in_processes[Result](
     jobs: Sequence[Callable[[], Result]],
     most_workers: int = MOST_WORKERS,
     is_local: bool = False,
@@ -45,7 +43,7 @@ def in_processes(
     return _despite_losses(lambda done: _in_pool(jobs[skip + done :], most_workers))
 
 
-def _despite_losses(results_from: Callable[[int], Iterator[Result]]) -> Iterator[Result]:
+def _despite_losses[Result](results_from: Callable[[int], Iterator[Result]]) -> Iterator[Result]:
     done = losses = 0
     while losses < _MOST_LOSSES:
         try:
@@ -61,7 +59,7 @@ def _despite_losses(results_from: Callable[[int], Iterator[Result]]) -> Iterator
     )
 
 
-def _in_pool(jobs: Sequence[Callable[[], Result]], most_workers: int) -> Iterator[Result]:
+def _in_pool[Result](jobs: Sequence[Callable[[], Result]], most_workers: int) -> Iterator[Result]:
     # loky replaces a worker that has grown between two jobs, and says so. Nothing is lost.
     warnings.filterwarnings("ignore", "A worker stopped while some jobs", UserWarning)
     with parallel_config("loky", inner_max_num_threads=1):
@@ -75,7 +73,7 @@ def _in_pool(jobs: Sequence[Callable[[], Result]], most_workers: int) -> Iterato
         return pool(delayed(job)() for job in jobs)
 
 
-def _on_cluster(client: Any, jobs: Sequence[Callable[[], Result]]) -> Iterator[Result]:
+def _on_cluster[Result](client: Any, jobs: Sequence[Callable[[], Result]]) -> Iterator[Result]:
     """The scheduler gives a dead worker's jobs to the others."""
     waiting, submitted = deque(jobs), deque[Any]()
     while waiting or submitted:

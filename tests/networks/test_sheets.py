@@ -93,7 +93,7 @@ def test_nothing_of_the_held_out_shapes_reaches_a_network(tiny_sheet, predictor)
         task = dataset_task(model, shapes)
         states.append([*model.state_dict().values(), task.loss(torch.arange(task.samples), 0)])
     assert task.samples == 4 * 36
-    assert all(map(torch.equal, *states))
+    assert all(map(torch.equal, *states, strict=True))
 
 
 @pytest.mark.slow
@@ -102,7 +102,7 @@ def test_the_published_network_learns_in_every_part(tiny_sheet, tmp_path):
     torch.manual_seed(recipe.training.seed)
     before = SheetModel(recipe)
     model = train_model(recipe, tmp_path, tiny_sheet / "dataset.h5")
-    assert not any(map(torch.equal, before.parameters(), model.parameters()))
+    assert not any(map(torch.equal, before.parameters(), model.parameters(), strict=True))
     assert scores(model, read_dataset(tiny_sheet / "dataset.h5"))["skill"] > 0.5
 
 

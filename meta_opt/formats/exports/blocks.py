@@ -83,7 +83,7 @@ def table_parts(lines: Sequence[str], columns: str | None, notes: list[str]) -> 
     return parts
 
 
-def _blocks(lines: Sequence[str], columns: str | None) -> list["_Block"]:
+def _blocks(lines: Sequence[str], columns: str | None) -> list[_Block]:
     blocks, text, titles = list[_Block](), deque[Line](maxlen=_TITLE_LINES), 0
     unitless = None
     for number, line in enumerate(lines, start=1):
@@ -115,7 +115,7 @@ def _blocks(lines: Sequence[str], columns: str | None) -> list["_Block"]:
     )
 
 
-def _pass_over(text: list[Line], row: str, columns: str | None, blocks: list["_Block"]) -> None:
+def _pass_over(text: list[Line], row: str, columns: str | None, blocks: list[_Block]) -> None:
     """The `text` before a row begins a block, or is a title, or is only comments."""
     if header := find_header(text, row, columns, not blocks):
         given = next((line for _, line in text if re.match(r'(?i)"?#\s*parameters\s*=', line)), "")
@@ -133,7 +133,7 @@ def _is_remark(line: str) -> bool:
     return bool(COMMENT.match(line)) and not re.match(r'#"[^"]*"\t"', line)
 
 
-def _refuse_lost_rows(text: Iterable[Line], beside: Sequence["_Block"]) -> None:
+def _refuse_lost_rows(text: Iterable[Line], beside: Sequence[_Block]) -> None:
     """A block's first or last row, with a spoilt cell, would pass for a title or a footer."""
     for block, (number, line) in itertools.product(beside, text):
         if number > block.line > 0 and not (COMMENT.match(line) or FREQUENCY_UNIT.search(line)):

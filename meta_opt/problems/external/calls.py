@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection, Generator, Iterable, Iterator,
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from filelock import FileLock, Timeout
@@ -20,9 +20,6 @@ from meta_opt.files import cache_folder, is_file, replacing
 from meta_opt.problems.external.settings import External
 from meta_opt.user_code import code_file, code_hash, load_callable
 from meta_opt.workers.external import OUTPUT_FILE, Calls
-
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 
 _SCRIPTS = {".py", ".sh", ".m", ".jl", ".r", ".lua", ".bas", ".vbs", ".bat", ".ps1"}
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
@@ -58,9 +55,9 @@ class Caller:
         self.wanted = {name for word in self._words for name in _PLACEHOLDER.findall(word)}
         self._folder = cache_folder() / "calls" / self.digest
 
-    def results(
+    def results[Job](
         self, jobs: Mapping[bytes, Job], run: Callable[[Job, Calls, Path], np.ndarray]
-    ) -> Generator[np.ndarray | str, None, None]:
+    ) -> Generator[np.ndarray | str]:
         """Each job's result or its cause of failure, in order. A job's key says what it is.
 
         `run` is given an empty folder. A failure is not kept, since it may be a missing licence.
@@ -141,7 +138,7 @@ class Caller:
         return out
 
 
-def succeeded(results: Iterable[Result | str]) -> list[Result]:
+def succeeded[Result](results: Iterable[Result | str]) -> list[Result]:
     """Raises the first failure, once all have ended."""
     ended = list(results)
     if failures := [each for each in ended if isinstance(each, str)]:

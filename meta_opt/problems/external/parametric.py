@@ -51,7 +51,7 @@ class PointEvaluator:
 class ParametricProblem(SearchProblem):
     """A comparison's problem of named variables. It is the same for every seed."""
 
-    def __init__(self, spec: "ParametricSpec") -> None:
+    def __init__(self, spec: ParametricSpec) -> None:
         key, count = f"{spec.name}: evaluator", len(spec.objectives)
         self._evaluator = PointEvaluator(spec.evaluator, key, spec.variables, count)
         lower, upper = np.array([*spec.variables.values()]).T
@@ -67,7 +67,7 @@ class ParametricProblem(SearchProblem):
     def facts(self) -> dict[str, Any]:
         return {}
 
-    def problem(self, approach: "Approach", number: int, is_tuning: bool) -> SearchProblem:
+    def problem(self, approach: Approach, number: int, is_tuning: bool) -> SearchProblem:
         if not approach.is_plain:
             raise InputError("space and evaluator are for a problem of cells")
         return self

@@ -43,7 +43,7 @@ class Simulator(Caller):
             even if is_same_grid(even, freq_hz) else np.linspace(even[0], even[-1], _POINTS)
         )
 
-    def spectra(self, cells: Sequence[Cell]) -> Generator[Spectrum | str, None, None]:
+    def spectra(self, cells: Sequence[Cell]) -> Generator[Spectrum | str]:
         """Each cell's reflection, or why it has none."""
         keys, known = [self._key(*each) for each in cells], dict[bytes, np.ndarray | str]()
         with closing(self.results(dict(zip(keys, cells, strict=True)), self._simulate)) as results:

@@ -56,7 +56,7 @@ class Sampling:
     def rows(self) -> list[tuple[Channel, Condition]]:
         return [(channel, each) for channel in self.channels for each in self.conditions]
 
-    def at(self, freq_hz: np.ndarray) -> "Sampling":
+    def at(self, freq_hz: np.ndarray) -> Sampling:
         return replace(self, freq_hz=freq_hz)
 
 

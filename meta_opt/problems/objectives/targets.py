@@ -68,7 +68,7 @@ class Target(NamedTuple):
     """``(4, n_freq)``: the least and the most |Γ|, and the phase's centre and half-width."""
 
     @classmethod
-    def of_spectrum(cls, name: str, spectrum: Spectrum, match: str | None = None) -> "Target":
+    def of_spectrum(cls, name: str, spectrum: Spectrum, match: str | None = None) -> Target:
         size = abs(spectrum.gamma)
         # Where nothing is reflected, there is no phase to match.
         half_width = np.where(
@@ -79,7 +79,7 @@ class Target(NamedTuple):
         return cls(name, spectrum.freq_hz, limits)
 
     @classmethod
-    def of_bands(cls, bands: Sequence[Band]) -> "Target":
+    def of_bands(cls, bands: Sequence[Band]) -> Target:
         limits = []
         for band in bands:
             low = 0 if band.min_db is None else 10 ** (band.min_db / 20)
@@ -126,7 +126,7 @@ class Target(NamedTuple):
         """The indices of `count` of its frequencies, spread evenly; repeated if it has fewer."""
         return np.linspace(0, len(self.freq_hz) - 1, count).round().astype(int)
 
-    def tightened(self, points: np.ndarray) -> "Target":
+    def tightened(self, points: np.ndarray) -> Target:
         """The target at the frequencies with these indices, with its limits drawn in a little."""
         low, high, centre, half_width = self.limits[:, points]
         margin = np.minimum(_MARGIN, (high - low) / 4)
@@ -134,7 +134,7 @@ class Target(NamedTuple):
         limits = np.stack([low + margin * (low > 0), high - margin, centre, half_width - turn])
         return Target(self.name, self.freq_hz[points], limits)
 
-    def for_search(self) -> "Target":
+    def for_search(self) -> Target:
         """The `tightened` target at the few frequencies that a search on the surrogate uses."""
         count = max(_SEARCH_POINTS, _SEARCH_POINTS_A_BAND * len(self.bands()))
         return self.tightened(self.sample(count))

@@ -36,7 +36,7 @@ class _Setup(NamedTuple):
     """Whether the cell and the wave share a mirror, so that nothing is cross-polarised."""
 
     @classmethod
-    def of(cls, condition: Condition, symmetry: Symmetry) -> "_Setup":
+    def of(cls, condition: Condition, symmetry: Symmetry) -> _Setup:
         wave, deviation = condition
         transposed = wave._replace(phi_deg=90 - wave.phi_deg)
         if symmetry.is_quarter and any(transposed.mirrors):  # mirrors need the field along x

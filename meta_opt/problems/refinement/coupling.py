@@ -23,7 +23,7 @@ class Coupling(NamedTuple):
     caution: float = 0.0
 
     @classmethod
-    def of(cls, design: VerifiedDesign) -> "Coupling":
+    def of(cls, design: VerifiedDesign) -> Coupling:
         if not design.is_checked:
             return cls(caution=design.settings.full_wave.caution)
         first, second, added = (
@@ -33,7 +33,7 @@ class Coupling(NamedTuple):
         gain = added * square.conj() / (abs(square) ** 2 + _LEAST_CONTRAST**4)
         return cls(added - gain * square, gain)
 
-    def at(self, points: np.ndarray) -> "Coupling":
+    def at(self, points: np.ndarray) -> Coupling:
         """The same at some of its frequencies."""
         if self.fixed is None or self.gain is None:
             return self

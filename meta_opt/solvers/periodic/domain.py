@@ -22,7 +22,7 @@ class Domain(NamedTuple):
     is_transposed: bool
 
     @classmethod
-    def of(cls, cell: np.ndarray, wave: Wave, is_coarsened: bool = True) -> "Domain":
+    def of(cls, cell: np.ndarray, wave: Wave, is_coarsened: bool = True) -> Domain:
         """Of a whole cell ``(films, N, N)``, whose first row is the furthest along y."""
         cell = TOP_BOTTOM(coarsest(cell) if is_coarsened else cell)
         crossed = wave._replace(phi_deg=90 - wave.phi_deg)

@@ -56,7 +56,7 @@ class Grid(NamedTuple):
     x: Axis
 
     @classmethod
-    def of(cls, period: int, mirrors: tuple[bool, bool] = (True, True)) -> "Grid":
+    def of(cls, period: int, mirrors: tuple[bool, bool] = (True, True)) -> Grid:
         return cls(Axis(period, mirrors[0]), Axis(period, mirrors[1]))
 
     @property

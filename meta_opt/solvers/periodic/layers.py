@@ -179,7 +179,7 @@ class Ports(NamedTuple):
     """c = sqrt(2 Y0) Z(side, film): ``(TE or TM, side, films, ...)``; zero if evanescent."""
 
     @classmethod
-    def of(cls, stack: Stack, k: np.ndarray, k0: np.ndarray) -> "Ports":
+    def of(cls, stack: Stack, k: np.ndarray, k0: np.ndarray) -> Ports:
         outer = plane_impedances(stack, k, k0)[:, [0, -1]]
         admittance = (_line(1, k, k0)[1].real * (k < k0))[:, None]
         bare = 2 * admittance * outer[:, :, 0]
@@ -202,7 +202,7 @@ class Specular:
     """The impedance that the mean current sees."""
 
     @classmethod
-    def of(cls, stack: Stack, freq_hz: np.ndarray) -> "Specular":
+    def of(cls, stack: Stack, freq_hz: np.ndarray) -> Specular:
         k0 = wavenumber(stack, freq_hz)
         bare, coupling = Ports.of(stack, 0 * k0, k0)
         return cls(bare[0, 0], coupling[0, 0, 0] ** 2, mode_impedances(stack, 0 * k0, k0)[0, 0, 0])

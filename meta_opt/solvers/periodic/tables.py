@@ -114,7 +114,7 @@ class Tables:
 
     def coupling(self, is_te: bool, is_behind: bool = False) -> np.ndarray:
         """Of a specular wave, on the lit side or behind, to Jx and Jy: ``(films, 2, n_freq)``."""
-        sy, sx = map(aliases.pulse, self.grid, self.shifts)
+        sy, sx = map(aliases.pulse, self.grid, self.shifts, strict=True)
         along = self.wave._replace(is_te=is_te).field[:, None] * sx * sy * np.stack([sx, sy])
         return self.ports.coupling[int(not is_te), int(is_behind)][:, None] * along
 

@@ -41,7 +41,7 @@ _WAVES = 128  # that are solved together
 class Currents:
     """On one shape, lit by one wave of 1 V/m in each polarisation."""
 
-    _solver: "SheetSolver"
+    _solver: SheetSolver
     _corners: np.ndarray
     _sources: Sources
     _unknowns: np.ndarray

@@ -76,7 +76,7 @@ class Result(NamedTuple):
         return {**arrays, **designs, "facts": np.array(json.dumps(self.facts))}
 
     @classmethod
-    def of(cls, arrays: Mapping[str, np.ndarray]) -> "Result":
+    def of(cls, arrays: Mapping[str, np.ndarray]) -> Result:
         designs = {key.removeprefix(_DESIGN): arrays[key] for key in arrays if _DESIGN in key}
         columns = {name: arrays[name] for name in cls._fields[:-2]}
         return cls(**columns, designs=designs, facts=json.loads(arrays["facts"].item()))

@@ -73,14 +73,14 @@ class OptimiserSpec(Approach, Choice, _Named):
         pixels = {"pixels": self.pixels} if self.space == "pixels" else {}
         return {"population": self.population, **pixels, **self.options}
 
-    def candidates(self, count: int) -> list["OptimiserSpec"]:
+    def candidates(self, count: int) -> list[OptimiserSpec]:
         """Itself, then a Latin hypercube over its dimensions. Itself alone if it has none."""
         if count < 2 or not self.dimensions:
             return [self]
         strata = np.tile(np.arange(count - 1) + 0.5, (len(self.dimensions), 1)) / (count - 1)
         return [self, *map(self._at, np.random.default_rng(0).permuted(strata, axis=1).T)]
 
-    def _at(self, shares: np.ndarray) -> "OptimiserSpec":
+    def _at(self, shares: np.ndarray) -> OptimiserSpec:
         keys = self.model_dump()
         for each, share in zip(self.dimensions, shares, strict=True):
             holder = keys if each.key in ("population", "pixels") else keys["options"]

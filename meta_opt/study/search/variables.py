@@ -76,7 +76,7 @@ class Variable(Settings):
         number = min(max(number, self.range[0]), self.range[1])
         return round(number) if self.integer else number
 
-    def distribution(self) -> "BaseDistribution":
+    def distribution(self) -> BaseDistribution:
         """How Optuna describes it."""
         from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 

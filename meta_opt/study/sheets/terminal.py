@@ -16,7 +16,7 @@ def _spread(summary: Summary) -> None:
         )
     )
     rows = [
-        [name, *map(format, each.values(), (".2f", ".3f", ".2f"))]
+        [name, *map(format, each.values(), (".2f", ".3f", ".2f"), strict=False)]
         for name, each in summary["agreement"].items()
     ]
     print_table(

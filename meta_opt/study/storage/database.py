@@ -37,7 +37,7 @@ def storage_url(folder: Path, storage: str | None) -> str:
     try:
         own = sql.URL.create("sqlite", database=str(folder.resolve() / DATABASE_FILE))
         url = sql.make_url(storage or own)
-    except (sql.exc.ArgumentError, ValueError):
+    except sql.exc.ArgumentError, ValueError:
         return str(storage)  # `connected` says what is wrong with it
     if url.get_backend_name() == "sqlite" and _is_stuck_in_wal(file := Path(url.database or "")):
         fixed = url.set(database=file.resolve().as_uri(), query={"immutable": "1", "uri": "true"})
@@ -110,7 +110,7 @@ def _engine(text: str) -> sql.Engine:
         engine = sql.create_engine(url)
     except InputError:
         raise
-    except (sql.exc.ArgumentError, ValueError):
+    except sql.exc.ArgumentError, ValueError:
         raise InputError(
             "--storage: expected a SQLAlchemy URL, such as sqlite:///study.db or "
             "postgresql://USER@HOST/DATABASE"
@@ -144,7 +144,7 @@ def connected(url: str, name: str) -> Iterator[sql.Engine]:
         elif "unable to open" in text and Path(f"{engine.url.database}-wal").exists():
             advice = "; its run was cut short, so copy the whole folder to where you can write"
         raise MetaOptError(f"{engine.url.database or '--storage'}: {text}{advice}") from None
-    except (zipfile.BadZipFile, zlib.error):
+    except zipfile.BadZipFile, zlib.error:
         raise MetaOptError(f"{engine.url.database}: a stored batch is damaged{_DAMAGED}") from None
     finally:
         engine.dispose()

@@ -51,7 +51,7 @@ class Published(NamedTuple):
     constraints: Sequence[str] = ()
     """Their names, which the Optuna study lists as an attribute, since the dashboard shows none."""
 
-    def with_status(self, is_finished: bool) -> "Published":
+    def with_status(self, is_finished: bool) -> Published:
         """The same, saying in its `status` attribute and its note whether the study has ended."""
         status = "finished" if is_finished else "unfinished"
         note = self.note if is_finished else f"**{UNFINISHED}**\n\n{self.note}"

@@ -67,12 +67,12 @@ class Setup(NamedTuple):
     """What the study read from other files, which its database keeps."""
     objectives: Mapping[str, Sequence[Objective]]
     """Of each kind of trial."""
-    work: Callable[["Store"], None]
+    work: Callable[[Store], None]
     """Does whatever the store does not hold yet."""
 
 
 @contextmanager
-def open_store(url: str, name: str) -> Iterator["Store"]:
+def open_store(url: str, name: str) -> Iterator[Store]:
     """The study `name` at `url`. Database failures inside the block become plain messages."""
     with connected(url, name) as engine, closing(Locks(engine, name)) as locks:
         yield Store(engine, name, locks)
