@@ -22,6 +22,7 @@ _MODULES = {
         "InputWarning",
         "MetaOptError",
     ),
+    "geometry.metals": ("Metal",),
     "geometry.stack": ("DEFAULT_STACK", "Dielectric", "Film", "Stack"),
     "networks.model": ("load_model",),
     "optimisers.samplers": ("LatentGradientSampler", "PymooSampler"),
@@ -43,6 +44,7 @@ if TYPE_CHECKING:  # the same names, for type checkers and editors
     from meta_opt.errors import InputError as InputError
     from meta_opt.errors import InputWarning as InputWarning
     from meta_opt.errors import MetaOptError as MetaOptError
+    from meta_opt.geometry.metals import Metal as Metal
     from meta_opt.geometry.stack import DEFAULT_STACK as DEFAULT_STACK
     from meta_opt.geometry.stack import Dielectric as Dielectric
     from meta_opt.geometry.stack import Film as Film

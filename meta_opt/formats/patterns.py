@@ -10,7 +10,7 @@ import numpy as np
 from meta_opt.errors import InputError
 from meta_opt.files import check_size, read_text, write_text
 from meta_opt.geometry.panel import Panel
-from meta_opt.geometry.patterns import MAX_PIXELS, as_cells
+from meta_opt.geometry.patterns import MAX_PIXELS, as_square_cells
 from meta_opt.geometry.stack import Stack
 
 MAX_PATTERN_BYTES = 8_000_000  # the largest pattern as numpy.savetxt writes it
@@ -29,9 +29,11 @@ def read_pattern(path: Path | str, films: int = 1) -> np.ndarray:
     pattern, title = _read(path, films * MAX_PIXELS)
     try:
         if pattern.ndim == 2 and len(pattern) == films * pattern.shape[1]:
-            return as_cells(pattern.reshape(films, -1, pattern.shape[1]) if films > 1 else pattern)
+            return as_square_cells(
+                pattern.reshape(films, -1, pattern.shape[1]) if films > 1 else pattern
+            )
         if pattern.ndim == 3 and len(pattern) == films > 1:
-            return as_cells(pattern)
+            return as_square_cells(pattern)
         wanted = "N x N" if films == 1 else f"{films}N x N, for the stack's {films} films"
         if pattern.ndim != 2:
             raise InputError(f"expected one {wanted} pattern, got the shape {pattern.shape}")

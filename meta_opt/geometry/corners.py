@@ -1,7 +1,7 @@
 """Pixels of film that touch at a corner alone, and the bridges that make them conduct.
 
 A contact of no width has no definite impedance, so a joined corner is drawn as a small square.
-Patterns are whole periods ``(..., N, N)``, and contacts across their borders count.
+Patterns are whole periods ``(..., rows, columns)``, and contacts across their borders count.
 """
 
 from typing import Any
@@ -43,8 +43,9 @@ def bridged(pattern: np.ndarray) -> np.ndarray:
 
 
 def with_joined_corners(cell: np.ndarray) -> np.ndarray:
-    """The cell with a bridge about 1/160 of its period wide on each contact, on finer pixels."""
+    """The cell with a bridge about 1/160 of each period wide on each contact, on finer pixels."""
     if not corner_contacts(cell).any():
         return cell
     cell = coarsest(cell)
-    return bridged(subdivide(cell, max(1, round(_BRIDGE_GRID / cell.shape[-1]))))
+    along_y, along_x = (max(1, round(_BRIDGE_GRID / side)) for side in cell.shape[-2:])
+    return bridged(subdivide(cell, (along_y, along_x)))

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from meta_opt.geometry.metals import Metal
 from meta_opt.geometry.stack import Dielectric, Film, Stack
 
 
@@ -11,6 +12,7 @@ class Deviation(NamedTuple):
     """From the nominal, as shares. A sequence gives each film or dielectric its own."""
 
     sheet: Any = 0.0
+    """Of the films' impedances. A named metal and the backing keep theirs."""
     etch_mm: float = 0.0
     """How far every edge is drawn back."""
     thickness: Any = 0.0
@@ -23,7 +25,10 @@ class Deviation(NamedTuple):
         sheets = iter(np.broadcast_to(self.sheet, len(stack.films_ohms)).tolist())
         sizes = zip(*(np.broadcast_to(each, count).tolist() for each in self[2:]), strict=True)
 
-        def changed(layer: Dielectric | Film) -> Dielectric | Film:
+        def changed(layer: Dielectric | Film | Metal) -> Dielectric | Film | Metal:
+            if isinstance(layer, Metal):
+                next(sheets)
+                return layer
             if isinstance(layer, Film):
                 return layer.model_copy(
                     update={"sheet_ohms": layer.sheet_ohms * (1 + next(sheets))}

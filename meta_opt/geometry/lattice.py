@@ -1,19 +1,36 @@
 """The lattice on which a cell repeats, and the lengths that follow from its periods."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
+
+type Period = float | Sequence[float]
+"""In mm: the side of a square cell, or the sides along x and y."""
 
 
 class Lattice(NamedTuple):
-    """The periods along x and y. Those of a stack or a panel are equal."""
+    """The periods along x and y."""
 
     x_mm: float
     y_mm: float
 
     @classmethod
-    def of(cls, period_mm: float | Lattice) -> Lattice:
-        """The square lattice of this period. A lattice is returned as it is."""
-        return period_mm if isinstance(period_mm, Lattice) else cls(period_mm, period_mm)
+    def of(cls, period_mm: Period) -> Lattice:
+        """The lattice of a pair of periods (x, y), or the square lattice of one."""
+        return cls(*period_mm) if isinstance(period_mm, Sequence) else cls(period_mm, period_mm)
+
+    @property
+    def is_square(self) -> bool:
+        return self.x_mm == self.y_mm
+
+    @property
+    def period_mm(self) -> float | tuple[float, float]:
+        """As a stack holds it: one number if the lattice is square."""
+        return self.x_mm if self.is_square else (self.x_mm, self.y_mm)
+
+    def in_words(self) -> str:
+        """Such as ``8 mm``, or ``8 x 6 mm``."""
+        return f"{self.x_mm:g} mm" if self.is_square else f"{self.x_mm:g} x {self.y_mm:g} mm"
 
     @property
     def area_mm2(self) -> float:

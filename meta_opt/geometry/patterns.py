@@ -1,6 +1,7 @@
 """Whole cells and their codes. Patterns are boolean arrays: true is film, and rows are y.
 
 A *code* is the part of a cell that its `Symmetry` leaves to be stored. Leading axes are a batch.
+A pattern always spans its whole cell, so pixels need not be square, nor rows as many as columns.
 """
 
 import math
@@ -35,21 +36,27 @@ def whole_cell(quarter: np.ndarray) -> np.ndarray:
 
 
 def as_cells(patterns: np.ndarray) -> np.ndarray:
-    """Check that `patterns` are square arrays of 0 and 1, and return them as booleans."""
+    """Check that `patterns` are ``(..., rows, columns)`` of 0 and 1; return them as booleans."""
     patterns = np.asarray(patterns)
-    if patterns.ndim < 2 or patterns.shape[-1] != patterns.shape[-2] or not patterns.shape[-1]:
-        raise InputError(f"a pattern must be N x N pixels, got the shape {patterns.shape}")
-    if patterns.shape[-1] > MAX_PIXELS:
-        raise InputError(
-            f"a pattern has at most {MAX_PIXELS} pixels a side, got {patterns.shape[-1]}"
-        )
+    if patterns.ndim < 2 or not all(patterns.shape[-2:]):
+        raise InputError(f"a pattern must be N x N or M x N pixels, got the shape {patterns.shape}")
+    if (side := max(patterns.shape[-2:])) > MAX_PIXELS:
+        raise InputError(f"a pattern has at most {MAX_PIXELS} pixels a side, got {side}")
     if patterns.dtype != bool and not ((patterns == 0) | (patterns == 1)).all():
         raise InputError("a pattern holds only 0 (bare) and 1 (film)")
     return patterns.astype(bool)
 
 
+def as_square_cells(patterns: np.ndarray) -> np.ndarray:
+    """`as_cells`, for what needs as many rows as columns."""
+    shape = np.shape(patterns)
+    if len(shape) < 2 or shape[-1] != shape[-2]:
+        raise InputError(f"a pattern must be N x N pixels, got the shape {shape}")
+    return as_cells(patterns)
+
+
 def as_films(patterns: np.ndarray, films: int) -> np.ndarray:
-    """`as_cells`, as ``(..., films, N, N)``. For one film, `patterns` have no such axis."""
+    """`as_cells`, as ``(..., films, rows, columns)``. One film's `patterns` have no such axis."""
     cells = as_cells(patterns)
     if films > 1 and cells.shape[-3:-2] != (films,):
         raise InputError(
@@ -68,7 +75,7 @@ def checked_code(cells: np.ndarray, symmetry: Symmetry) -> np.ndarray:
 
     Raises `InputError`, naming a pixel, if a cell lacks the symmetry.
     """
-    cells = as_cells(cells)
+    cells = as_square_cells(cells)
     if not symmetry.holds_for(cells):
         broken = next(each for each in symmetry.operations if not each.keeps(cells))
         *_, row, column = np.argwhere(cells != broken(cells))[0] + 1
@@ -81,26 +88,39 @@ def checked_code(cells: np.ndarray, symmetry: Symmetry) -> np.ndarray:
     return symmetry.code_of(subdivide(cells, 2) if is_split else cells)
 
 
-def subdivide(pattern: np.ndarray, factor: int) -> np.ndarray:
-    """The same shape, on pixels `factor` times smaller."""
-    return pattern.repeat(factor, axis=-2).repeat(factor, axis=-1)
+def subdivide(pattern: np.ndarray, factor: int | tuple[int, int]) -> np.ndarray:
+    """The same shape, on pixels `factor` times smaller. A pair is (along y, along x)."""
+    along_y, along_x = factor if isinstance(factor, tuple) else (factor, factor)
+    return pattern.repeat(along_y, axis=-2).repeat(along_x, axis=-1)
 
 
 def on_one_grid(cells: Sequence[np.ndarray]) -> np.ndarray:
     """Cells of different pixels, stacked on the largest pixels that draw them all."""
     cells = [coarsest(cell) for cell in cells]
-    sides = [cell.shape[-1] for cell in cells]
-    if (common := math.lcm(*sides)) > MAX_PIXELS:
-        raise InputError(
-            f"cells of {' and '.join(map(str, sides))} pixels a side share no grid of "
-            f"{MAX_PIXELS} or fewer; draw them on the same pixels"
-        )
-    return np.stack([subdivide(cell, common // cell.shape[-1]) for cell in cells])
+    counts = [[cell.shape[axis] for cell in cells] for axis in (-2, -1)]
+    for sides in counts:
+        if math.lcm(*sides) > MAX_PIXELS:
+            raise InputError(
+                f"cells of {' and '.join(map(str, sides))} pixels a side share no grid of "
+                f"{MAX_PIXELS} or fewer; draw them on the same pixels"
+            )
+    rows, columns = (math.lcm(*sides) for sides in counts)
+    return np.stack(
+        [subdivide(cell, (rows // cell.shape[-2], columns // cell.shape[-1])) for cell in cells]
+    )
 
 
-def coarsest(pattern: np.ndarray) -> np.ndarray:
-    """Square patterns on the largest pixels that still draw all of them exactly."""
+def coarsest(pattern: np.ndarray, each_axis: bool = False) -> np.ndarray:
+    """Patterns on the largest pixels that still draw all of them exactly.
+
+    The pixels keep their proportions, unless `each_axis` is to be coarsened by its own factor.
+    """
     flat = pattern.reshape(-1, *pattern.shape[-2:])
     rows, columns = np.diff(flat, axis=1).any(axis=(0, 2)), np.diff(flat, axis=2).any(axis=(0, 1))
-    step = np.gcd.reduce(np.flatnonzero(rows | columns) + 1, initial=pattern.shape[-1])
-    return pattern[..., ::step, ::step]
+    along_y, along_x = (
+        np.gcd.reduce(np.flatnonzero(edges) + 1, initial=len(edges) + 1)
+        for edges in (rows, columns)
+    )
+    if not each_axis:
+        along_y = along_x = math.gcd(along_y, along_x)
+    return pattern[..., ::along_y, ::along_x]

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 from pydantic import (
     AfterValidator,
     BeforeValidator,
@@ -16,11 +17,15 @@ from pydantic import (
 )
 
 from meta_opt.errors import InputError
-from meta_opt.geometry.lattice import Lattice
+from meta_opt.geometry.lattice import Lattice, Period
 from meta_opt.geometry.materials import EpsR, Ohms, TanDelta, as_ohms
-from meta_opt.settings import AnyCase, Number, Settings, validated, within
+from meta_opt.geometry.metals import Metal, metal_named
+from meta_opt.settings import AnyCase, Number, Settings, lowered, validated, within
 
-MAX_SHEET_OHMS, MAX_FILMS = 1e5, 4
+MAX_SHEET_OHMS, MAX_FILMS = 1e5, 8
+MAX_ASPECT = 10
+"""The longer period over the shorter."""
+_OPAQUE_BELOW_OHMS = 0.1  # at 0 Hz; such a metal passes less than -65 dB
 
 SheetOhms = Annotated[Number, within(0, MAX_SHEET_OHMS, "ohm per square")]
 PeriodMm = Annotated[Number, within(0.1, 1000, "mm")]
@@ -51,7 +56,7 @@ def _film_ohms(value: Any) -> complex:
 
 
 class Film(Settings):
-    """A patterned sheet, of no thickness.
+    """A sheet of one impedance and no thickness, as a patterned film or as a backing.
 
     Args:
         sheet_ohms: Its impedance in ohms per square, real or complex. Zero is a perfect conductor.
@@ -67,36 +72,92 @@ class Film(Settings):
     ]
     """A resistance stays a float."""
 
+    def impedance(self, freq_hz: np.ndarray | complex) -> np.ndarray:
+        """`sheet_ohms` as a complex array in the shape of `freq_hz`."""
+        return np.full(np.shape(freq_hz), self.sheet_ohms, complex)
+
+    def in_words(self) -> str:
+        """Such as ``100 Ω/sq``."""
+        return f"{self.sheet_ohms:g} Ω/sq"
+
 
 def _layer_kind(layer: Any) -> str:
-    if isinstance(layer, Mapping):
-        is_film = any(part in str(key).lower() for key in layer for part in ("sheet", "ohm"))
-        return "<film>" if is_film else "<dielectric>"
-    return "<film>" if isinstance(layer, Film) else "<dielectric>"
+    keys = " ".join(lowered(layer))
+    if "sheet" in keys or "ohm" in keys:
+        return "<film>"
+    return "<metal>" if "material" in keys and "eps" not in keys else "<dielectric>"
 
 
+def _backing_kind(backing: Any) -> str:
+    if not isinstance(backing, Mapping | Settings):
+        return "<word>"
+    return "<metal>" if _layer_kind(backing) == "<metal>" else "<film>"
+
+
+def _spelt_out(backing: Any) -> Any:
+    """A backing's word in lower case, or a metal's name as its keys."""
+    if isinstance(backing, Mapping | Settings):
+        return backing
+    if metal_named(backing):
+        return {"material": backing}
+    if (word := str(backing).lower()) not in ("metal", "open"):
+        raise ValueError(
+            "must be 'metal' or 'open', or a sheet such as {sheet_ohms: 10} or {material: copper}"
+        )
+    return word
+
+
+def _two_periods(periods_mm: Any) -> Any:
+    if len(periods_mm) != 2:
+        raise ValueError(f"must be one number, or two as [x, y], but has {len(periods_mm)}")
+    return periods_mm
+
+
+def _one_if_square(period_mm: Period) -> Period:
+    lattice = Lattice.of(period_mm)
+    if max(lattice) > MAX_ASPECT * min(lattice):
+        raise ValueError(
+            f"one period may be at most {MAX_ASPECT} times the other, got {lattice.in_words()}"
+        )
+    return lattice.period_mm
+
+
+_Film = Annotated[Film, Tag("<film>")]
+_Metal = Annotated[Metal, Tag("<metal>")]
 Layer = Annotated[
-    Annotated[Dielectric, Tag("<dielectric>")] | Annotated[Film, Tag("<film>")],
-    Discriminator(_layer_kind),
+    Annotated[Dielectric, Tag("<dielectric>")] | _Film | _Metal, Discriminator(_layer_kind)
+]
+Backing = Annotated[
+    Annotated[Literal["metal", "open"], Tag("<word>")] | _Film | _Metal,
+    Discriminator(_backing_kind),
+    BeforeValidator(_spelt_out),
+]
+PeriodsMm = Annotated[
+    Annotated[PeriodMm, Tag("<one>")]
+    | Annotated[tuple[PeriodMm, PeriodMm], BeforeValidator(_two_periods), Tag("<two>")],
+    Discriminator(lambda value: "<two>" if isinstance(value, list | tuple) else "<one>"),
+    AfterValidator(_one_if_square),
 ]
 
 
 class Stack(Settings):
-    """A square lattice and its layers. `load` reads one from a file, and `replace` changes a copy.
+    """A lattice and its layers. `load` reads one from a file, and `replace` changes a copy.
 
     Args:
-        period_mm: The side of a cell.
-        layers: Each `Dielectric` and `Film`, or a dict of its keys, from the lit side down.
-        backing: ``metal``, or ``open`` for free space under the last layer.
+        period_mm: The side of a square cell, or the sides ``[x, y]`` of a rectangular one.
+        layers: Each `Dielectric`, `Film` and `Metal`, or a dict of its keys, from the lit side
+            down. Films and metals are patterned, and both count as films.
+        backing: ``metal`` for a perfect conductor, ``open`` for free space under the last layer,
+            or an unpatterned `Film` or `Metal` with free space under it.
         corners: Whether pixels that touch at a corner alone are ``joined`` or ``open``.
 
     Raises:
-        InputError: For a value out of range, two films that touch, or a film on the metal.
+        InputError: For a value out of range, two films that touch, or a film on the backing.
     """
 
-    period_mm: PeriodMm
+    period_mm: PeriodsMm
     layers: Annotated[tuple[Layer, ...], Field(max_length=64)]
-    backing: Annotated[Literal["metal", "open"], AnyCase] = "metal"
+    backing: Backing = "metal"
     corners: Annotated[Corners, AnyCase] | None = Field(
         default=None, exclude_if=lambda each: not each
     )
@@ -105,17 +166,20 @@ class Stack(Settings):
     @field_validator("layers")
     @classmethod
     def _films_apart(cls, layers: tuple[Layer, ...]) -> tuple[Layer, ...]:
-        is_film = [isinstance(layer, Film) for layer in layers]
+        is_film = [not isinstance(layer, Dielectric) for layer in layers]
         if not 1 <= sum(is_film) <= MAX_FILMS:
-            raise ValueError(f"needs 1 to {MAX_FILMS} layers with sheet_ohms, found {sum(is_film)}")
+            raise ValueError(
+                f"needs 1 to {MAX_FILMS} layers with sheet_ohms or a metal, found {sum(is_film)}"
+            )
         if any(map(all, itertools.pairwise(is_film))):
             raise ValueError("two films touch; put a dielectric between them")
         return layers
 
     @model_validator(mode="after")
-    def _film_clear_of_metal(self) -> Self:
-        if self.backing == "metal" and isinstance(self.layers[-1], Film):
-            raise ValueError("the film lies on the metal backing; put a dielectric between them")
+    def _film_clear_of_backing(self) -> Self:
+        if self.backing != "open" and not isinstance(self.layers[-1], Dielectric):
+            kind = "sheet" if isinstance(self.backing, Film) else "metal"
+            raise ValueError(f"the film lies on the {kind} backing; put a dielectric between them")
         return self
 
     @property
@@ -123,13 +187,48 @@ class Stack(Settings):
         return Lattice.of(self.period_mm)
 
     @property
+    def films(self) -> tuple[Film | Metal, ...]:
+        """The patterned layers, top first."""
+        return tuple(layer for layer in self.layers if not isinstance(layer, Dielectric))
+
+    @property
     def films_ohms(self) -> tuple[complex, ...]:
-        """Each film's sheet impedance, top first."""
-        return tuple(layer.sheet_ohms for layer in self.layers if isinstance(layer, Film))
+        """Each film's sheet impedance, top first. A metal's is its resistance at 10 GHz."""
+        return tuple(film.sheet_ohms for film in self.films)
+
+    @property
+    def has_metal_film(self) -> bool:
+        """Whether a film is a named metal, whose impedance changes with frequency."""
+        return any(isinstance(layer, Metal) for layer in self.layers)
+
+    def sheet_impedances(self, freq_hz: np.ndarray) -> np.ndarray:
+        """Each film's impedance at each frequency.
+
+        Args:
+            freq_hz: ``(n_freq,)``, real or complex.
+
+        Returns:
+            Complex ohms per square, top film first: ``(films, n_freq)``.
+        """
+        return np.stack([film.impedance(freq_hz) for film in self.films])
+
+    @property
+    def transmits(self) -> bool:
+        """Whether a wave passes the backing. A metal under 0.1 ohm per square counts as opaque."""
+        if isinstance(self.backing, Metal):
+            return self.backing.dc_ohms >= _OPAQUE_BELOW_OHMS
+        if isinstance(self.backing, Film):
+            return self.backing.sheet_ohms != 0
+        return self.backing == "open"
 
     @property
     def sheet_ohms(self) -> float:
         """The resistance of the only film. A surrogate can take no other stack."""
+        if self.has_metal_film:
+            raise InputError(
+                "a surrogate needs a film of one resistance, not a named metal; give it as "
+                "sheet_ohms, which is about 0.03 for copper"
+            )
         first, *others = self.films_ohms
         if others or first.imag:
             raise InputError("a surrogate needs a stack of one film, with a real sheet_ohms")
@@ -148,19 +247,31 @@ class Stack(Settings):
         """The dielectrics over the first film, under it, under the second and so on; top first."""
         groups: list[list[Dielectric]] = [[]]
         for layer in self.layers:
-            if isinstance(layer, Film):
-                groups.append([])
-            else:
+            if isinstance(layer, Dielectric):
                 groups[-1].append(layer)
+            else:
+                groups.append([])
         return groups
 
     def with_films(self, films_ohms: Sequence[complex | str]) -> Stack:
+        """A copy with other films.
+
+        Args:
+            films_ohms: For each film, a sheet impedance or a metal's name. A film that is given its
+                own entry of `films_ohms` stays as it is, so a metal stays a metal.
+
+        Returns:
+            The new stack.
+
+        Raises:
+            InputError: For a value out of range, or the wrong number of them.
+        """
         if len(films_ohms) != len(self.films_ohms):
             raise InputError(
                 f"the stack has {len(self.films_ohms)} films; give each its sheet_ohms there"
             )
-        films = (validated(Film, {"sheet_ohms": ohms}) for ohms in films_ohms)
-        layers = (next(films) if isinstance(each, Film) else each for each in self.layers)
+        films = map(_changed_film, self.films, films_ohms, strict=True)
+        layers = (each if isinstance(each, Dielectric) else next(films) for each in self.layers)
         return self.model_copy(update={"layers": tuple(layers)})
 
     def with_film(self, sheet_ohms: complex | str) -> Stack:
@@ -168,10 +279,16 @@ class Stack(Settings):
 
     def repeated(self, cells: int) -> Stack:
         """The same layers, with a block of so many cells a side as the period."""
-        return self.model_copy(update={"period_mm": cells * self.period_mm})
+        return self.model_copy(update={"period_mm": self.lattice.repeated(cells, cells).period_mm})
 
     def with_corners(self, corners: Corners) -> Stack:
         return self.model_copy(update={"corners": corners})
+
+
+def _changed_film(film: Film | Metal, wanted: complex | str) -> Film | Metal:
+    if isinstance(wanted, str) and metal_named(wanted):
+        return film.replace(material=wanted) if isinstance(film, Metal) else Metal(material=wanted)
+    return film if wanted == film.sheet_ohms else validated(Film, {"sheet_ohms": wanted})
 
 
 def _for_a_surrogate(stack: Stack) -> Stack:

@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 from meta_opt.errors import InputError
-from meta_opt.geometry.patterns import as_cells, checked_code, coarsest, subdivide
+from meta_opt.geometry.patterns import as_square_cells, checked_code, coarsest, subdivide
 from meta_opt.geometry.stack import Stack
 from meta_opt.networks.base import Model
 from meta_opt.networks.devices import run_on
@@ -176,7 +176,7 @@ class Surrogate(Model):
 
     def _codes_of(self, patterns: np.ndarray) -> np.ndarray:
         """Whole cells ``(..., N, N)`` as the model's codes ``(count, n, n)``."""
-        cells = as_cells(patterns)
+        cells = as_square_cells(patterns)
         try:
             codes = checked_code(cells, self.symmetry)
         except InputError as error:

@@ -3,7 +3,8 @@
 Time dependence is e^{+jwt}: a lossy dielectric has eps = eps_r (1 - j tan_delta), and bare metal
 reflects -1. A mode decays as e^{-gamma z}, where gamma = sqrt(k^2 - k0^2 eps) has no negative
 real or imaginary part. Reflection is referred to the top surface of the stack. Impedances are in
-units of eta0 and lengths in units of the period.
+units of eta0 and lengths in units of the period along x. A wavenumber k0 may be complex, with a
+negative imaginary part.
 """
 
 from collections.abc import Iterable
@@ -15,7 +16,7 @@ import numpy as np
 from meta_opt.errors import InputError
 from meta_opt.geometry.stack import Dielectric, Stack
 from meta_opt.solvers.periodic.settings import MAX_FREQUENCIES, MAX_THETA_DEG
-from meta_opt.solvers.vacuum import C0_M_PER_S
+from meta_opt.solvers.vacuum import C0_M_PER_S, per_eta0
 
 MAX_WAVELENGTHS = 4
 # Metal backing hides the film as the frequency falls. Without it, single precision sets a limit.
@@ -66,7 +67,7 @@ ALONG_Y = Wave(is_te=True)
 
 
 def wavenumber(stack: Stack, freq_hz: np.ndarray) -> np.ndarray:
-    """Free-space wavenumber k0 times the period."""
+    """Free-space wavenumber k0 times the period along x."""
     return np.maximum(2 * np.pi * freq_hz / C0_M_PER_S * stack.lattice.unit_mm * 1e-3, _SMALLEST_K0)
 
 
@@ -80,9 +81,10 @@ def permittivity(layer: Dielectric) -> complex:
 
 
 def period_in_wavelengths(stack: Stack, freq_hz: np.ndarray) -> float:
-    """At the highest frequency, in the densest layer."""
+    """The longer period, at the highest frequency and in the densest layer."""
     index = max((abs(permittivity(layer)) for layer in stack.dielectrics), default=1) ** 0.5
-    return float(wavenumber(stack, freq_hz).max() * index / (2 * np.pi))
+    longer = max(stack.lattice) / stack.lattice.unit_mm
+    return float(wavenumber(stack, freq_hz).real.max() * longer * index / (2 * np.pi))
 
 
 def checked_frequencies(freq_hz: np.ndarray, stack: Stack, wave: Wave = NORMAL) -> np.ndarray:
@@ -100,12 +102,14 @@ def checked_frequencies(freq_hz: np.ndarray, stack: Stack, wave: Wave = NORMAL) 
         raise InputError(f"freq_hz is in Hz, but the highest given is {freq_hz.max():g}")
     if period_in_wavelengths(stack, freq_hz) > MAX_WAVELENGTHS:
         raise InputError(
-            f"at {freq_hz.max() / 1e9:g} GHz the period of {stack.period_mm:g} mm is more than "
-            f"{MAX_WAVELENGTHS} wavelengths in the densest layer, which is the solver's limit"
+            f"at {freq_hz.max() / 1e9:g} GHz the period of {max(stack.lattice):g} mm is more "
+            f"than {MAX_WAVELENGTHS} wavelengths in the densest layer, which is the solver's limit"
         )
-    if stack.backing == "open" and wavenumber(stack, freq_hz).min() < _OPEN_SMALLEST_K0:
-        lowest_ghz = _OPEN_SMALLEST_K0 / wavenumber(stack, np.array(1e9))
-        raise InputError(f"with an open backing and this period, start above {lowest_ghz:.3g} GHz")
+    smallest_k0 = _OPEN_SMALLEST_K0 * stack.lattice.unit_mm / min(stack.lattice)
+    if stack.transmits and wavenumber(stack, freq_hz).min() < smallest_k0:
+        lowest_ghz = smallest_k0 / wavenumber(stack, np.array(1e9))
+        backing = "an open backing" if stack.backing == "open" else "a backing that transmits"
+        raise InputError(f"with {backing} and this period, start above {lowest_ghz:.3g} GHz")
     return freq_hz
 
 
@@ -137,6 +141,15 @@ def _through(
     return np.stack([volts, amps]), scale
 
 
+def _backed(stack: Stack, k0: np.ndarray, air: np.ndarray) -> np.ndarray:
+    """The (voltage, current) at the bottom of the stack, given those of the `air` behind it."""
+    if isinstance(stack.backing, str):
+        return air if stack.backing == "open" else np.stack([0 * air[0], air[0]])
+    freq_hz = k0 * C0_M_PER_S / (2 * np.pi * stack.lattice.unit_mm * 1e-3)
+    sheet = per_eta0(stack.backing.impedance(freq_hz))
+    return np.stack([sheet * air[0], air[0] + sheet * air[1]])
+
+
 def plane_impedances(stack: Stack, k: np.ndarray, k0: np.ndarray) -> np.ndarray:
     """Minus the field on one plane, for a unit sheet current of wavenumber `k` on another.
 
@@ -145,7 +158,7 @@ def plane_impedances(stack: Stack, k: np.ndarray, k0: np.ndarray) -> np.ndarray:
     """
     admittance = _line(1, k, k0)[1]
     air = np.stack([np.ones_like(admittance), admittance])
-    up, down = [air], [np.stack([0 * air[0], air[0]]) if stack.backing == "metal" else air]
+    up, down = [air], [_backed(stack, k0, air)]
     scales = []
     for above, below in zip(stack.spacers, reversed(stack.spacers), strict=True):
         seen, scale = _through(stack, above, k, k0, up[-1])
@@ -181,10 +194,12 @@ class Ports(NamedTuple):
     @classmethod
     def of(cls, stack: Stack, k: np.ndarray, k0: np.ndarray) -> Ports:
         outer = plane_impedances(stack, k, k0)[:, [0, -1]]
-        admittance = (_line(1, k, k0)[1].real * (k < k0))[:, None]
+        air = _line(1, k, k0)[1]
+        air = (air if np.iscomplexobj(k0) else air.real) * (np.real(k) < np.real(k0))
+        admittance = np.stack([air, air * stack.transmits], axis=1)
         bare = 2 * admittance * outer[:, :, 0]
         bare[:, 0] -= 1
-        return cls(bare, np.sqrt(2 * admittance[:, None]) * outer[:, :, 1:-1])
+        return cls(bare, np.sqrt(2 * admittance[:, :, None]) * outer[:, :, 1:-1])
 
 
 @dataclass(frozen=True)
