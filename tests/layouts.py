@@ -41,11 +41,11 @@ def read_film(path, film=1):
 
 
 def pixels_of(region, shape, pixel_mm):
-    """The share of each pixel that is covered, with the first row on top."""
-    step = round(pixel_mm * NM)
-    areas = region.rasterize(db.Point(0, 0), db.Vector(step, step), shape[1], shape[0])
+    """The share of each pixel that is covered, with the first row on top. A pair is (x, y)."""
+    wide, tall = (round(mm * NM) for mm in np.broadcast_to(pixel_mm, 2).tolist())
+    areas = region.rasterize(db.Point(0, 0), db.Vector(wide, tall), shape[1], shape[0])
     assert region.area() == np.sum(areas), "some of it lies outside"
-    return np.array(areas)[::-1] / step**2
+    return np.array(areas)[::-1] / (wide * tall)
 
 
 def keeps_rule(region, width_mm):

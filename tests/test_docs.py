@@ -4,10 +4,14 @@ import numpy as np
 import pytest
 from support import DATA, ROOT, blocks
 
+from meta_opt.formats.patterns import read_cell
 from meta_opt.geometry.materials import MaterialsFile
+from meta_opt.geometry.metals import CONDUCTIVITIES_S_PER_M
+from meta_opt.geometry.patterns import is_centred
 from meta_opt.geometry.stack import DEFAULT_STACK, Stack
 from meta_opt.optimisers.catalogue import METHODS
 from meta_opt.solvers.periodic.cell import solve_cells
+from meta_opt.solvers.periodic.layers import grating_onset_hz
 from meta_opt.study.run import run_study
 from meta_opt.study.settings import Study
 from meta_opt.study.tuning.problem import TuningProblem
@@ -114,6 +118,21 @@ def test_the_documented_study_files_are_valid(tmp_path):
 def test_the_documented_materials_are_valid(tmp_path):
     (tmp_path / "materials.yaml").write_text(*blocks("surface-solver.md", "yaml"))
     assert MaterialsFile.load(tmp_path / "materials.yaml").materials["graphene"].sheet_ohms.imag
+
+
+def test_the_documented_hexagonal_lattice_is_one(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(*blocks("lattices.md", "python"))
+    (tmp_path / "hex.yaml").write_text(*blocks("lattices.md", "yaml"))
+    stack = Stack.load("hex.yaml")
+    assert is_centred(read_cell("hex.txt", stack))
+    assert grating_onset_hz(stack, is_centred=True) == pytest.approx(43.3e9, abs=0.05e9)
+
+
+def test_the_documented_metals_are_the_known_ones():
+    text = (ROOT / "docs" / "study-files.md").read_text("utf-8").partition("### Named metals")[2]
+    listed = re.findall(r"\| `(\w+)`[^|]* \| ([\d.]+) (?=\|)", text.partition("\n## ")[0])
+    assert {name: float(sigma) * 1e6 for name, sigma in listed} == CONDUCTIVITIES_S_PER_M
 
 
 def test_the_documented_default_stack_is_the_default(tmp_path):

@@ -1,5 +1,6 @@
 """The manual's commands. `test_own_pages` runs those that lead from CST exports to a design."""
 
+import contextlib
 import re
 import shlex
 import shutil
@@ -7,7 +8,7 @@ import shutil
 import numpy as np
 import pytest
 import typer
-from support import DATA, ROOT, in_process
+from support import DATA, ROOT, blocks, in_process
 
 from meta_opt.cli.main import app
 from meta_opt.study.comparison import estimate
@@ -37,6 +38,9 @@ def folder(tmp_path_factory, tiny_sheet):
     shutil.copytree(tiny_sheet, folder / "my-model")
     shutil.copy(tiny_sheet / "recipe.yaml", folder / "my-sheet.yaml")
     shutil.copy(DATA / "bempp" / "bent.obj", folder / "MESH.obj")
+    (folder / "hex.yaml").write_text(*blocks("lattices.md", "yaml"))
+    with contextlib.chdir(folder):
+        exec(*blocks("lattices.md", "python"))
     np.savetxt(folder / "shape.csv", np.full((3, 4), 0.01))
     for name in ("my_spectrum", "c", "x", "ku", "plate_c", "plate_x", "plate_ku"):
         shutil.copy(DATA / "user-files" / "hfss_long.csv", folder / f"{name}.csv")

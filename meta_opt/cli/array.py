@@ -82,10 +82,20 @@ def _draw(plot: Path, *args: Panel | np.ndarray | None) -> None:
     save_figure(panel_figure(*args), plot, plot_kind(plot))  # type: ignore[arg-type]
 
 
-def _mention_grating_lobes(stack: Stack, freq_hz: np.ndarray) -> None:
+def _mention_the_other_field(stack: Stack, polarisation: str | None) -> None:
+    if not (polarisation or stack.lattice.is_square):
+        notice(
+            "The lattice is rectangular, so the two polarisations may differ even for a symmetric "
+            "pattern. This is TM; --polarisation te gives the other"
+        )
+
+
+def _mention_grating_lobes(cells: list[np.ndarray], stack: Stack, freq_hz: np.ndarray) -> None:
+    from meta_opt.geometry.patterns import is_centred
     from meta_opt.solvers.periodic.layers import grating_onset_hz
 
-    if freq_hz.max() > (onset_hz := grating_onset_hz(stack)):
+    onset_hz = grating_onset_hz(stack, is_centred=all(map(is_centred, cells)))
+    if freq_hz.max() > onset_hz:
         notice(
             f"warning: above {onset_hz / 1e9:.4g} GHz each cell has grating lobes of its own, "
             "which these lobes and patterns leave out; `array rcs --orders` gives their power"
@@ -141,14 +151,16 @@ def rcs(
         solved = model.solve(freq_hz, with_orders=bool(orders))
         band = model.band(freq_hz, solved)
     if orders:
-        table = order_columns(solved.orders, freq_hz, 2 * panel.pitch_mm, wave.slant)
+        board = panel.supercell_lattice.repeated(2, 2)
+        table = order_columns(solved.orders, freq_hz, board, wave.slant)
         write_text(orders, columns_csv(table))
     coupled = solved.specular if is_full_wave else None
     print(columns_csv(rcs_columns(panel, solved.cells, freq_hz, coupled, theta)), end="")
     name = model.name + " (lobes: local periodicity)" * is_full_wave
     notice(f"{panel.size_mm[0]:g} x {panel.size_mm[1]:g} mm panel; model: {name}")
+    _mention_the_other_field(layers, polarisation)
     if not theta:
-        _mention_grating_lobes(layers, freq_hz)
+        _mention_grating_lobes(cells, layers, freq_hz)
     uncertainty = (
         "" if band.is_resolved else "; a resonance is not fully resolved, so it may be less"
     )
@@ -169,8 +181,12 @@ def pattern(
     supercell: Supercell = 6,
     size: Size = None,
     coding: Coding = None,
-    phi: Annotated[str, typer.Option(help="The cuts: a list, or START:STOP:COUNT.")] = "0,90,45",
+    phi: Annotated[
+        str | None,
+        typer.Option(help="The cuts: a list, or START:STOP:COUNT.  [default: 0,90, the diagonal]"),
+    ] = None,
     theta: Annotated[str, typer.Option(help="Along each cut, in degrees.")] = "-90:90:361",
+    polarisation: Polarisation = None,
     corners: Corners = None,
     plot: Plot = None,
 ) -> None:
@@ -182,18 +198,22 @@ def pattern(
 
     files = (cell0, cell1)
     cells, layers, panel = _read(files, stack, sheet_ohms, supercell, size, coding, corners)
-    directions = on_cuts(parse_angles("--phi", phi), parse_angles("--theta", theta))
+    cuts = [0, 90, panel.diagonal_deg] if phi is None else parse_angles("--phi", phi)
+    directions = on_cuts(cuts, parse_angles("--theta", theta))
     freq_hz, _ = Sweep.parse(ghz).freq_hz, plot_kind(plot)
     if abs(directions[..., 0]).max() > 90:
         raise InputError("--theta must be from -90 to 90 degrees: the lit side")
     if len(freq_hz) * directions[..., 0].size > 10 * MAX_DIRECTIONS:
         raise InputError(f"more than the limit of {10 * MAX_DIRECTIONS:,} rows")
+    from meta_opt.solvers.periodic.layers import Wave
     from meta_opt.solvers.periodic.scattering import reflect_cells
 
+    wave = Wave(is_te=polarisation == "te")
     with progress_when_slow() as progress:
-        gamma = reflect_cells(cells, freq_hz, layers, progress=progress)
+        gamma = reflect_cells(cells, freq_hz, layers, wave=wave, progress=progress)
     print(columns_csv(pattern_columns(panel, gamma, freq_hz, directions)), end="")
-    _mention_grating_lobes(layers, freq_hz)
+    _mention_the_other_field(layers, polarisation)
+    _mention_grating_lobes(cells, layers, freq_hz)
     if plot:
         _draw(plot, panel, gamma, freq_hz)
 

@@ -32,7 +32,7 @@ StackFile = Annotated[
 ]
 SheetOhms = Annotated[
     str | None,
-    typer.Option(metavar="OHMS", help="Per square, such as 25, in place of the stack's film."),
+    typer.Option(metavar="OHMS", help="Such as 25 per square, or copper, for the stack's film."),
 ]
 Accuracy = Annotated[Literal["draft", "standard", "fine"], typer.Option(case_sensitive=False)]
 Theta = Annotated[float, typer.Option(help="The angle of incidence, in degrees.")]

@@ -26,7 +26,7 @@ from meta_opt.formats.spectra import across_gap, read_traces, reflection_in, res
 from meta_opt.formats.traces import Spectrum
 from meta_opt.geometry.generators import PatternSettings
 from meta_opt.geometry.patterns import MAX_PIXELS, checked_code, coarsest, subdivide
-from meta_opt.geometry.stack import DEFAULT_STACK, Stack, read_stack
+from meta_opt.geometry.stack import DEFAULT_STACK, Stack, for_a_surrogate, read_stack
 from meta_opt.geometry.symmetry import P4M, SYMMETRIES, TRANSPOSE, Symmetry, symmetry_named
 from meta_opt.progress import Progress, quietly
 from meta_opt.settings import validated
@@ -185,7 +185,7 @@ def import_dataset(
     (rows, folder), out = rows_of(Path(source)), Path(out)
     check_writable(out)
     beside = folder / STACK_FILE
-    stack = stack or (read_stack(beside) if beside.exists() else DEFAULT_STACK)
+    stack = for_a_surrogate(stack or (read_stack(beside) if beside.exists() else DEFAULT_STACK))
     reader = _Reader(stack, trace, gap_mm or 0, columns)
     found, faults = dict[int, _Sample](), dict[int, str]()
     with _each_warning_once():

@@ -11,12 +11,13 @@ from meta_opt.errors import InputError
 from meta_opt.files import replacing
 from meta_opt.formats.layout import Layout, boxes
 from meta_opt.formats.patterns import GDS_SUFFIXES
+from meta_opt.geometry.lattice import Period
 
 _TIMESTAMP = datetime(2000, 1, 1)  # fixed, so that equal layouts are equal files
 _MAX_COORDINATE = 2**31 - 1  # in database units
 
 
-def write_gds(path: Path | str, pattern: np.ndarray, period_mm: float) -> None:
+def write_gds(path: Path | str, pattern: np.ndarray, period_mm: Period) -> None:
     """One cell as plain rectangles, so that no polygon has a hole or a cut line."""
     if Path(path).suffix.lower() not in GDS_SUFFIXES:
         raise InputError(f"{path}: the layout is GDSII, so its name must end in .gds")
@@ -33,7 +34,7 @@ def write_layout(path: Path, layout: Layout) -> list[Path]:
         cell = library.new_cell(f"CELL{label}")
         for layer, film in enumerate(layout.cells[kind], start=1):
             for box in boxes(film, len(film)):
-                cell.add(gdstk.Polygon(box.scale(*periods_um / len(film)).points, layer))
+                cell.add(gdstk.Polygon(box.scale(*periods_um / film.shape[::-1]).points, layer))
         if not layout.is_one_cell:
             count, spacing = panel.supercell, tuple(periods_um)
             supercells[kind] = library.new_cell(f"SUPERCELL{label}")

@@ -35,10 +35,10 @@ _GRAMMAR = re.compile(
 
 
 def read_gds_cell(path: Path, lattice: Lattice, films: int) -> np.ndarray:
-    """``(films, N, N)`` on the fewest pixels that draw it. Its corner or centre is at the origin.
+    """``(films, rows, columns)`` on the fewest pixels that draw it; as many each way if square.
 
-    Layers are films from the top, in their numbers' order. Beside them, one that fills the cell is
-    taken for a substrate or an outline.
+    The cell's corner or centre is at the origin. Layers are films from the top, in their numbers'
+    order. Beside them, one that fills the cell is taken for a substrate or an outline.
     """
     polygons = _polygons(path)
     points_mm = np.concatenate([np.zeros((0, 2)), *(each.points for each in polygons)])
@@ -46,14 +46,18 @@ def read_gds_cell(path: Path, lattice: Lattice, films: int) -> np.ndarray:
     points = points_mm / periods_mm
     shift = 0.5 * (points.min(initial=0) < -1e-6)
     if not (abs(points + shift - 0.5) <= 0.5 + 1e-6).all():
-        low, high = points_mm.min(), points_mm.max()
+        (left, bottom), (right, top) = points_mm.min(axis=0), points_mm.max(axis=0)
+        span = f"{points_mm.min():g} to {points_mm.max():g} mm"
+        if not lattice.is_square:
+            span = f"{left:g} to {right:g} mm along x and {bottom:g} to {top:g} mm along y"
         raise InputError(
-            f"it spans {low:g} to {high:g} mm, which is not one {lattice.x_mm:g} mm cell with its "
+            f"it spans {span}, which is not one {lattice.in_words()} cell with its "
             "corner or centre at the origin; check its units and the stack's period"
         )
     if len(points) and np.ptp(points) < 1 / MAX_PIXELS:
         raise InputError(f"it is {np.ptp(points_mm):g} mm across; check its units")
-    size, layers = _pixels(np.unique(points + shift)), dict[int, np.ndarray]()
+    shares, layers = points + shift, dict[int, np.ndarray]()
+    columns, rows = size = [_pixels(shares)] * 2 if lattice.is_square else [*map(_pixels, shares.T)]
     for polygon in polygons:
         corners = np.rint((np.asarray(polygon.points) / periods_mm + shift) * size).astype(int)
         (x, y), (next_x, next_y) = corners.T, np.concatenate([corners[1:], corners[:1]]).T
@@ -61,7 +65,7 @@ def read_gds_cell(path: Path, lattice: Lattice, films: int) -> np.ndarray:
             raise InputError("it has a slanted edge, so it is not drawn on pixels")
         # Summed along both axes, these give how often the outline winds round each pixel.
         turn = np.sign((x * next_y - next_x * y).sum())
-        steps = layers.setdefault(polygon.layer, np.zeros((size + 1, size + 1), int))
+        steps = layers.setdefault(polygon.layer, np.zeros((rows + 1, columns + 1), int))
         np.add.at(steps, (np.r_[next_y, y], np.r_[x, x]), np.repeat([turn, -turn], len(x)))
         if len(layers) > 64:
             raise InputError("it has more than 64 layers")
@@ -69,7 +73,7 @@ def read_gds_cell(path: Path, lattice: Lattice, films: int) -> np.ndarray:
     if len(drawn) > films:
         drawn = {k: each for k, each in drawn.items() if not each.all()} or dict([drawn.popitem()])
     if len(drawn) < films and set(drawn) <= set(range(1, films + 1)):  # a bare film draws nothing
-        drawn = {k: drawn.get(k, np.zeros((size, size), bool)) for k in range(1, films + 1)}
+        drawn = {k: drawn.get(k, np.zeros((rows, columns), bool)) for k in range(1, films + 1)}
     if len(drawn) != films:
         raise InputError(
             f"it has patterns on the layers {list(drawn)}, but the stack has {films} films"
@@ -78,6 +82,7 @@ def read_gds_cell(path: Path, lattice: Lattice, films: int) -> np.ndarray:
 
 
 def _pixels(shares: np.ndarray) -> int:
+    shares = np.unique(shares)
     for size in range(1, MAX_PIXELS + 1) if len(shares) < 8 * MAX_PIXELS else ():
         if (abs(shares * size - np.rint(shares * size)) < _OFF_GRID * size / MAX_PIXELS).all():
             return size

@@ -80,7 +80,9 @@ def _copper_functions(stack: Stack | None) -> dict[int | str, str]:
     layers: list[int | str] = [
         film for film, ohms in enumerate(stack.films_ohms) if abs(ohms) < COPPER_BELOW_OHMS
     ]
-    if layers and stack.backing == "metal":
+    backing = stack.backing
+    is_copper = not isinstance(backing, str) and abs(backing.sheet_ohms) < COPPER_BELOW_OHMS
+    if layers and (backing == "metal" or is_copper):
         layers.append(_GROUND)
     sides = {len(layers): "Bot", 1: "Top"}
     return {

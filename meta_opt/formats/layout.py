@@ -12,7 +12,7 @@ import gdstk
 import numpy as np
 from scipy import ndimage
 
-from meta_opt.geometry.lattice import Lattice
+from meta_opt.geometry.lattice import Lattice, Period
 from meta_opt.geometry.outlines import rectangles
 from meta_opt.geometry.panel import Panel
 from meta_opt.geometry.patterns import as_cells
@@ -22,17 +22,17 @@ _MOST_VERTICES = 1000  # Gerber allows 5,000 in one aperture
 
 class Layout(NamedTuple):
     cells: Sequence[np.ndarray]
-    """One or two, each ``(films, N, N)``."""
+    """One or two, each ``(films, rows, columns)``."""
     panel: Panel
 
     @classmethod
     def of(cls, cells: Sequence[np.ndarray], panel: Panel) -> Layout:
-        """A cell of one film may be ``(N, N)``. A lone cell fills the whole panel."""
+        """A cell of one film may be ``(rows, columns)``. A lone cell fills the whole panel."""
         films = [as_cells(each).reshape(-1, *np.shape(each)[-2:]) for each in cells]
         return cls(films, panel._replace(coding=panel.coding & (len(films) > 1)))
 
     @classmethod
-    def of_cell(cls, cell: np.ndarray, period_mm: float, supercell: int = 1) -> Layout:
+    def of_cell(cls, cell: np.ndarray, period_mm: Period, supercell: int = 1) -> Layout:
         return cls.of([cell], Panel(np.zeros((1, 1), bool), supercell, period_mm))
 
     @property
@@ -52,14 +52,14 @@ class Layout(NamedTuple):
 
 
 def boxes(pattern: np.ndarray, size: int, first_row: int = 0) -> list[gdstk.Polygon]:
-    """Some rows of a pattern of `size` pixels a side, as rectangles in units of one pixel."""
+    """Some rows of a pattern of `size` rows, as rectangles in units of one pixel."""
     return [
         gdstk.rectangle((left, size - first_row - bottom), (right, size - first_row - top))
         for left, top, right, bottom in rectangles(pattern)
     ]
 
 
-def outlines(pattern: np.ndarray, period_mm: float | Lattice) -> list[np.ndarray]:
+def outlines(pattern: np.ndarray, period_mm: Period) -> list[np.ndarray]:
     """One film as few abutting polygons ``(vertices, 2)``, none with a hole or a cut line.
 
     The film is parted along the top of each hole.
@@ -70,11 +70,11 @@ def outlines(pattern: np.ndarray, period_mm: float | Lattice) -> list[np.ndarray
 @lru_cache(maxsize=8)
 def _outlines(pixels: bytes, size: int, lattice: Lattice) -> list[np.ndarray]:
     """Kept, since a cell is drawn alone, in its supercell and in the panel, in each format."""
-    pattern = np.frombuffer(pixels, bool).reshape(size, size)
+    pattern = np.frombuffer(pixels, bool).reshape(size, -1)
     holes = ndimage.find_objects(ndimage.label(np.pad(~pattern, 1, constant_values=True))[0])[1:]
     cuts = sorted({0, size, *(rows.start - 1 for rows, _ in holes)})
     return [
-        np.asarray(piece.points) * lattice.pixel_mm(size)
+        np.asarray(piece.points) * lattice.pixel_mm(*pattern.shape)
         for top, bottom in itertools.pairwise(cuts)
         for whole in gdstk.boolean(boxes(pattern[top:bottom], size, top), [], "or")
         for piece in whole.fracture(_MOST_VERTICES)

@@ -4,52 +4,110 @@ import re
 import warnings
 from pathlib import Path
 from tokenize import TokenError
+from typing import NamedTuple
 
 import numpy as np
 
-from meta_opt.errors import InputError
+from meta_opt.errors import InputError, InputWarning
 from meta_opt.files import check_size, read_text, write_text
+from meta_opt.geometry.lattice import Lattice
 from meta_opt.geometry.panel import Panel
-from meta_opt.geometry.patterns import MAX_PIXELS, as_square_cells
+from meta_opt.geometry.patterns import MAX_PIXELS, as_cells, as_square_cells
 from meta_opt.geometry.stack import Stack
 
 MAX_PATTERN_BYTES = 8_000_000  # the largest pattern as numpy.savetxt writes it
 GDS_SUFFIXES = (".gds", ".gds2", ".gdsii")
 _SEPARATORS = re.compile(r"[\s,;|\"'\[\]]+")
+_COMMENT = re.compile(r"#(?!N/A\b|[A-Z/0]+[!?])")  # a spreadsheet's #REF! must not hide a row
 _NUMBERS = re.compile(r"[01](\.0*)?([eE][+-]?0+)?")
 _WORDS = {"true": "1", "false": "0"}
+_OBLONG = 1.4  # a pixel's longer side over its shorter; one film too many or too few gives more
 
 
-def read_pattern(path: Path | str, films: int = 1) -> np.ndarray:
-    """A whole cell as a boolean ``(N, N)`` array, or ``(films, N, N)`` for several films.
+class _Read(NamedTuple):
+    pattern: np.ndarray
+    remark: str = ""
+    """For any message about its shape."""
+    blocks: tuple[int, ...] = ()
+    """The rows in each part of a text file, between its blank lines, comments and titles."""
 
-    In the file, each film's rows follow those of the film above it.
+
+def read_pattern(path: Path | str, films: int = 1, lattice: Lattice | None = None) -> np.ndarray:
+    """Read a whole cell from text, ``.npy`` or ``.png``.
+
+    Args:
+        path: The file. Each film's rows follow those of the film above it.
+        films: How many it holds.
+        lattice: The cell's. Only on a rectangular one may the rows and columns differ in number.
+
+    Returns:
+        Booleans ``(rows, columns)``, or ``(films, rows, columns)`` for several films.
+
+    Raises:
+        InputError: If the file holds anything else. Unequal counts that give oblong pixels are
+            kept, with an `InputWarning`.
     """
-    path = Path(path)
-    pattern, title = _read(path, films * MAX_PIXELS)
+    path, is_square = Path(path), lattice is None or lattice.is_square
+    read = _read(path, films, is_square)
     try:
-        if pattern.ndim == 2 and len(pattern) == films * pattern.shape[1]:
-            return as_square_cells(
-                pattern.reshape(films, -1, pattern.shape[1]) if films > 1 else pattern
-            )
-        if pattern.ndim == 3 and len(pattern) == films > 1:
-            return as_square_cells(pattern)
-        wanted = "N x N" if films == 1 else f"{films}N x N, for the stack's {films} films"
-        if pattern.ndim != 2:
-            raise InputError(f"expected one {wanted} pattern, got the shape {pattern.shape}")
-        rows, columns = pattern.shape
-        if films == 1 and columns and rows % columns == 0 and rows:
-            title += f"; if these are {rows // columns} films, give their --stack"
-        raise InputError(f"{rows} rows of {columns} pixels, not {wanted}{title}")
+        cell = _square_cell(read, films) if is_square else _rectangular_cell(read, films)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+    rows, columns = cell.shape[-2:]
+    if lattice and rows != columns and read.pattern.ndim == 2:
+        pixel = Lattice(*lattice.pixel_mm(rows, columns))
+        if max(pixel) > _OBLONG * min(pixel):
+            warnings.warn(
+                f"{path}: read as {films} film{'s' * (films > 1)} of {rows} rows and {columns} "
+                f"columns, whose pixels are {pixel.in_words()}; check the periods' order and the "
+                "number of films",
+                InputWarning,
+                stacklevel=2,
+            )
+    return cell
+
+
+def _square_cell(read: _Read, films: int) -> np.ndarray:
+    pattern, remark, _ = read
+    if pattern.ndim == 2 and len(pattern) == films * pattern.shape[1]:
+        return as_cells(_parted(pattern, films))
+    if pattern.ndim == 3 and len(pattern) == films > 1:
+        return as_square_cells(pattern)
+    wanted = "N x N" if films == 1 else f"{films}N x N, for the stack's {films} films"
+    if pattern.ndim != 2:
+        raise InputError(f"expected one {wanted} pattern, got the shape {pattern.shape}")
+    rows, columns = pattern.shape
+    if films == 1 and columns and rows % columns == 0 and rows:
+        remark += f"; if these are {rows // columns} films, give their --stack"
+    remark = remark or "; unequal counts need a stack with period_mm: [x, y]"
+    raise InputError(f"{rows} rows of {columns} pixels, not {wanted}{remark}")
+
+
+def _rectangular_cell(read: _Read, films: int) -> np.ndarray:
+    pattern, remark, blocks = read
+    stack = f"the stack has {films} film{'s' * (films > 1)}"
+    if pattern.ndim == 3 and len(pattern) == films > 1:
+        return as_cells(pattern)
+    if pattern.ndim != 2:
+        raise InputError(f"{stack}, but the array has the shape {pattern.shape}")
+    # Parts that are equal, or as many as the films, are meant as films.
+    if len(blocks) > 1 and max(blocks) > 1 and (len(set(blocks)) == 1) != (len(blocks) == films):
+        sizes = ", ".join(map(str, blocks[:9])) + ", ..." * (len(blocks) > 9)
+        raise InputError(f"{stack} of equally many rows, but the file has parts of {sizes} rows")
+    if len(pattern) % films:
+        raise InputError(f"{stack} of equally many rows, but the file has {len(pattern)}{remark}")
+    return as_cells(_parted(pattern, films))
+
+
+def _parted(pattern: np.ndarray, films: int) -> np.ndarray:
+    return np.stack(np.split(pattern, films)) if films > 1 else pattern
 
 
 def read_cell(path: Path | str, stack: Stack) -> np.ndarray:
-    """`read_pattern` for the films of `stack`, whose period also lets a layout be read."""
+    """`read_pattern` for the films of `stack`, whose lattice also lets a layout be read."""
     path, films = Path(path), len(stack.films_ohms)
     if path.suffix.lower() not in GDS_SUFFIXES:
-        return read_pattern(path, films)
+        return read_pattern(path, films, stack.lattice)
     from meta_opt.formats.gds_cell import read_gds_cell
 
     check_size(path, MAX_PATTERN_BYTES)
@@ -82,7 +140,7 @@ def looks_like_pattern(path: Path) -> bool:
 
 def read_coding(path: Path | str) -> np.ndarray:
     """A panel's matrix of 0 and 1, in any of a pattern's formats."""
-    coding = _read(Path(path), MAX_PIXELS)[0]
+    coding = _read(Path(path)).pattern
     try:
         return Panel.of(coding).coding
     except InputError as error:
@@ -96,32 +154,33 @@ def write_pattern(path: Path | str, pattern: np.ndarray) -> None:
     write_text(Path(path), "\n".join(blocks))
 
 
-def _read(path: Path, most_rows: int) -> tuple[np.ndarray, str]:
-    """The array, and a remark for any message about its shape."""
+def _read(path: Path, films: int = 1, is_square: bool = True) -> _Read:
     check_size(path, MAX_PATTERN_BYTES)
     if path.suffix.lower() == ".npy":
-        return _read_numpy(path), ""
+        return _Read(_read_numpy(path))
     if path.suffix.lower() == ".png":
-        return _read_image(path, most_rows), ""
-    return _read_rows(path, most_rows)
+        return _Read(_read_image(path, films * MAX_PIXELS))
+    return _read_rows(path, films, is_square)
 
 
-def _read_rows(path: Path, most_rows: int) -> tuple[np.ndarray, str]:
+def _read_rows(path: Path, films: int, is_square: bool) -> _Read:
     rows: list[str] = []
-    title = ""
+    title, breaks = "", {0}
     for number, line in enumerate(read_text(path, MAX_PATTERN_BYTES).splitlines(), start=1):
-        line = line.partition("#")[0]
+        line = _COMMENT.split(line, maxsplit=1)[0]
         if ";" in line or "\t" in line:  # then a comma can only be a decimal mark
             line = line.replace(",", ".")
         cells = [_WORDS.get(cell.lower(), cell) for cell in _SEPARATORS.split(line) if cell]
         row = "".join(cell[0] if _NUMBERS.fullmatch(cell) else cell for cell in cells)
         stray = re.search("[^01]", row)
         if not row:
+            breaks.add(len(rows))
             continue
-        begins_film = not rows or (most_rows > MAX_PIXELS and len(rows) % len(rows[0]) == 0)
+        begins_film = not rows or (films > 1 and (not is_square or len(rows) % len(rows[0]) == 0))
         is_data = sum(map(bool, map(_NUMBERS.fullmatch, cells))) > len(cells) / 2
         if begins_film and not is_data and sum(map(str.isalpha, row)) >= len(row) / 3:
             title = f"; line {number} was taken for a title"
+            breaks.add(len(rows))
             continue
         if stray:
             raise InputError(
@@ -131,12 +190,13 @@ def _read_rows(path: Path, most_rows: int) -> tuple[np.ndarray, str]:
             raise InputError(
                 f"{path}, line {number}: {len(row)} pixels, but the first row has {len(rows[0])}"
             )
-        if len(row) > MAX_PIXELS or len(rows) > most_rows:
+        if len(row) > MAX_PIXELS or len(rows) > films * MAX_PIXELS:
             raise InputError(f"{path}: a pattern has at most {MAX_PIXELS} pixels a side")
         rows.append(row)
     if not rows:
         raise InputError(f"{path}: no rows of 0 and 1 found")
-    return np.array([[pixel == "1" for pixel in row] for row in rows]), title
+    blocks = tuple(np.diff(sorted(breaks | {len(rows)})).tolist())
+    return _Read(np.array([[pixel == "1" for pixel in row] for row in rows]), title, blocks)
 
 
 def _read_numpy(path: Path) -> np.ndarray:

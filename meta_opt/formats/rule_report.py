@@ -1,5 +1,6 @@
 """A whole panel against the fabrication rule, seams between unlike cells and the rim included."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -30,25 +31,24 @@ class FilmCheck(NamedTuple):
 def check_layout(layout: Layout, min_feature_mm: float) -> list[FilmCheck]:
     """Every different block of 2 x 2 cells is checked from one cell's centre to the next."""
     panel, cells = layout.panel, on_one_grid(layout.cells)
-    size = cells.shape[-1]
-    pixel_mm = min(panel.lattice.pixel_mm(size))
+    rows, columns = cells.shape[-2:]
+    wide_mm, tall_mm = panel.lattice.pixel_mm(rows, columns)
     kinds = subdivide(panel.coding.astype(int), min(2, panel.supercell))
     blocks = sliding_window_view(np.pad(kinds, 1, constant_values=_OUTSIDE), (2, 2))
     blocks = np.unique(blocks.reshape(-1, 2, 2), axis=0)
-    width = min(panel.lattice.pixels_spanning(min_feature_mm, size), _WIDEST_PIXELS)
-    first, checks = max(0, size // 2 - 2 * width), []  # no fault reaches further than that
-    near, middle = (
-        slice(first, 2 * size - first + 1),
-        slice(size // 2 - first, size // 2 - first + size + 1),
-    )
+    tall, wide = (min(min_feature_mm / mm, _WIDEST_PIXELS) for mm in (tall_mm, wide_mm))
+    near, middle = zip(_windows(rows, tall), _windows(columns, wide), strict=True)
+    checks = []
     for film in cells.swapaxes(0, 1):
         patches = np.r_[film, np.zeros_like(film[:1])][blocks].swapaxes(2, 3)
-        patches = patches.reshape(-1, 2 * size, 2 * size)
+        patches = patches.reshape(-1, 2 * rows, 2 * columns)
         both = (patches, ~patches)
-        line_mm, gap_mm = (_narrowest(each) * pixel_mm for each in both)
+        line_mm, gap_mm = (
+            min(_shortest_run(each) * wide_mm, _shortest_run(each.mT) * tall_mm) for each in both
+        )
         lines, gaps = (
             bool(
-                rules.too_narrow(each[:, near, near], width)[:, middle, middle].any()
+                rules.too_narrow(each[:, *near], (tall, wide))[:, *middle].any()
                 or mm < min_feature_mm - 1e-9
             )
             for each, mm in zip(both, (line_mm, gap_mm), strict=True)
@@ -58,9 +58,16 @@ def check_layout(layout: Layout, min_feature_mm: float) -> list[FilmCheck]:
     return checks
 
 
-def _narrowest(material: np.ndarray) -> float:
-    """The shortest run of pixels that has both its ends in a patch."""
-    lines = np.concatenate([material, material.swapaxes(1, 2)]).reshape(-1, material.shape[-1])
+def _windows(size: int, width: float) -> tuple[slice, slice]:
+    """Along two cells of `size` pixels: what is looked at, and the part of that which counts."""
+    first = max(0, size // 2 - 2 * math.ceil(width))  # no fault reaches further than that
+    middle = size // 2 - first
+    return slice(first, 2 * size - first + 1), slice(middle, middle + size + 1)
+
+
+def _shortest_run(material: np.ndarray) -> float:
+    """Of pixels along a row, with both its ends in a patch."""
+    lines = material.reshape(-1, material.shape[-1])
     rows, places = np.nonzero(np.diff(lines, axis=1))
     is_run = (rows[1:] == rows[:-1]) & lines[rows[:-1], places[:-1] + 1]
     return float(np.diff(places)[is_run].astype(float).min(initial=np.inf))

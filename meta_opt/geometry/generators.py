@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import AfterValidator, Field
 
 from meta_opt.geometry import rules
-from meta_opt.geometry.lattice import Lattice
+from meta_opt.geometry.lattice import Period
 from meta_opt.geometry.patterns import MAX_PIXELS
 from meta_opt.geometry.symmetry import P4M, SYMMETRIES, TRANSPOSE, Symmetry, SymmetryName
 from meta_opt.settings import AnyCase, Number, Settings, Whole, ascending, within
@@ -88,7 +88,7 @@ def shapes_code(rng: np.random.Generator, n: int, symmetry: Symmetry = P4M) -> n
 
 
 def random_codes(
-    settings: PatternSettings, period_mm: float | Lattice, count: int, rng: np.random.Generator
+    settings: PatternSettings, period_mm: Period, count: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Repaired codes ``(count, n, n)``, each one's family, and its length scale (0 for none)."""
     n, symmetry = settings.code_pixels, SYMMETRIES[settings.symmetry]

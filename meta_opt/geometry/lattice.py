@@ -1,7 +1,7 @@
 """The lattice on which a cell repeats, and the lengths that follow from its periods."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 type Period = float | Sequence[float]
@@ -17,7 +17,7 @@ class Lattice(NamedTuple):
     @classmethod
     def of(cls, period_mm: Period) -> Lattice:
         """The lattice of a pair of periods (x, y), or the square lattice of one."""
-        return cls(*period_mm) if isinstance(period_mm, Sequence) else cls(period_mm, period_mm)
+        return cls(*period_mm) if isinstance(period_mm, Iterable) else cls(period_mm, period_mm)
 
     @property
     def is_square(self) -> bool:
@@ -46,17 +46,22 @@ class Lattice(NamedTuple):
         """The lattice of a block of cells, such as a supercell."""
         return Lattice(columns * self.x_mm, rows * self.y_mm)
 
-    def pixel_mm(self, cell_pixels: int) -> tuple[float, float]:
-        """A pixel's size along x and y, in a whole cell of `cell_pixels` a side."""
-        return self.x_mm / cell_pixels, self.y_mm / cell_pixels
+    def pixel_mm(self, rows: int, columns: int) -> tuple[float, float]:
+        """A pixel's size along x and y, in a whole cell of so many rows and columns."""
+        return self.x_mm / columns, self.y_mm / rows
 
     def pixels_spanning(self, width_mm: float, cell_pixels: int) -> int:
         """The fewest pixels that span `width_mm` along either axis; at least one."""
-        return max(1, math.ceil(width_mm / min(self.pixel_mm(cell_pixels)) - 1e-9))
+        return max(1, math.ceil(width_mm / min(self.pixel_mm(cell_pixels, cell_pixels)) - 1e-9))
 
-    def onset_wavelength_mm(self, theta_deg: float = 0.0) -> float:
+    def onset_wavelength_mm(self, theta_deg: float = 0.0, is_centred: bool = False) -> float:
         """The longest wavelength with a grating lobe, for a wave `theta_deg` off the normal.
 
-        That is for the worst azimuth, which lies along the longer period.
+        That is for the worst azimuth. If the pattern `is_centred`, as that of a hexagonal lattice
+        is, the orders (m, n) with an odd sum carry nothing, and the first is (1, 1), (2, 0) or
+        (0, 2).
         """
-        return max(self) * (1 + math.sin(math.radians(theta_deg)))
+        spacing_mm = max(self)
+        if is_centred:
+            spacing_mm = max(spacing_mm / 2, self.area_mm2 / math.hypot(*self))
+        return spacing_mm * (1 + math.sin(math.radians(theta_deg)))

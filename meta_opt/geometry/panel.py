@@ -1,12 +1,13 @@
-"""A panel: square supercells of equal cells, arranged by a matrix of 0 and 1."""
+"""A panel: supercells of equal cells, arranged by a matrix of 0 and 1."""
 
+import math
 from typing import Annotated, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
 from meta_opt.errors import InputError
-from meta_opt.geometry.lattice import Lattice
+from meta_opt.geometry.lattice import Lattice, Period
 from meta_opt.settings import Count, Settings
 
 MAX_SUPERCELL, MAX_SIDE = 64, 256
@@ -17,10 +18,11 @@ class Panel(NamedTuple):
     """Which cell fills each supercell, as seen from the lit side: ``(rows, columns)`` booleans."""
     supercell: int
     """Cells along its side."""
-    period_mm: float
+    period_mm: Period
+    """Of the cells: one number, or (x, y)."""
 
     @classmethod
-    def of(cls, coding: np.ndarray, supercell: int = 6, period_mm: float = 8.0) -> Panel:
+    def of(cls, coding: np.ndarray, supercell: int = 6, period_mm: Period = 8.0) -> Panel:
         coding = np.asarray(coding)
         if coding.ndim != 2 or not 0 < min(coding.shape) <= max(coding.shape) <= MAX_SIDE:
             raise InputError(f"a panel has 1 to {MAX_SIDE} supercells a side, got {coding.shape}")
@@ -29,10 +31,6 @@ class Panel(NamedTuple):
         if not 1 <= supercell <= MAX_SUPERCELL:
             raise InputError(f"a supercell has 1 to {MAX_SUPERCELL} cells a side, got {supercell}")
         return cls(coding.astype(bool), supercell, period_mm)
-
-    @property
-    def pitch_mm(self) -> float:
-        return self.supercell * self.period_mm
 
     @property
     def lattice(self) -> Lattice:
@@ -48,6 +46,11 @@ class Panel(NamedTuple):
         """The whole panel's sides, along x and along y."""
         rows, columns = self.coding.shape
         return self.supercell_lattice.repeated(columns, rows)
+
+    @property
+    def diagonal_deg(self) -> float:
+        """The azimuth of a chessboard's first lobes: 45 degrees on a square lattice."""
+        return math.degrees(math.atan2(*self.lattice))
 
     @property
     def is_chessboard(self) -> bool:
@@ -66,5 +69,5 @@ class PanelSettings(Settings):
     columns: Annotated[Count, Field(le=MAX_SIDE)] = 8
     """Of supercells."""
 
-    def chessboard(self, period_mm: float) -> Panel:
+    def chessboard(self, period_mm: Period) -> Panel:
         return Panel(alternating(self.rows, self.columns), self.supercell, period_mm)

@@ -60,14 +60,31 @@ def as_films(patterns: np.ndarray, films: int) -> np.ndarray:
     cells = as_cells(patterns)
     if films > 1 and cells.shape[-3:-2] != (films,):
         raise InputError(
-            f"the stack has {films} films, so a cell is ({films}, N, N), not {cells.shape}"
+            f"the stack has {films} films, so a cell is ({films}, rows, columns), not {cells.shape}"
         )
     return cells if films > 1 else cells[..., None, :, :]
 
 
 def quarter_of(cells: np.ndarray) -> np.ndarray:
     """The quarter of mirror-symmetric cells. Pixels are halved first if their count is odd."""
-    return checked_code(cells, TWO_MIRRORS)
+    cells = as_cells(cells)
+    _check_symmetry(cells, TWO_MIRRORS)
+    cells = _on_even_pixels(cells)
+    return cells[..., : cells.shape[-2] // 2, : cells.shape[-1] // 2]
+
+
+def is_centred(cells: np.ndarray) -> bool:
+    """Whether all cells are the same after a shift by half of both periods.
+
+    A hexagonal lattice is drawn so, with one element at the corner and one at the centre.
+    """
+    cells = _on_even_pixels(cells)
+    half = (cells.shape[-2] // 2, cells.shape[-1] // 2)
+    return np.array_equal(cells, np.roll(cells, half, axis=(-2, -1)))
+
+
+def _on_even_pixels(cells: np.ndarray) -> np.ndarray:
+    return subdivide(cells, (1 + cells.shape[-2] % 2, 1 + cells.shape[-1] % 2))
 
 
 def checked_code(cells: np.ndarray, symmetry: Symmetry) -> np.ndarray:
@@ -76,6 +93,11 @@ def checked_code(cells: np.ndarray, symmetry: Symmetry) -> np.ndarray:
     Raises `InputError`, naming a pixel, if a cell lacks the symmetry.
     """
     cells = as_square_cells(cells)
+    _check_symmetry(cells, symmetry)
+    return symmetry.code_of(_on_even_pixels(cells) if symmetry.is_quarter else cells)
+
+
+def _check_symmetry(cells: np.ndarray, symmetry: Symmetry) -> None:
     if not symmetry.holds_for(cells):
         broken = next(each for each in symmetry.operations if not each.keeps(cells))
         *_, row, column = np.argwhere(cells != broken(cells))[0] + 1
@@ -84,8 +106,6 @@ def checked_code(cells: np.ndarray, symmetry: Symmetry) -> np.ndarray:
             f"a pattern must be the whole cell, {wanted}, but the pixel in row {row}, "
             f"column {column} differs from its image"
         )
-    is_split = symmetry.is_quarter and cells.shape[-1] % 2
-    return symmetry.code_of(subdivide(cells, 2) if is_split else cells)
 
 
 def subdivide(pattern: np.ndarray, factor: int | tuple[int, int]) -> np.ndarray:

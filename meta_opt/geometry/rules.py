@@ -13,13 +13,14 @@ from typing import Any
 
 import numpy as np
 
-from meta_opt.geometry.lattice import Lattice
+from meta_opt.geometry.lattice import Lattice, Period
 from meta_opt.geometry.symmetry import P4M, TRANSPOSE, Symmetry
 
+type Width = float | tuple[float, float]
+"""In pixels. A pair is (along y, along x), for pixels that are not square."""
 
-def width_in_pixels(
-    width_mm: float, period_mm: float | Lattice, n: int, symmetry: Symmetry = P4M
-) -> int:
+
+def width_in_pixels(width_mm: float, period_mm: Period, n: int, symmetry: Symmetry = P4M) -> int:
     """The fewest pixels of an n x n code that span `width_mm`; at least one."""
     return Lattice.of(period_mm).pixels_spanning(width_mm, symmetry.cell_pixels(n))
 
@@ -29,48 +30,58 @@ def _shifter(pattern: np.ndarray, reach: int, symmetry: Symmetry) -> Callable[..
 
     Its argument `rim` widens the result by that many pixels on every side.
     """
-    n = pattern.shape[-1]
-    place = np.arange(-reach, n + reach) % symmetry.cell_pixels(n)
-    place = np.minimum(place, 2 * n - 1 - place)  # past a quarter lies its mirror image
-    padded = pattern.take(place, axis=-2).take(place, axis=-1)
+    padded, (rows, columns) = pattern, pattern.shape[-2:]
+    for axis, n in ((-2, rows), (-1, columns)):
+        place = np.arange(-reach, n + reach) % symmetry.cell_pixels(n)
+        place = np.minimum(place, 2 * n - 1 - place)  # past a quarter lies its mirror image
+        padded = padded.take(place, axis=axis)
 
     def at(y: int, x: int, rim: int = 0) -> np.ndarray:
         top, left = reach + y - rim, reach + x - rim
-        return padded[..., top : top + n + 2 * rim, left : left + n + 2 * rim]
+        return padded[..., top : top + rows + 2 * rim, left : left + columns + 2 * rim]
 
     return at
 
 
-def _short_runs(material: np.ndarray, width: int, symmetry: Symmetry) -> np.ndarray:
-    at = _shifter(material, width, symmetry)
+def _by_axis(width: Width) -> tuple[float, float]:
+    """Along y and x; a shade less, so that rounding fails no feature of exactly this width."""
+    along_y, along_x = width if isinstance(width, tuple) else (width, width)
+    return along_y * (1 - 1e-9), along_x * (1 - 1e-9)
+
+
+def _short_runs(material: np.ndarray, width: Width, symmetry: Symmetry) -> np.ndarray:
+    tall, wide = map(math.ceil, _by_axis(width))
+    at = _shifter(material, max(tall, wide), symmetry)
     short = np.zeros_like(material)
-    for y, x in ((0, 1), (1, 0)):
+    for y, x, run in ((0, 1, wide), (1, 0, tall)):
         covered = np.zeros_like(material)
-        for start in range(1 - width, 1):
-            covered |= np.all([at(k * y, k * x) for k in range(start, start + width)], axis=0)
+        for start in range(1 - run, 1):
+            covered |= np.all([at(k * y, k * x) for k in range(start, start + run)], axis=0)
         short |= material & ~covered
     return short
 
 
-def _facing_corners(material: np.ndarray, width: int, symmetry: Symmetry) -> np.ndarray:
+def _facing_corners(material: np.ndarray, width: Width, symmetry: Symmetry) -> np.ndarray:
     """Pixels of `material` whose corner is nearer than `width` to a corner that faces it."""
     at = _shifter(material, 1, symmetry)
     corners = {
         (y, x): material & ~at(y, 0) & ~at(0, x) for y, x in itertools.product((1, -1), repeat=2)
     }
     # A mirror image turns its corners round, so the other corner is found from the pixels.
-    at, n = _shifter(material, width + 1, symmetry), material.shape[-1]
+    (tall, wide), (rows, columns) = _by_axis(width), material.shape[-2:]
+    rim = math.ceil(max(tall, wide)) - 1
+    at = _shifter(material, rim + 2, symmetry)
     close = np.zeros_like(material)
     for (y, x), corner in corners.items():
-        facing = at(y, x, width - 1) & ~at(0, x, width - 1) & ~at(y, 0, width - 1)
-        for down, across in itertools.product(range(width), repeat=2):
-            if math.hypot(down, across) < width:
-                row, column = width - 1 + down * y, width - 1 + across * x
-                close |= corner & facing[..., row : row + n, column : column + n]
+        facing = at(y, x, rim) & ~at(0, x, rim) & ~at(y, 0, rim)
+        for down, across in itertools.product(range(rim + 1), repeat=2):
+            if math.hypot(down / tall, across / wide) < 1:
+                row, column = rim + down * y, rim + across * x
+                close |= corner & facing[..., row : row + rows, column : column + columns]
     return close
 
 
-def too_narrow(material: np.ndarray, width: int, symmetry: Symmetry = P4M) -> np.ndarray:
+def too_narrow(material: np.ndarray, width: Width, symmetry: Symmetry = P4M) -> np.ndarray:
     """The pixels of `material` in a line or a neck of under `width` pixels."""
     return _short_runs(material, width, symmetry) | _facing_corners(material, width, symmetry)
 

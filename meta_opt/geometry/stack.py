@@ -187,6 +187,16 @@ class Stack(Settings):
         return Lattice.of(self.period_mm)
 
     @property
+    def side_mm(self) -> float:
+        """The period, for what takes a square lattice alone. Raises `InputError` for another."""
+        if not self.lattice.is_square:
+            raise InputError(
+                "studies, datasets and surrogates need a square lattice, and this one is "
+                f"{self.lattice.in_words()}; the cell and array commands take it"
+            )
+        return self.lattice.x_mm
+
+    @property
     def films(self) -> tuple[Film | Metal, ...]:
         """The patterned layers, top first."""
         return tuple(layer for layer in self.layers if not isinstance(layer, Dielectric))
@@ -281,6 +291,12 @@ class Stack(Settings):
         """The same layers, with a block of so many cells a side as the period."""
         return self.model_copy(update={"period_mm": self.lattice.repeated(cells, cells).period_mm})
 
+    def with_backing_as_film(self) -> Stack:
+        """The open stack whose last film, if unpatterned, is this one's backing of a sheet."""
+        if isinstance(self.backing, str):
+            return self
+        return self.model_copy(update={"layers": (*self.layers, self.backing), "backing": "open"})
+
     def with_corners(self, corners: Corners) -> Stack:
         return self.model_copy(update={"corners": corners})
 
@@ -291,15 +307,20 @@ def _changed_film(film: Film | Metal, wanted: complex | str) -> Film | Metal:
     return film if wanted == film.sheet_ohms else validated(Film, {"sheet_ohms": wanted})
 
 
-def _for_a_surrogate(stack: Stack) -> Stack:
-    try:
-        stack.with_film(stack.sheet_ohms)
-    except InputError as error:
-        raise ValueError(str(error)) from None
+def for_a_surrogate(stack: Stack) -> Stack:
+    """`stack`, if it is square and has one resistive film. Raises `InputError` if not."""
+    _ = stack.side_mm, stack.sheet_ohms
     return stack
 
 
-OneFilmStack = Annotated[Stack, AfterValidator(_for_a_surrogate)]
+def _one_period(period_mm: Any) -> Any:
+    if isinstance(period_mm, list | tuple):
+        raise ValueError("must be one number: a study needs a square lattice")
+    return period_mm
+
+
+OneFilmStack = Annotated[Stack, AfterValidator(for_a_surrogate)]
+SideMm = Annotated[PeriodMm, BeforeValidator(_one_period)]
 
 _SPACER = Dielectric(thickness_mm=3.5, eps_r=3.0, tan_delta=0.001)
 DEFAULT_STACK = Stack(period_mm=8.0, layers=(_SPACER, Film(sheet_ohms=100.0), _SPACER))

@@ -11,7 +11,7 @@ from torch import nn
 
 from meta_opt.errors import InputError
 from meta_opt.geometry.patterns import as_square_cells, checked_code, coarsest, subdivide
-from meta_opt.geometry.stack import Stack
+from meta_opt.geometry.stack import Stack, for_a_surrogate
 from meta_opt.networks.base import Model
 from meta_opt.networks.devices import run_on
 from meta_opt.networks.familiarity import Familiar, Traits, own_kind, traits_of
@@ -164,7 +164,7 @@ class Surrogate(Model):
         self, patterns: np.ndarray, freq_hz: np.ndarray, stack: Stack | None
     ) -> tuple[Estimate, np.ndarray]:
         """Each pattern's estimate, and the way in which it is unfamiliar, if it is."""
-        stack = stack or self.recipe.dataset.stack
+        stack = for_a_surrogate(stack or self.recipe.dataset.stack)
         freq_hz = checked_frequencies(freq_hz, stack)
         band_ghz = (freq_hz.min() / 1e9, freq_hz.max() / 1e9)
         self.recipe.check_covers(self.name, stack, [stack.sheet_ohms], band_ghz)

@@ -66,10 +66,10 @@ class ModelSettings(Settings):
 
     @model_validator(mode="after")
     def _drawable(self) -> Self:
-        if self.min_feature_mm > self.stack.period_mm / 8:
+        if self.min_feature_mm > self.stack.side_mm / 8:
             raise self.fault(
                 "min_feature_mm",
-                f"must be at most an eighth of the {self.stack.period_mm:g} mm period",
+                f"must be at most an eighth of the {self.stack.lattice.in_words()} period",
             )
         return self
 

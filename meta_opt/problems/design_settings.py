@@ -109,9 +109,9 @@ class DesignSettings(CriteriaSettings):
     tolerances: Tolerances = Tolerances()
 
     @property
-    def is_open(self) -> bool:
-        """Whether its stacks transmit."""
-        return False
+    def passed_share(self) -> float:
+        """The `layers.passed_share` of its stacks: zero if they do not transmit."""
+        return 0.0
 
     @property
     def criteria(self) -> Criteria:
@@ -171,4 +171,4 @@ def _criteria(kind: type[DesignSettings], settings_json: str) -> Criteria:
     from meta_opt.problems.objectives.criteria import Criteria
 
     settings = kind.model_validate_json(settings_json)
-    return Criteria(settings, settings.is_open, settings.tolerances.corners)
+    return Criteria(settings, settings.passed_share, settings.tolerances.corners)

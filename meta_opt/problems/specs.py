@@ -24,6 +24,7 @@ from meta_opt.settings import (
     label_for,
     lowered,
 )
+from meta_opt.solvers.periodic.layers import passed_share
 
 
 class Approach(Settings):
@@ -114,9 +115,9 @@ class CriteriaSpec(CriteriaSettings, CellSpec):
         return self.cells
 
     @property
-    def is_open(self) -> bool:
-        """Whether transmission is solved: the stack has some, and a listed quantity may read it."""
-        return self.stack.backing == "open" and bool(self.objectives or self.constraints)
+    def passed_share(self) -> float:
+        """The stack's, if a listed quantity may read the transmission. Otherwise none is solved."""
+        return passed_share(self.stack) if self.objectives or self.constraints else 0.0
 
 
 class PairSpec(CriteriaSpec):

@@ -6,13 +6,15 @@ the quantities, gives the yield and points to the worst corners, which are then 
 
 import itertools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import ndimage
 
 from meta_opt.errors import InputError
 from meta_opt.geometry.deviation import Deviation
+from meta_opt.geometry.lattice import Lattice, Period
+from meta_opt.geometry.metals import Metal
 from meta_opt.geometry.panel import Panel, alternating
 from meta_opt.geometry.patterns import as_films, coarsest, on_one_grid, subdivide
 from meta_opt.geometry.stack import Stack
@@ -20,7 +22,7 @@ from meta_opt.problems.bandwidth import in_db
 from meta_opt.problems.design_settings import Tolerances
 from meta_opt.problems.objectives.bands import Bands
 from meta_opt.problems.panel_model import PanelModel
-from meta_opt.problems.worst_in_band import search_bands
+from meta_opt.problems.worst_in_band import Band, search_bands
 from meta_opt.progress import Progress, quietly
 from meta_opt.solvers.periodic.board import MAX_BOARD_FREQUENCIES
 from meta_opt.solvers.periodic.layers import ALONG_Y, NORMAL, checked_frequencies
@@ -33,17 +35,46 @@ _ETCHED_PIXELS = 320  # about the most along a cell's side
 _CORNERS, _DIRECTIONS = 2, 24
 
 
-def etched(cells: np.ndarray, period_mm: float, etch_mm: float) -> tuple[np.ndarray, float]:
-    """Whole cells with every edge drawn back by about `etch_mm`, and by how much exactly."""
-    cells = coarsest(cells)
-    pixel_mm = period_mm / cells.shape[-1]
-    factor = int(
-        np.clip(round(pixel_mm / abs(etch_mm)), 1, max(2, _ETCHED_PIXELS // cells.shape[-1]))
+class _Cut(NamedTuple):
+    """How an etch is drawn along one axis."""
+
+    mm: float
+    factor: int
+    """Each pixel is cut into so many."""
+    steps: int
+    """An edge moves by so many of those."""
+
+
+def _cuts(period_mm: float, pixels: int, etch_mm: float) -> list[_Cut]:
+    """The nearest to `etch_mm` for each factor that is allowed, coarsest first."""
+    cuts = []
+    for factor in range(1, 1 + max(2, _ETCHED_PIXELS // pixels)):
+        fine_mm = period_mm / pixels / factor
+        steps = max(1, round(etch_mm / fine_mm))
+        cuts.append(_Cut(steps * fine_mm, factor, steps))
+    return cuts
+
+
+def etched(cells: np.ndarray, period_mm: Period, etch_mm: float) -> tuple[np.ndarray, float]:
+    """Whole cells with every edge drawn back by about `etch_mm`, and by how much exactly.
+
+    Oblong pixels are cut so that both axes are etched as nearly alike as they can be, and the
+    figure is their mean.
+    """
+    cells, wanted_mm = coarsest(cells), abs(etch_mm)
+    axes, reached_mm = list(zip(Lattice.of(period_mm)[::-1], cells.shape[-2:], strict=True)), 0.0
+    for side_mm, pixels in axes:
+        cuts = _cuts(side_mm, pixels, wanted_mm)
+        factor = np.clip(round(side_mm / pixels / wanted_mm), 1, len(cuts))
+        reached_mm = max(reached_mm, cuts[factor - 1].mm)
+    y, x = (
+        min(_cuts(*axis, reached_mm), key=lambda cut: round(abs(cut.mm / reached_mm - 1), 6))
+        for axis in axes
     )
-    steps = max(1, round(abs(etch_mm) * factor / pixel_mm))
     morph = ndimage.minimum_filter if etch_mm > 0 else ndimage.maximum_filter
-    moved = morph(subdivide(cells, factor), 2 * steps + 1, mode="wrap", axes=(-2, -1))
-    return moved, float(np.copysign(steps * pixel_mm / factor, etch_mm))
+    fine, size = subdivide(cells, (y.factor, x.factor)), (2 * y.steps + 1, 2 * x.steps + 1)
+    moved = morph(fine, size, mode="wrap", axes=(-2, -1))
+    return moved, float(np.copysign((y.mm + x.mm) / 2, etch_mm))
 
 
 def analyse(
@@ -57,7 +88,7 @@ def analyse(
     """The worst case and the yield of a design, over both polarisations.
 
     Args:
-        cells: Its whole cells ``(cells, films, N, N)``.
+        cells: Its whole cells ``(cells, films, rows, columns)``.
         stack: Its nominal stack.
         freq_hz: Rising frequencies that span the bands.
         nominal: Its specular reflection there, ``(waves, co or cross, n_freq)``, with the field
@@ -71,7 +102,8 @@ def analyse(
         95% and 5% of boards keep at each frequency.
     """
     films, layers, waves = cells.shape[1], len(stack.dielectrics), (NORMAL, ALONG_Y)[: len(nominal)]
-    spans = [limits.sheet_percent / 100] * films + [limits.etch_mm]
+    spans = [0 if isinstance(each, Metal) else limits.sheet_percent / 100 for each in stack.films]
+    spans += [limits.etch_mm]
     spans += [limits.thickness_percent / 100] * layers + [limits.eps_r_percent / 100] * layers
     names = [f"resistance of film {k + 1}" for k in range(films)] + ["etch"]
     names += [f"{of} of layer {k + 1}" for of in ("thickness", "eps_r") for k in range(layers)]
@@ -161,27 +193,36 @@ def analyse_pair(
 
     Given its `supercell`, the nominal is the full-wave one. The result also has `nominal_from`,
     which names that model, and the worst nominal `reduction_db` with its co- and cross-polarised
-    parts. Raises as `solve_board` does.
+    parts. The field is along x; on a rectangular lattice, each figure is the worse of the fields
+    along x and along y. Raises as `solve_board` does.
     """
     if np.size(freq_hz) > MAX_BOARD_FREQUENCIES:
         raise InputError(f"tolerances take at most {MAX_BOARD_FREQUENCIES:,} frequencies")
     cells, freq_hz = on_one_grid([cell0, cell1]), checked_frequencies(freq_hz, stack)
     panel = Panel.of(alternating(), supercell or 1, stack.period_mm)
-    model = PanelModel((cell0, cell1), stack, panel, bool(supercell), progress=progress)
-    band = model.band(freq_hz, model.solve(freq_hz))
+    models = [
+        PanelModel((cell0, cell1), stack, panel, bool(supercell), wave=wave, progress=progress)
+        for wave in ((NORMAL,) if stack.lattice.is_square else (NORMAL, ALONG_Y))
+    ]
+    bands = [model.band(freq_hz, model.solve(freq_hz)) for model in models]
+    band = min(bands, key=lambda each: each.worst_db)
+    all_hz = np.unique(np.concatenate([each.freq_hz for each in bands]))
+    nominal = np.array([_filled(*each, all_hz) for each in zip(models, bands, strict=True)])
     co_db, cross_db = in_db(band.reflection[:, band.reduction_db.argmin()]).tolist()
     films = as_films(cells, len(stack.films_ohms))
     return {
-        "nominal_from": model.name,
+        "nominal_from": models[0].name,
         "reduction_db": band.worst_db,
         "co_reduction_db": co_db,
         "cross_reduction_db": cross_db,
-        **analyse(
-            films,
-            stack,
-            band.freq_hz,
-            band.reflection[None],
-            limits,
-            ((band.freq_hz[0] / 1e9, band.freq_hz[-1] / 1e9),),
-        ),
+        **analyse(films, stack, all_hz, nominal, limits, ((all_hz[0] / 1e9, all_hz[-1] / 1e9),)),
     }
+
+
+def _filled(model: PanelModel, band: Band, freq_hz: np.ndarray) -> np.ndarray:
+    """The reflection at rising frequencies, of which the `band` has some already."""
+    reflection, is_known = np.empty((2, len(freq_hz)), complex), np.isin(freq_hz, band.freq_hz)
+    reflection[:, is_known] = band.reflection
+    if not is_known.all():
+        reflection[:, ~is_known] = model.solve(freq_hz[~is_known]).specular
+    return reflection

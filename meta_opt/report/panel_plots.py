@@ -14,7 +14,6 @@ from meta_opt.solvers import panel as far
 from meta_opt.solvers.polarisation import polarised, total
 from meta_opt.solvers.surface.directions import dbsm, on_cuts, unit_vectors
 
-_CUTS = {"XZ": 0, "YZ": 90, "diagonal": 45}
 _RANGE_DB, _RANGE_3D_DB = 50, 25
 
 
@@ -56,7 +55,9 @@ def draw_cuts(axes: Axes, panel: Panel, gamma: np.ndarray, freq_hz: float) -> No
     theta = np.linspace(-90, 90, 721)
     plate = dbsm(far.bistatic_m2(panel, np.ones(2), freq_hz, on_cuts(0, theta)))[0]
     axes.plot(theta, plate, color="#c8ccd4", lw=0.8, label="metal plate, XZ")
-    for (name, phi), colour, style in zip(_CUTS.items(), COLOURS, ("-", ":", "-"), strict=False):
+    diagonal = "diagonal" if panel.lattice.is_square else f"φ = {panel.diagonal_deg:.3g}°"
+    cuts = {"XZ": 0, "YZ": 90, diagonal: panel.diagonal_deg}
+    for (name, phi), colour, style in zip(cuts.items(), COLOURS, ("-", ":", "-"), strict=False):
         rcs = dbsm(far.bistatic_m2(panel, gamma, freq_hz, on_cuts(phi, theta)))[0]
         axes.plot(theta, rcs, style, color=colour, lw=1.2, label=name)
     axes.set(

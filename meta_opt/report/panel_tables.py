@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from meta_opt.geometry.lattice import Lattice
 from meta_opt.geometry.panel import Panel
 from meta_opt.problems.bandwidth import in_db
 from meta_opt.solvers import panel as far
@@ -59,12 +60,12 @@ def rcs_columns(
 
 
 def order_columns(
-    orders: Sequence[Orders], freq_hz: np.ndarray, period_mm: float, slant: np.ndarray
+    orders: Sequence[Orders], freq_hz: np.ndarray, lattice: Lattice, slant: np.ndarray
 ) -> dict[str, np.ndarray]:
-    """One row for each order that travels, on a lattice of `period_mm`."""
+    """One row for each order that travels, on the `lattice` of the whole board."""
     rows = []
     for (indices, power, _), hz in zip(orders, freq_hz, strict=True):
-        u, v = (slant + indices * C0_M_PER_S / max(hz * period_mm * 1e-3, 1e-9)).T
+        u, v = (slant + indices * C0_M_PER_S / np.maximum(hz * np.array(lattice) * 1e-3, 1e-9)).T
         angles = np.degrees([np.arcsin(np.hypot(u, v).clip(max=1)), np.arctan2(v, u) % (2 * np.pi)])
         table = np.column_stack([np.full(len(u), hz / 1e9), indices, *angles, *power[0].round(10)])
         rows.append(table[np.hypot(u, v) < 1])

@@ -10,6 +10,7 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
 from meta_opt.files import write_bytes
+from meta_opt.geometry.lattice import Lattice
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#1c2330", "#999933")
 INK, FAINT, _BARE = "#1c2330", "#8a93a3", "#f1f2f4"
@@ -40,16 +41,16 @@ def as_text(label: str) -> str:
     return label.replace("$", r"\$")
 
 
-def draw_cell(axes: Axes, cell: np.ndarray, period_mm: float, colour: str, title: str) -> None:
+def draw_cell(axes: Axes, cell: np.ndarray, lattice: Lattice, colour: str, title: str) -> None:
     axes.imshow(
         cell,
         ListedColormap([_BARE, colour]),
         vmin=0,
         vmax=1,
-        extent=(0, period_mm, 0, period_mm),
+        extent=(0, lattice.x_mm, 0, lattice.y_mm),
         interpolation="none",
     )
-    axes.set(xticks=[], yticks=[0, period_mm], ylabel="mm")
+    axes.set(xticks=[], yticks=[0, lattice.y_mm], ylabel="mm")
     axes.yaxis.labelpad = -4
     axes.set_title(title, fontsize=10)
 

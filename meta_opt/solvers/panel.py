@@ -40,8 +40,9 @@ def mean_gamma(panel: Panel, gamma: np.ndarray) -> np.ndarray:
 
 
 def turn_rad(panel: Panel, freq_hz: np.ndarray) -> np.ndarray:
-    """The phase across one supercell for u = 1."""
-    return 2 * np.pi * np.asarray(freq_hz) / C0_M_PER_S * panel.pitch_mm * 1e-3
+    """The phases across one supercell, along x for u = 1 and along y for v = 1: ``(2, ...)``."""
+    k0 = 2 * np.pi * np.asarray(freq_hz) / C0_M_PER_S
+    return np.multiply.outer(panel.supercell_lattice, k0) * 1e-3
 
 
 def along_axis(count: int, phase_rad: np.ndarray) -> np.ndarray:
@@ -78,13 +79,13 @@ def bistatic_m2(
     Returns:
         The RCS in square metres ``(...)``, summed over the polarisations that were given.
     """
-    (rows, columns), turn = panel.coding.shape, turn_rad(panel, np.array(freq_hz))
+    (rows, columns), (turn_x, turn_y) = panel.coding.shape, turn_rad(panel, np.array(freq_hz))
     directions, powers = np.radians(directions_deg).reshape(-1, 2), []
     apertures = _apertures(panel, np.reshape(gamma, (2, -1)))
     for some in np.array_split(directions, 1 + len(directions) // 10_000):
         u, v = np.sin(some[:, 0]) * [np.cos(some[:, 1]), np.sin(some[:, 1])]
-        by_column = along_axis(rows, turn * v) @ apertures
-        fields = (by_column * along_axis(columns, turn * u)).sum(-1)
+        by_column = along_axis(rows, turn_y * v) @ apertures
+        fields = (by_column * along_axis(columns, turn_x * u)).sum(-1)
         powers.append((abs(fields) ** 2).sum(axis=0) * obliquity(u, v) ** 2)
     power = np.concatenate(powers).reshape(np.shape(directions_deg)[:-1])
     return plate_m2(panel, np.array(freq_hz)) * power
@@ -106,12 +107,13 @@ def largest_lobes(panel: Panel, gamma: np.ndarray, freq_hz: np.ndarray) -> Lobes
     (rows, columns), found = panel.coding.shape, []
     down, across = first_zone(rows), first_zone(columns)
     turns = np.maximum(turn_rad(panel, freq_hz), 1e-9)
-    for pair, turn in zip(np.moveaxis(gamma, -1, 0), turns, strict=True):
+    for pair, turn_x, turn_y in zip(np.moveaxis(gamma, -1, 0), *turns, strict=True):
         # The whole zone first, and then ever smaller grids round its highest points.
-        u, v, apertures = across[None] / turn, down[None] / turn, _apertures(panel, pair)[:, None]
+        u, v = across[None] / turn_x, down[None] / turn_y
+        apertures = _apertures(panel, pair)[:, None]
         step_u, step_v = (min(1, each[0, 1] - each[0, 0]) * _STEPS for each in (u, v))
         for zoom in range(1 + _ZOOMS):
-            grids = along_axis(rows, turn * v) @ apertures @ along_axis(columns, turn * u).mT
+            grids = along_axis(rows, turn_y * v) @ apertures @ along_axis(columns, turn_x * u).mT
             grids = np.linalg.norm(grids, axis=0) * obliquity(u[:, None], v[..., None])
             flat = grids.reshape(len(u), -1)
             best = flat.argmax(axis=1) if zoom else np.argpartition(-flat[0], _PEAKS)[:_PEAKS]

@@ -40,7 +40,7 @@ def _timed_solve(stack: Stack) -> float:
 
     top_ghz = (
         144
-        / stack.period_mm
+        / stack.side_mm
         / math.sqrt(max(each.eps_r for each in stack.dielectrics or DEFAULT_STACK.dielectrics) / 3)
     )
     recipe = DatasetRecipe.of(

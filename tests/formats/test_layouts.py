@@ -44,6 +44,16 @@ def test_any_panel_reads_back_as_drawn(suffix, tmp_path_factory, cells, coding):
         assert np.array_equal(pixels_of(read_film(path, film + 1), expected.shape, 0.5), expected)
 
 
+@pytest.mark.parametrize("suffix", [".gds", ".dxf", ".gbr"])
+@settings(max_examples=6)
+@given(arrays(bool, (2, 4, 10), fill=st.nothing()), arrays(bool, (2, 3)))
+def test_a_rectangular_lattice_reads_back_as_drawn(suffix, tmp_path_factory, cells, coding):
+    path = tmp_path_factory.mktemp("layout") / f"panel{suffix}"
+    write_layout(path, Layout.of(cells, Panel.of(coding, 2, (5, 3))))
+    expected = drawn(cells, coding, 2)
+    assert np.array_equal(pixels_of(read_film(path), expected.shape, (0.5, 0.75)), expected)
+
+
 @given(arrays(bool, (12, 12), fill=st.nothing()))
 def test_outlines_have_no_cut_lines(pattern):
     """A cut line to a hole would add to the perimeter twice, along the same edge."""
@@ -67,6 +77,18 @@ def test_the_rule_report_agrees_with_klayout(tmp_path_factory, seed, width, supe
     passes = check_layout(layout, 0.2 * width)[0].passes
     assert passes == keeps_rule(read_film(path), 0.2 * width)
     assert passes or not is_mended
+
+
+@settings(max_examples=40)
+@given(st.integers(0, 10**6), st.sampled_from([(3.6, 2), (1.8, 3), (2.4, 2)]))
+def test_the_rule_on_oblong_pixels_changes_where_klayouts_does(tmp_path_factory, seed, period_mm):
+    rng, cell = np.random.default_rng(seed), np.zeros((20, 24), bool)
+    for top, left in (rng.integers(0, 3, 2), rng.integers(9, 13, 2)):  # two boxes, corner to corner
+        cell[top : top + 8, left : left + 8] = True
+    layout = Layout.of([cell], Panel.of(alternating(2, 2), 1, period_mm))
+    (path,) = write_layout(tmp_path_factory.mktemp("rule") / "panel.gds", layout)
+    for rule_mm in (0.13, 0.21, 0.33, 0.47):
+        assert check_layout(layout, rule_mm)[0].passes == keeps_rule(read_film(path), rule_mm)
 
 
 def test_cells_that_pass_alone_can_fail_where_they_meet():
@@ -175,6 +197,8 @@ def test_openems_is_refused_what_it_cannot_model():
         openems_script(np.eye(4), DEFAULT_STACK, np.array([1e10]))
     with pytest.raises(InputError, match="real sheet_ohms"):
         openems_script(np.ones((2, 4, 4)), TWO_FILMS, np.array([1e10]))
+    with pytest.raises(InputError, match="real sheet_ohms"):
+        openems_script(PATCH, DEFAULT_STACK.replace(backing={"sheet_ohms": "5j"}), np.array([1e10]))
 
 
 def openems_errors(script, expected, steps_per_mm):
@@ -198,6 +222,19 @@ def test_the_openems_script_converges_toward_the_solver(backing, tmp_path):
     cell, freq_hz = np.array([random_cell(k, 1, n=4) for k in (3, 4)]), np.linspace(6e9, 18e9, 13)
     (script := tmp_path / "cell.py").write_text(openems_script(cell, stack, freq_hz))
     coarse, fine, extrapolated = openems_errors(script, solve_cells(cell, freq_hz, stack), 3)
+    assert extrapolated < fine / 2 and fine < 0.65 * coarse
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("film", "backing"),
+    [({"sheet_ohms": 60}, {"sheet_ohms": 90}), ({"material": "gold"}, "copper")],
+)
+def test_openems_takes_a_rectangular_lattice_metals_and_a_sheet_backing(film, backing, tmp_path):
+    stack = Stack(period_mm=[8, 4.5], layers=[film, SLAB], backing=backing)
+    cell, freq_hz = np.pad(np.ones((2, 4), bool), 2), np.linspace(6e9, 18e9, 13)
+    (script := tmp_path / "cell.py").write_text(openems_script(cell, stack, freq_hz))
+    coarse, fine, extrapolated = openems_errors(script, solve_cells(cell, freq_hz, stack), 4)
     assert extrapolated < fine / 2 and fine < 0.65 * coarse
 
 

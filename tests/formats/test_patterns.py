@@ -8,9 +8,11 @@ from hypothesis.extra.numpy import arrays
 from PIL import Image
 from support import rasterised
 
-from meta_opt.errors import InputError
+from meta_opt.errors import InputError, InputWarning
 from meta_opt.formats.gds import write_gds
-from meta_opt.formats.patterns import read_pattern, write_pattern
+from meta_opt.formats.patterns import read_cell, read_pattern, write_pattern
+from meta_opt.geometry.patterns import coarsest
+from meta_opt.geometry.stack import Stack
 
 patterns = st.integers(1, 12).flatmap(lambda n: arrays(bool, (n, n)))
 PATTERN = np.array([[0, 1, 1], [0, 0, 1], [1, 0, 0]], bool)
@@ -63,6 +65,7 @@ def test_other_forms(tmp_path, name, save):
         ("a.txt", lambda path: path.write_text("0.5 1\n1 0\n"), "line 1"),
         ("a.txt", lambda path: path.write_text("NaN,1\n0,1\n"), "line 1 was taken for a title"),
         ("a.txt", lambda path: path.write_text("01O1\n0110\n"), "line 1: .* found 'O'"),
+        ("a.txt", lambda path: path.write_text("0,1\n#REF!,1\n1,1\n"), "line 2: .* found '#'"),
         ("a.txt", lambda path: path.write_text(""), "no rows"),
         ("a.txt", lambda path: path.write_bytes(b"\x81\0\x8d"), "not text"),
         ("a.txt", lambda path: path.write_text("0" * 600), "at most 512"),
@@ -96,3 +99,63 @@ def test_a_layout_covers_the_film_once_with_plain_rectangles(tmp_path_factory, p
     assert np.array_equal(covered, pattern)
     assert all(len(each.points) == 4 for each in polygons)
     assert sum(each.area() for each in polygons) == pytest.approx(36 * pattern.mean(), rel=1e-5)
+
+
+def oblong_stack(films):
+    layers = [{"sheet_ohms": 50}, {"thickness_mm": 1, "eps_r": 2}] * films
+    return Stack(period_mm=[6, 4], layers=layers)
+
+
+def rows_of(cell):
+    return cell.reshape(-1, cell.shape[-1])
+
+
+@pytest.mark.parametrize("films", [1, 2, 8])
+@pytest.mark.parametrize(
+    ("name", "save"),
+    [
+        ("parted.txt", write_pattern),
+        ("unparted.csv", lambda path, p: np.savetxt(path, rows_of(p), "%d", ",")),
+        ("spaced.txt", lambda path, p: np.savetxt(path, rows_of(p), "%d", newline="\n\n")),
+        ("array.npy", np.save),
+        ("image.png", lambda path, p: Image.fromarray(rows_of(p)).save(path)),
+        ("layout.gds", lambda path, p: write_gds(path, p, (6, 4))),
+    ],
+)
+def test_a_rectangular_lattice_takes_unequal_rows_and_columns(tmp_path, films, name, save):
+    cell = np.squeeze(np.random.default_rng(films).random((films, 6, 9)) > 0.5)
+    save(tmp_path / name, cell)
+    assert np.array_equal(read_cell(tmp_path / name, oblong_stack(films)), cell)
+
+
+def test_films_may_have_titles_and_a_layout_is_read_on_its_fewest_pixels(tmp_path):
+    (tmp_path / "a.txt").write_text("Top film\n110\n010\nLower film\n001\n000\n")
+    cell = read_cell(tmp_path / "a.txt", oblong_stack(2))
+    assert cell.astype(int).tolist() == [[[1, 1, 0], [0, 1, 0]], [[0, 0, 1], [0, 0, 0]]]
+    write_gds(tmp_path / "a.gds", fine := cell.repeat(5, axis=1).repeat(2, axis=2), (6, 4))
+    assert np.array_equal(read_cell(tmp_path / "a.gds", oblong_stack(2)), cell)
+    assert coarsest(fine).shape == fine.shape
+    with pytest.raises(InputError, match=r"0 to 6 mm along x and 0 to 4 mm .* one 4 x 6 mm cell"):
+        read_cell(tmp_path / "a.gds", oblong_stack(2).replace(period_mm=[4, 6]))
+
+
+@pytest.mark.parametrize(
+    ("text", "films", "message"),
+    [
+        ("011\n010\n\n110\n100\n", 1, "has 1 film of .* parts of 2, 2 rows"),
+        ("011\n010\n110\n\n100\n", 2, "has 2 films of .* parts of 3, 1 rows"),
+        ("011\n010\n110\n", 2, "has 2 films of equally many rows, but the file has 3"),
+    ],
+)
+def test_the_wrong_number_of_films_on_a_rectangular_lattice(tmp_path, text, films, message):
+    (tmp_path / "a.txt").write_text(text)
+    with pytest.raises(InputError, match=message):
+        read_cell(tmp_path / "a.txt", oblong_stack(films))
+
+
+def test_oblong_pixels_are_mentioned_and_a_square_lattice_refuses_them(tmp_path):
+    write_pattern(path := tmp_path / "a.txt", np.eye(3, 2))
+    with pytest.warns(InputWarning, match="3 rows and 2 columns, whose pixels are 3 x 1.33333 mm"):
+        read_cell(path, oblong_stack(1))
+    with pytest.raises(InputError, match=r"not N x N; .* period_mm: \[x, y\]"):
+        read_cell(path, oblong_stack(1).replace(period_mm=6))

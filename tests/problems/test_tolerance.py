@@ -43,6 +43,16 @@ def test_etching_moves_every_edge_and_wraps_round():
         assert moved[0, 100].sum() == width and moved[0, :, 0].sum() == width - 16
 
 
+@pytest.mark.parametrize("period_mm", [(8, 13.856), (9, 6), (4, 8)])
+def test_oblong_pixels_are_etched_alike_along_both_axes(period_mm):
+    cell = np.zeros((1, 17, 10), bool)
+    cell[0, 3:8, 2:5] = True
+    moved, exact_mm = etched(cell, period_mm, 0.025)
+    for axis, side_mm in zip((1, 2), period_mm, strict=True):
+        lost_mm = side_mm * (cell.any(axis).mean() - moved.any(axis).mean())
+        assert lost_mm / 2 == pytest.approx(exact_mm, rel=0.03)
+
+
 def test_the_worst_etch_is_that_of_the_redrawn_cell():
     inner = np.pad(np.ones((30, 30), bool), 5)
     loop = inner & ~np.pad(np.ones((26, 26), bool), 7)

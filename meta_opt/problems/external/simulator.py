@@ -78,7 +78,7 @@ class Simulator(Caller):
             if "openems" in self.wanted:
                 write_text(files["openems"], openems_script(cell, stack, freq_hz))
         sweep = [f"{freq_hz[0] / 1e9:.10g}", f"{freq_hz[-1] / 1e9:.10g}", str(len(freq_hz))]
-        values = [":".join(sweep), *sweep, f"{stack.period_mm:.10g}", f"{stack.films_ohms[0]:.10g}"]
+        values = [":".join(sweep), *sweep, f"{stack.side_mm:.10g}", f"{stack.films_ohms[0]:.10g}"]
         out = self.run_command(calls, folder, files | dict(zip(_VALUES, values, strict=True)))
         spectrum = read_spectrum(out, settings.trace, settings.gap_mm, settings.columns)
         if not spectrum.has_phase:

@@ -56,14 +56,18 @@ class Criteria:
 
     Args:
         settings: What is wanted.
-        is_open: Whether the stack transmits.
+        passed_share: The stack's `layers.passed_share`. At zero, no transmission is solved.
         corners: Deviations under which the first objective must hold too, at normal incidence.
     """
 
     def __init__(
-        self, settings: CriteriaSettings, is_open: bool = False, corners: tuple[Deviation, ...] = ()
+        self,
+        settings: CriteriaSettings,
+        passed_share: float = 0.0,
+        corners: tuple[Deviation, ...] = (),
     ) -> None:
-        self.settings, self.symmetry, self.is_open = settings, settings.cell_symmetry, is_open
+        self.settings, self.symmetry = settings, settings.cell_symmetry
+        self._passed_share, self.transmits = passed_share, passed_share > 0
         named, count = (
             zip(settings.terms, term_names(settings), strict=True),
             len(settings.listed_objectives),
@@ -80,11 +84,8 @@ class Criteria:
         self.conditions = tuple(dict.fromkeys(solved))
         """The nominal cell at normal incidence comes first."""
         turns = any(may_turn(each.wave, self.symmetry) for each in self.conditions)
-        self.channels = tuple(
-            itertools.starmap(
-                Channel, itertools.product([False, True][: 1 + is_open], [False, True][: 1 + turns])
-            )
-        )
+        sides, parts = [False, True][: 1 + self.transmits], [False, True][: 1 + turns]
+        self.channels = tuple(itertools.starmap(Channel, itertools.product(sides, parts)))
         self._selections: dict[tuple[Term, bytes], Selection] = {}
         self._phase_limits: dict[float, list[Term]] = {}
 
@@ -146,11 +147,12 @@ class Criteria:
     def from_normal(self, gamma: torch.Tensor) -> torch.Tensor:
         """Vectors from a model that knows only Γ at normal incidence: ``(..., cells, n_freq)``.
 
-        Every wave is taken to be reflected like that. An open stack is taken to pass the rest.
+        Every wave is taken to be reflected like that, and the films to absorb none of the rest.
         """
         if len(self.conditions) * len(self.channels) == 1:
             return gamma
-        passed = (1 - gamma.abs() ** 2).clamp(min=1e-6).sqrt().to(gamma.dtype)
+        power = self._passed_share * (1 - gamma.abs() ** 2)
+        passed = power.clamp(min=1e-6).sqrt().to(gamma.dtype)
         rows = {Channel(): gamma, Channel(is_transmitted=True): passed}
         by_channel = [rows.get(each, 0 * gamma) for each in self.channels]
         return torch.cat([each for each in by_channel for _ in self.conditions], dim=-1)
@@ -251,8 +253,8 @@ class Criteria:
             try:
                 if each.quantity.cells not in (None, cells):
                     raise InputError(f"is about {each.quantity.cells} cells, not {cells}")
-                if each.quantity.needs_transmission and not self.is_open:
-                    raise InputError("needs a stack with backing: open")
+                if each.quantity.needs_transmission and not self.transmits:
+                    raise InputError("needs a stack with backing: open, or a sheet that transmits")
                 if each.quantity.needs_one_order:
                     _refuse_grating_lobes(each, stack)
                 if each.quantity.is_share and not 0 <= (each.limit or 0) <= 1:

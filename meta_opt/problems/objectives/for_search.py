@@ -49,7 +49,7 @@ class CriteriaObjectives(CellObjectives):
     """A problem's `objectives` and `constraints`, or those that its other keys stand for."""
 
     def __init__(self, spec: CriteriaSpec) -> None:
-        self.criteria = criteria = Criteria(spec, spec.is_open)
+        self.criteria = criteria = Criteria(spec, spec.passed_share)
         self.cells, self.symmetry = spec.cell_count, spec.cell_symmetry
         self.objectives = criteria.directions
         self.constraints = tuple(each.name for each in criteria.constraints)

@@ -15,7 +15,7 @@ from meta_opt.problems.objectives.settings import CriteriaSettings, ObjectiveSet
 from meta_opt.problems.objectives.target_settings import TargetConstraintSettings
 from meta_opt.problems.objectives.targets import POINTS_A_BAND
 from meta_opt.problems.refinement.solving import solve_vectors
-from meta_opt.solvers.periodic.layers import checked_frequencies
+from meta_opt.solvers.periodic.layers import checked_frequencies, passed_share
 
 _MSE_A_DB = 0.1  # dearer than what passing a limit by a dB can gain on a target
 
@@ -39,7 +39,7 @@ class Constraints:
         given = _OneCell.model_construct(
             symmetry=settings.symmetry, constraints=settings.constraints
         )
-        self.criteria = Criteria(given, settings.stack.backing == "open")
+        self.criteria = Criteria(given, passed_share(settings.stack))
         self.terms = self.criteria.constraints
 
     def freq_hz(self, points_a_band: int = POINTS_A_BAND) -> np.ndarray:

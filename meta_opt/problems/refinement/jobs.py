@@ -50,7 +50,7 @@ def polish(
     `coupling` is that of a chessboard near them, if one has been solved. Where the solver has no
     gradient for the study's waves, this makes nothing, and flips alone polish.
     """
-    settings, period_mm, made = parents[0].settings, parents[0].stack.period_mm, []
+    settings, period_mm, made = parents[0].settings, parents[0].stack.side_mm, []
     rng, points = np.random.default_rng(seed), _descent_points(settings)
     loss, rule = _loss(settings, goal, points, coupling), settings.min_feature_mm
     for _, alike in itertools.groupby(parents, lambda each: each.stack.spacers):
@@ -84,7 +84,7 @@ def finish(
 ) -> list[VerifiedDesign]:
     """Flip single pixels of a polished design while that helps. Returns nothing if none does."""
     settings, symmetry = parent.settings, parent.settings.cell_symmetry
-    shares = on_rule_grid(parent.codes, parent.stack.period_mm, settings.min_feature_mm, symmetry)
+    shares = on_rule_grid(parent.codes, parent.stack.side_mm, settings.min_feature_mm, symmetry)
     start = rules.repair_together(shares > 0.5, 1, symmetry)
     points = _nearest_points(settings, band_hz(settings.band_pieces, _EVEN_POINTS))
     vectors = parent.vectors.reshape(len(start), -1, BAND_POINTS)[..., points].reshape(

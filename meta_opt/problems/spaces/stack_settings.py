@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from meta_opt.errors import did_you_mean
 from meta_opt.geometry.catalogue import CATALOGUE, FOILS_OHMS, Stock, name_of
-from meta_opt.geometry.stack import MAX_FILMS, Film, PeriodMm, Stack, ThicknessMm
+from meta_opt.geometry.stack import MAX_FILMS, Dielectric, SideMm, Stack, ThicknessMm
 from meta_opt.problems.design_settings import DesignSettings, FullWaveSettings
 from meta_opt.settings import Count, Label, Number, OneOrMore, OrList, within
 
@@ -35,7 +35,7 @@ class StackSettings(DesignSettings):
     """One is an absorber, and two a chessboard."""
     alike: bool = False
     """Grow both cells from one absorber, so that they barely couple."""
-    period_mm: PeriodMm = 8.0
+    period_mm: SideMm = 8.0
     max_thickness_mm: ThicknessMm
     films: Annotated[
         tuple[Annotated[Count, Field(le=MAX_FILMS)], ...], OneOrMore, Field(min_length=1)
@@ -68,9 +68,9 @@ class StackSettings(DesignSettings):
 
     def in_words(self, stack: Stack) -> str:
         return " / ".join(
-            f"{each.sheet_ohms:g} ohm"
-            if isinstance(each, Film)
-            else f"{each.thickness_mm:g} mm {name_of(each, self.materials)}"
+            f"{each.thickness_mm:g} mm {name_of(each, self.materials)}"
+            if isinstance(each, Dielectric)
+            else f"{each.sheet_ohms:g} ohm"
             for each in stack.layers
         )
 

@@ -71,9 +71,16 @@ def wavenumber(stack: Stack, freq_hz: np.ndarray) -> np.ndarray:
     return np.maximum(2 * np.pi * freq_hz / C0_M_PER_S * stack.lattice.unit_mm * 1e-3, _SMALLEST_K0)
 
 
-def grating_onset_hz(stack: Stack, theta_deg: float = 0.0) -> float:
-    """The lowest frequency with a grating lobe in air, for a wave `theta_deg` off the normal."""
-    return C0_M_PER_S / (stack.lattice.onset_wavelength_mm(theta_deg) * 1e-3)
+def grating_onset_hz(stack: Stack, theta_deg: float = 0.0, is_centred: bool = False) -> float:
+    """The lowest frequency with a grating lobe in air; see `Lattice.onset_wavelength_mm`."""
+    return C0_M_PER_S / (stack.lattice.onset_wavelength_mm(theta_deg, is_centred) * 1e-3)
+
+
+def passed_share(stack: Stack) -> float:
+    """The share of the power that the backing passes, of what it takes at normal incidence."""
+    if not stack.transmits or isinstance(stack.backing, str):
+        return float(stack.transmits)
+    return 1 / (1 + (1 / per_eta0(stack.backing.sheet_ohms)).real)
 
 
 def permittivity(layer: Dielectric) -> complex:
@@ -111,6 +118,12 @@ def checked_frequencies(freq_hz: np.ndarray, stack: Stack, wave: Wave = NORMAL) 
         backing = "an open backing" if stack.backing == "open" else "a backing that transmits"
         raise InputError(f"with {backing} and this period, start above {lowest_ghz:.3g} GHz")
     return freq_hz
+
+
+def check_two_ports(stack: Stack) -> None:
+    """Raises `InputError` unless a wave can pass the stack."""
+    if not stack.transmits:
+        raise InputError("a stack with a metal backing has one port; write an .s1p")
 
 
 def _line(eps: complex, k: np.ndarray, k0: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

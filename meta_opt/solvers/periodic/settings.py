@@ -10,6 +10,8 @@ from meta_opt.geometry.stack import Gigahertz
 from meta_opt.settings import Count, Settings
 
 MAX_FREQUENCIES, MAX_THETA_DEG = 20_001, 85
+MAX_ANGLES, MAX_SWEPT_POINTS = 171, 500_000
+"""In a sweep of theta: its angles, and those times the frequencies."""
 
 Accuracy = Literal["draft", "standard", "fine"]
 
@@ -52,3 +54,37 @@ class Sweep(Settings):
     @property
     def freq_hz(self) -> np.ndarray:
         return np.linspace(self.start_ghz, self.stop_ghz, self.count) * 1e9
+
+
+def parse_thetas(text: str, frequencies: int = 1) -> list[float]:
+    """The angles of incidence that ``--theta`` gives.
+
+    Args:
+        text: ``START:STOP:COUNT`` with both ends included, or one angle, in degrees.
+        frequencies: How many are to be solved at each angle.
+
+    Returns:
+        The angles, rising.
+
+    Raises:
+        InputError: For other text, or a sweep past the limits.
+    """
+    try:
+        first, last, number = text.split(":") if ":" in text else (text, text, "1")
+        start, stop, count = float(first), float(last), int(number)
+    except ValueError:
+        problem = "expected START:STOP:COUNT in degrees, such as 0:60:7, or one angle"
+    else:
+        if not (0 <= start <= MAX_THETA_DEG and 0 <= stop <= MAX_THETA_DEG):
+            problem = f"theta must be from 0 to {MAX_THETA_DEG} degrees"
+        elif start > stop:
+            problem = "the start must not be above the stop"
+        elif not 1 <= count <= MAX_ANGLES or (start == stop) != (count == 1):
+            problem = f"the count must be 1 for one angle, and 2 to {MAX_ANGLES} for a sweep"
+        elif count * frequencies > MAX_SWEPT_POINTS:
+            problem = f"angles times frequencies may be {MAX_SWEPT_POINTS:,} at most"
+        elif stop - start < 1e-3 * (count - 1):
+            problem = "the step must be 0.001 degrees or more"
+        else:
+            return np.linspace(start, stop, count).tolist()
+    raise InputError(f"--theta {text}: {problem}")

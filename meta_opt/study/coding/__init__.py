@@ -16,7 +16,7 @@ def read_pair(name: str) -> tuple[np.ndarray, Stack]:
 
     Raises `InputError` if there is no such folder, or its files cannot be read.
     """
-    from meta_opt.formats.patterns import read_pattern
+    from meta_opt.formats.patterns import read_cell
 
     kept = bundled("studies") / DESIGNS_FOLDER
     names = sorted(each.name for each in kept.iterdir() if each.is_dir())
@@ -27,5 +27,5 @@ def read_pair(name: str) -> tuple[np.ndarray, Stack]:
             f"the bundled designs are: {', '.join(names)}"
         )
     stack = Stack.load(folder / "stack.yaml")
-    cells = [read_pattern(folder / f"cell{k}.txt", len(stack.films_ohms)) for k in (0, 1)]
+    cells = [read_cell(folder / f"cell{k}.txt", stack) for k in (0, 1)]
     return on_one_grid(cells), stack

@@ -63,8 +63,8 @@ class CodingProblem(SearchProblem):
         self._plate = np.outer(self._down.sum(axis=1), self._across.sum(axis=1)).real
         even_hz = np.linspace(freq_hz[0], freq_hz[-1], _SEARCH_POINTS)
         searched = abs(freq_hz - even_hz[:, None]).argmin(axis=1)
-        turn = far.turn_rad(self._board, freq_hz[searched])[:, None, None]
-        weight = far.obliquity(across / turn, down[:, None] / turn)
+        turn_x, turn_y = far.turn_rad(self._board, freq_hz[searched])[..., None, None]
+        weight = far.obliquity(across / turn_x, down[:, None] / turn_y)
         some = gamma[:, : 1 + gamma[:, 1].any(), searched, None, None]
         self._constant = (some[0] * self._plate * weight).astype(np.complex64)
         self._slope = ((some[1] - some[0]) * weight).astype(np.complex64)

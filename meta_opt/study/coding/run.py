@@ -43,10 +43,11 @@ def stored_pair(study: CodingStudy, store: Store) -> tuple[np.ndarray, np.ndarra
 def prepare(study: CodingStudy, out: Path, progress: Progress) -> Callable[[], Setup]:
     """Refuses a study that cannot run, and writes nothing."""
     cells, stack = read_pair(study.pair)
+    period_mm = stack.side_mm  # the lobes are judged for the field along x alone
     freq_hz = checked_frequencies(np.linspace(*study.band_ghz, POINTS) * 1e9, stack)
 
     def problem_of(solved_hz: np.ndarray, gamma: np.ndarray) -> CodingProblem:
-        return CodingProblem(study, stack.period_mm, solved_hz, gamma)
+        return CodingProblem(study, period_mm, solved_hz, gamma)
 
     check_plain_search(study.search, problem_of(freq_hz, np.ones((2, POINTS), complex)))
     for cell in as_films(cells, len(stack.films_ohms)):

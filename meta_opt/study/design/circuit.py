@@ -30,7 +30,7 @@ def _chain(layers: Sequence[Dielectric], stack: Stack, k0: np.ndarray) -> np.nda
     matrix = np.tile(np.eye(2, dtype=complex), (len(k0), 1, 1))
     for layer in layers:
         index = np.sqrt(permittivity(layer))
-        phase = k0 * index * layer.thickness_mm / stack.period_mm
+        phase = k0 * index * layer.thickness_mm / stack.lattice.unit_mm
         cos, sin = np.cos(phase), 1j * np.sin(phase)
         matrix = matrix @ np.array([[cos, sin / index], [sin * index, cos]]).transpose(2, 0, 1)
     return matrix
@@ -41,7 +41,7 @@ def _effective_eps_r(layers: Sequence[Dielectric], stack: Stack) -> float:
     effective = 1.0
     for layer in reversed(layers):
         effective += (layer.eps_r - effective) * -np.expm1(
-            -layer.thickness_mm / stack.period_mm / _FRINGE
+            -layer.thickness_mm / stack.lattice.unit_mm / _FRINGE
         )
     return effective
 
@@ -85,7 +85,7 @@ def best_scores_db(stacks: Sequence[Stack], settings: DesignSettings) -> np.ndar
         torch.tensor(np.real(each), dtype=torch.float32)[:, None, None, :, None]
         for each in (per_eta0(np.array([each.films_ohms for each in stacks])), np.array(effective))
     )
-    patch = 2 / np.pi * -np.log(np.sin(np.pi / 2 * settings.min_feature_mm / first.period_mm))
+    patch = 2 / np.pi * -np.log(np.sin(np.pi / 2 * settings.min_feature_mm / first.side_mm))
     omega = torch.tensor(k0, dtype=torch.float32)
 
     def response(x: torch.Tensor) -> torch.Tensor:

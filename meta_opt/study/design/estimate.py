@@ -41,7 +41,7 @@ def _conditions_cost(study: Any) -> float:
 
 def _refinement(study: Any, stack: Stack, films: float) -> Iterator[Stage]:
     polish, goals, cells = study.polish, len(study.goals), study.cell_count
-    area = max(1, rule_pixels(stack.period_mm, study.min_feature_mm) / 20) ** 2
+    area = max(1, rule_pixels(stack.side_mm, study.min_feature_mm) / 20) ** 2
     size = area * films**2 * _conditions_cost(study)
     drawn = 1 if study.is_one_pattern else cells
     steps = goals * polish.rounds * polish.starts * polish.steps * drawn

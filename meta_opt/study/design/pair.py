@@ -155,7 +155,7 @@ class PairRefinement(Refinement):
         settings, rng = self.settings, np.random.default_rng([self._seed, number])
         films = itertools.islice(itertools.cycle(settings.films_for(goal)), settings.polish.starts)
         return [
-            (random_start(settings, stack.period_mm, 1, rng), stack)
+            (random_start(settings, stack.side_mm, 1, rng), stack)
             for stack in map(settings.stack.with_film, films)
         ]
 

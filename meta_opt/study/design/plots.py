@@ -22,6 +22,7 @@ from meta_opt.report.stack_drawing import draw_stack
 from meta_opt.solvers.polarisation import polarised, total
 
 _CELL_COLOURS = COLOURS[:2]
+_FILMS_A_ROW, _LAYERS_A_ROW = 4, 16  # more than these make their row of the figure taller
 
 
 def design_figure(design: VerifiedDesign, stocks: Mapping[str, Stock]) -> Figure:
@@ -30,23 +31,28 @@ def design_figure(design: VerifiedDesign, stocks: Mapping[str, Stock]) -> Figure
     listed = settings.criteria.terms if settings.objectives else settings.criteria.constraints
     curves = [each for each in listed if not each.is_own and each.quantity.is_pointwise]
     rows = 1 + math.ceil(len(curves) / 3) + bool(design.assessment)
-    figure = Figure((12.6, 3.9 * rows))
+    lines, columns = math.ceil(films / _FILMS_A_ROW), min(films, _FILMS_A_ROW)
+    heights = [1 + 0.4 * (lines - 1)] + [1.0] * (rows - 1)
+    if design.assessment:
+        heights[-1] = max(1, len(design.stack.layers) / _LAYERS_A_ROW)
+    figure = Figure((12.6 * max(1, (6 + columns) / 8), 3.9 * sum(heights)))
     grid = figure.add_gridspec(
         rows,
         4,
-        width_ratios=(0.5 * films, 1, 1, 1),
+        width_ratios=(0.5 * columns, 1, 1, 1),
+        height_ratios=heights,
         left=0.045,
         right=0.99,
-        top=1 - 0.14 / rows,
-        bottom=0.13 / rows,
+        top=1 - 0.14 / sum(heights),
+        bottom=0.13 / sum(heights),
         wspace=0.3,
         hspace=0.36,
     )
-    patterns = grid[0, 0].subgridspec(cells, films, hspace=0.35, wspace=0.35)
+    patterns = grid[0, 0].subgridspec(cells * lines, columns, hspace=0.35, wspace=0.35)
     for k, film in np.ndindex(cells, films):
         title = "Cell" + f" {k}" * (cells > 1) + f", film {film + 1}" * (films > 1)
-        axes = figure.add_subplot(patterns[k, film])
-        draw_cell(axes, design.cells[k, film], design.stack.period_mm, _CELL_COLOURS[k], title)
+        axes = figure.add_subplot(patterns[k * lines + film // columns, film % columns])
+        draw_cell(axes, design.cells[k, film], design.stack.lattice, _CELL_COLOURS[k], title)
     spectra = [figure.add_subplot(grid[0, k]) for k in (1, 2, 3)]
     _draw_spectra(spectra, design)
     handles = [line for axes in spectra for line in axes.get_legend_handles_labels()[0]]

@@ -13,6 +13,7 @@ from meta_opt.problems.cell_settings import CellSettings
 from meta_opt.problems.design_settings import DesignSettings, Goal
 from meta_opt.problems.spaces.stack_settings import StackSettings
 from meta_opt.settings import AnyCase, Count
+from meta_opt.solvers.periodic.layers import passed_share
 from meta_opt.study.cells.settings import CellStudy, LatentStudy
 from meta_opt.study.settings import PREDICTED, VERIFIED, Study
 
@@ -26,8 +27,8 @@ class PairSettings(DesignSettings, CellSettings):
         return self.cells
 
     @property
-    def is_open(self) -> bool:
-        return self.stack.backing == "open"
+    def passed_share(self) -> float:
+        return passed_share(self.stack)
 
     def films_for(self, goal: Goal) -> tuple[float, ...]:
         return tuple(film for film in self.films if goal.admits(self.stack.with_film(film)))

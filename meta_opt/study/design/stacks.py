@@ -68,7 +68,7 @@ class StackProblem(Refinement):
             stacks = (each for each in itertools.cycle(in_turn) for _ in range(_STARTS_A_STACK))
             chosen.append(
                 [
-                    (random_start(settings, stack.period_mm, len(stack.films_ohms), rng), stack)
+                    (random_start(settings, stack.side_mm, len(stack.films_ohms), rng), stack)
                     for stack in itertools.islice(stacks, settings.polish.starts)
                 ]
             )

@@ -134,7 +134,7 @@ def redraw(
     points = target.sample(max(_GRADIENT_POINTS, _GRADIENT_POINTS_A_BAND * len(settings.bands)))
     guide = _Guide(settings, target, points, _GRADIENT_POINTS_A_BAND)
     rng, symmetry = np.random.default_rng(seed), settings.cell_symmetry
-    rule = (settings.stack.period_mm, settings.min_feature_mm, symmetry)
+    rule = (settings.stack.side_mm, settings.min_feature_mm, symmetry)
     start = np.array([start_from(cell.code[None, None], *rule) for cell in parents])
     if not symmetry.is_quarter:
         start = (start + _NOISE * rng.standard_normal(start.shape)).clip(-1, 1)

@@ -29,8 +29,8 @@ def cell_figure(cell: VerifiedCell, target: Target, settings: InverseSettings) -
     """The pattern, and its amplitude and phase at each stage over the target."""
     figure = Figure((12.6, 3.9), layout="constrained")
     pattern, amplitude, phase = figure.subplots(1, 3, width_ratios=(0.55, 1, 1))
-    whole, period_mm = settings.cell_symmetry.cell_of(cell.code), settings.stack.period_mm
-    draw_cell(pattern, whole, period_mm, COLOURS[0], f"{cell.sheet_ohms:g} Ω/sq")
+    whole, lattice = settings.cell_symmetry.cell_of(cell.code), settings.stack.lattice
+    draw_cell(pattern, whole, lattice, COLOURS[0], f"{cell.sheet_ohms:g} Ω/sq")
     for number, band in enumerate(target.bands()):
         ghz, dot = target.freq_hz[band] / 1e9, "o" if len(target.freq_hz) < 4 else ""
         _draw_limits(amplitude, phase, ghz, target.limits[:, band], target.is_spectrum, not number)
