@@ -34,6 +34,7 @@ else:
     ModelMetaclass = type(BaseModel)
 
 MAX_YAML_BYTES, MAX_YAML_DEPTH = 100_000, 20
+_CHANGED_WHOLE = ("backing",)  # its keys say which kind it is, so new ones do not join the old
 _SLIPS = {
     "GHz": {"MHz": 1e-3, "Hz": 1e-9},
     "MHz": {"Hz": 1e-6},
@@ -123,7 +124,8 @@ def dotted(changes: Any) -> Any:
         return changes
     flat: dict[str, Any] = {}
     for key, value in changes.items():
-        inner = dotted(value) if isinstance(value, dict) else {"": value}
+        is_whole = str(key).lower().rpartition(".")[2] in _CHANGED_WHOLE
+        inner = dotted(value) if isinstance(value, dict) and not is_whole else {"": value}
         flat |= {f"{key}.{rest}".rstrip(".").lower(): each for rest, each in inner.items()}
     return flat
 
@@ -229,8 +231,8 @@ class Settings(BaseModel, metaclass=_MadeAsFromAFile):
         """A copy with some keys changed, as in ``study.replace(seed=2, polish={"rounds": 1})``.
 
         Args:
-            changes: New values. A dict changes only the keys that it names, at any depth. A list
-                is replaced whole. None puts a key back to its default.
+            changes: New values. A dict changes only the keys that it names, at any depth. A list,
+                or a stack's backing, is replaced whole. None puts a key back to its default.
 
         Returns:
             The new settings, which are checked as a file's are.
@@ -258,7 +260,10 @@ def _changed(old: Any, change: Any) -> Any:
         kept = {key: each for key, each in held.items() if key in old.model_fields_set}
     else:
         held = kept = dict(old)
-    merged = kept | {key: _changed(held.get(key), each) for key, each in change.items()}
+    merged = kept | {
+        key: each if key in _CHANGED_WHOLE else _changed(held.get(key), each)
+        for key, each in change.items()
+    }
     removed = [key for key, each in change.items() if each is None and key in held]
     return {key: each for key, each in merged.items() if key not in removed}
 

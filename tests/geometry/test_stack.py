@@ -28,7 +28,7 @@ def test_equal_periods_are_stored_as_one_number():
     "backing", ["Open", "copper", {"material": "gold"}, {"sheet_ohms": "3+4j"}]
 )
 def test_a_stack_is_read_back_as_it_was_written(tmp_path, backing):
-    stack = Stack(period_mm=MIXED.period_mm, layers=MIXED.layers, backing=backing)
+    stack = MIXED.replace(backing=backing)
     (tmp_path / "stack.yaml").write_text(stack.to_yaml())
     assert Stack.load(tmp_path / "stack.yaml") == stack
     assert Stack.model_validate_json(stack.model_dump_json()) == stack

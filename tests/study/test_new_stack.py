@@ -5,8 +5,10 @@ import pytest
 from support import TINY_CHANGES
 
 from meta_opt.formats.patterns import read_pattern
+from meta_opt.geometry.stack import Stack
 from meta_opt.networks.model import load_model
 from meta_opt.solvers.periodic.cell import solve_cells
+from meta_opt.solvers.periodic.scattering import scatter
 from meta_opt.study.run import run_study
 from meta_opt.study.settings import Study
 
@@ -43,3 +45,13 @@ def test_one_run_makes_data_model_and_pair_and_later_runs_reuse_them(
     assert run(tmp_path / "c", "changes.training.epochs=1", "polish.rounds=0")[1] == {"Training"}
     shutil.rmtree(tmp_path / "cache")
     assert run(tmp_path / "a") == (summary, set())
+
+
+@pytest.mark.slow
+def test_an_absorber_on_a_sheet_backing_counts_what_passes_it(tmp_path):
+    changes = ("stack.backing={sheet_ohms: 40}", "cells=1", "objectives=[{maximise: absorption}]")
+    best = run(tmp_path, *changes, "polish.goals=[{}]")[0].designs[0]
+    waves = scatter(best.patterns[0], best.freq_hz, best.stack)
+    assert (abs(waves.transmission[:, 1, 1]) ** 2).min() > 0.01
+    assert best.figures["objective_absorption"] == pytest.approx(waves.absorbed.min(), abs=2e-3)
+    assert Stack.load(next(tmp_path.glob("designs/*/stack.yaml"))).backing.sheet_ohms == 40
