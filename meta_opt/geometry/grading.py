@@ -66,15 +66,22 @@ def check_count(triangles: float) -> None:
         raise InputError(f"the mesh would have over {MAX_TRIANGLES:,} triangles; make it coarser")
 
 
-def grid_triangles(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def grid_triangles(x: np.ndarray, y: np.ndarray, splits: int = 1) -> tuple[np.ndarray, np.ndarray]:
     """Points ``(count, 2)`` and triangles, two a rectangle.
 
-    Diagonals alternate, so an even count of rectangles keeps a mirror symmetry.
+    Diagonals alternate, so an even count of rectangles keeps a mirror symmetry. `splits` cuts
+    every side into that many parts, and so every triangle into its square of similar ones.
     """
-    check_count(2 * (len(x) - 1) * (len(y) - 1))
+    check_count(2 * (len(x) - 1) * (len(y) - 1) * splits**2)
+    x, y = (_split(lines, splits) for lines in (x, y))
     index = np.arange(len(x) * len(y)).reshape(len(x), len(y))
     around = np.stack([index[:-1, :-1], index[1:, :-1], index[1:, 1:], index[:-1, 1:]], axis=-1)
-    is_odd = np.indices(around.shape[:2]).sum(axis=0) % 2 == 1
+    is_odd = (np.indices(around.shape[:2]) // splits).sum(axis=0) % 2 == 1
     around[is_odd] = np.roll(around[is_odd], 1, axis=-1)
     points = np.stack(np.meshgrid(x, y, indexing="ij"), axis=-1).reshape(-1, 2)
     return points, around[..., [0, 1, 2, 0, 2, 3]].reshape(-1, 3)
+
+
+def _split(lines: np.ndarray, parts: int) -> np.ndarray:
+    places = np.arange((len(lines) - 1) * parts + 1) / parts
+    return np.interp(places, np.arange(len(lines)), lines)

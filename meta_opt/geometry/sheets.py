@@ -93,12 +93,13 @@ class Sheet(Settings):
         """``(places, heights)``: times a shape, it gives the sheet's z over each (x, y)."""
         return self.surface.basis(self.surface.over((places_m / self.size_m + 0.5).clip(0, 1)))
 
-    def meshed(self) -> Bendable:
+    def meshed(self, splits: int = 1) -> Bendable:
+        """The sheet's own mesh, or that mesh with every side cut into `splits` parts."""
         edges = [self._edges_m(axis) for axis in (0, 1)]
         middles = np.meshgrid(*((each[1:] + each[:-1]) / 2 for each in edges), indexing="ij")
         film = self.is_covered(np.stack(middles, axis=-1))
         x, y = map(_halved, map(self.mesh.lines_m, edges, (film, film.T), strict=True))
-        places, triangles = grid_triangles(x, y)
+        places, triangles = grid_triangles(x, y, splits)
         is_bare = ~self.is_covered(places[triangles].mean(axis=1))
         if not self.substrate:
             used, triangles = np.unique(triangles[~is_bare], return_inverse=True)

@@ -5,6 +5,8 @@ then precondition the matrices of other shapes of the sheet. For that they move 
 triangle, so that one array holds both.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.linalg import get_blas_funcs, get_lapack_funcs, solve_banded, solve_triangular
 
@@ -62,44 +64,42 @@ class Factors:
             check_finite=False,
         )
 
-    def make_room(self) -> None:
-        """Clear the lower triangle for another matrix. The factors stay in force."""
-        if not self._is_moved:
-            _mirror(self.matrix)
-            self._is_moved = True
-        clear_lower(self.matrix)
-
-    def solve_other(self, sides: np.ndarray) -> np.ndarray | None:
-        """For the matrix now in the lower triangle, and two sides. None if it is too unlike ours.
-
-        Each step adds the preconditioned residuals to a basis, and solves in that by Galerkin's
-        method. The residual times the step is the error in the reaction, a square.
-        """
-        basis = images = np.zeros((len(sides), 0), complex)
-        solution, residual = np.zeros_like(sides), sides
-        for _ in range(_MOST_STEPS):
-            step = self.solve(residual)
-            if abs(residual * step).sum() <= _TOLERANCE * abs(sides * solution).sum():
-                return solution + step
-            pair = np.ascontiguousarray((step / np.linalg.norm(step)).T)
-            basis, images = np.c_[basis, pair.T], np.c_[images, _product(self.matrix, *pair).T]
-            weights = np.linalg.lstsq(basis.T @ images, basis.T @ sides)[0]
-            solution, residual = basis @ weights, sides - images @ weights
-        return None
+    def move_up(self) -> None:
+        """Move the factors to the upper triangle, which frees the lower for another matrix."""
+        if self._is_moved:
+            return
+        for top in range(0, len(self.matrix), _TILE):
+            rows = slice(top, top + _TILE)
+            self.matrix[:top, rows] = self.matrix[rows, :top].T
+            tile = self.matrix[rows, rows]
+            tile[:] = np.tril(tile) + np.tril(tile, -1).T
+        self._is_moved = True
 
 
-@kernel
 def clear_lower(matrix: np.ndarray) -> None:
-    for row in range(len(matrix)):
-        matrix[row, : row + 1] = 0
+    for number, row in enumerate(matrix):
+        row[: number + 1] = 0
 
 
-@kernel
-def _mirror(matrix: np.ndarray) -> None:
-    for top in range(0, len(matrix), _TILE):
-        for column in range(top + _TILE):
-            for row in range(max(top, column + 1), min(top + _TILE, len(matrix))):
-                matrix[column, row] = matrix[row, column]
+def iterate(
+    matrix: np.ndarray, precondition: Callable[[np.ndarray], np.ndarray], sides: np.ndarray
+) -> np.ndarray | None:
+    """Solve for two sides, by an approximate inverse of `matrix`. None if that is too poor.
+
+    Each step adds the preconditioned residuals to a basis, and solves in that by Galerkin's
+    method. The residual times the step is the error in the reaction, a square.
+    """
+    basis = images = np.zeros((len(sides), 0), complex)
+    solution, residual = np.zeros_like(sides), sides
+    for _ in range(_MOST_STEPS):
+        step = precondition(residual)
+        if abs(residual * step).sum() <= _TOLERANCE * abs(sides * solution).sum():
+            return solution + step
+        pair = np.ascontiguousarray((step / np.linalg.norm(step)).T, matrix.dtype)
+        basis, images = np.c_[basis, pair.T], np.c_[images, _product(matrix, *pair).T]
+        weights = np.linalg.lstsq(basis.T @ images, basis.T @ sides)[0]
+        solution, residual = basis @ weights, sides - images @ weights
+    return None
 
 
 # With two sides these are limited by memory, which they read once. BLAS copies the matrix first.

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any
 from unicodedata import normalize
 
@@ -12,7 +13,12 @@ from meta_opt.geometry.materials import METAL, Material
 from meta_opt.geometry.mesh import Mesh, areas_of, number_edges, side_lengths
 from meta_opt.geometry.seams import join_seams
 from meta_opt.solvers.simd import WIDTH
-from meta_opt.solvers.surface.checks import check_connections, check_memory, check_triangles
+from meta_opt.solvers.surface.checks import (
+    check_connections,
+    check_memory,
+    check_triangles,
+    free_bytes,
+)
 from meta_opt.solvers.surface.directions import (
     HIGHEST_MHZ,
     LOWEST_MHZ,
@@ -21,10 +27,11 @@ from meta_opt.solvers.surface.directions import (
 )
 from meta_opt.solvers.surface.fill import fill_edges
 from meta_opt.solvers.surface.impedance import UNIT_OHM, sheet_of
-from meta_opt.solvers.surface.linear import Factors
-from meta_opt.solvers.surface.normal import clusters_of, dipoles_of, fill_dipoles
+from meta_opt.solvers.surface.mirrors import Mirrors, mirrors_of
+from meta_opt.solvers.surface.normal import Clusters, clusters_of, dipoles_of, fill_dipoles
 from meta_opt.solvers.surface.radiation import Sources, side_moments, sources_of
-from meta_opt.solvers.surface.topology import topology_of
+from meta_opt.solvers.surface.system import System
+from meta_opt.solvers.surface.topology import Topology, topology_of
 from meta_opt.solvers.vacuum import C0_M_PER_S
 
 Materials = Material | Mapping[str, Material]
@@ -34,6 +41,7 @@ _SINGLE_FROM = 1e-3
 """In wavelengths. Around a smaller triangle, single precision would lose a loop of current."""
 _LOWEST_WALL = 1e-5  # of the mesh's size, so that rounding does not flatten it
 _BYTES_A_TRIANGLE = 8000
+_MIRRORS_FROM = 2000  # unknowns; a smaller matrix is factorised about as quickly as it is filled
 _WAVES = 128  # that are solved together
 
 
@@ -118,7 +126,7 @@ class SheetSolver:
         self._reserve(
             self.topology.edges + self._clusters.members.shape[0], len(self.topology.near)
         )
-        self._factors: Factors | None = None
+        self._mirrors = self._useful_mirrors()
 
     def _reserve(self, unknowns: int, near: int) -> None:
         """Estimate the most memory that it will hold, and refuse if that is not free."""
@@ -127,6 +135,25 @@ class SheetSolver:
         self.unknowns, self.memory_bytes = unknowns, self._dtype.itemsize * numbers + rest
         check_memory(unknowns, self.memory_bytes)
 
+    def _useful_mirrors(self) -> Mirrors | None:
+        """The mesh's mirrors, if it is large enough to gain by them and their blocks fit."""
+        if self.unknowns < _MIRRORS_FROM:
+            return None
+        if not (mirrors := mirrors_of(self._corners, self.topology, self._ohms)):
+            return None
+        classes, edges = mirrors.images.shape
+        numbers = edges**2 // classes + (self.unknowns - edges) ** 2
+        if (needed := self.memory_bytes + self._dtype.itemsize * numbers) > free_bytes():
+            return None
+        self.memory_bytes = needed
+        return mirrors
+
+    @cached_property
+    def _system(self) -> System:
+        matrix = np.zeros((self.unknowns, self.unknowns), self._dtype)
+        fill = partial(_fill, self.topology, self._clusters, self._ohms)
+        return System(matrix, fill, self._corners, self._mirrors)
+
     def solve(self, incidence_deg: Any = (0, 0), vertices_m: np.ndarray | None = None) -> Currents:
         """Lit from (theta, phi). `vertices_m` bends the mesh, and is far quicker than a new one."""
         frames, corners = unit_vectors(checked_directions(incidence_deg)), self._corners
@@ -134,16 +161,9 @@ class SheetSolver:
             raise InputError("the incidence is one direction, (theta, phi) in degrees")
         if vertices_m is not None:
             corners = self._corners_of(self.check_bent(vertices_m).vertices_m)
-        sources, factors = self._sources_of(corners), self._factorised()
+        sources = self._sources_of(corners)
         sides = sources.excitation(frames[None])[:, 0].astype(complex)
-        if vertices_m is None:
-            return Currents(self, corners, sources, factors.solve(sides), frames[0])
-        factors.make_room()
-        self._fill(factors.matrix, corners)
-        unknowns = factors.solve_other(sides)
-        if unknowns is None:  # its own factors overwrite none of those that are kept
-            unknowns = Factors(factors.matrix).solve(sides)
-        return Currents(self, corners, sources, unknowns, frames[0])
+        return Currents(self, corners, sources, self._system.solve(corners, sides), frames[0])
 
     def check_bent(self, vertices_m: np.ndarray) -> Mesh:
         if np.shape(vertices_m) != (shape := self.mesh.vertices_m.shape):
@@ -155,7 +175,8 @@ class SheetSolver:
     def monostatic(self, directions_deg: Any) -> np.ndarray:
         """The `far_field` back toward the source, for waves from the directions ``(..., 2)``."""
         frames = unit_vectors(directions := checked_directions(directions_deg)).reshape(-1, 3, 3)
-        sources, factors, reactions = self._sources_of(self._corners), self._factorised(), []
+        sources, factors = self._sources_of(self._corners), self._system.whole_factors()
+        reactions = []
         for first in range(0, len(frames), _WAVES):
             sides = sources.excitation(frames[first : first + _WAVES])
             unknowns = factors.solve(sides.reshape(len(sides), -1)).reshape(sides.shape)
@@ -178,27 +199,24 @@ class SheetSolver:
         dipoles = dipoles_of(corners, self._clusters)
         return sources_of(corners, self.topology, dipoles, np.zeros(0, self._dtype).real.dtype.type)
 
-    def _factorised(self) -> Factors:
-        if self._factors is None:
-            matrix = np.zeros((self.unknowns, self.unknowns), self._dtype)
-            self._fill(matrix, self._corners)
-            self._factors = Factors(matrix)
-        return self._factors
 
-    def _fill(self, matrix: np.ndarray, corners: np.ndarray) -> None:
-        topology = self.topology
-        fill_edges(matrix, corners, topology)
-        if self.unknowns > topology.edges:
-            fill_dipoles(matrix, corners, topology, self._clusters)
-        if self._ohms.any():  # the Gram matrix, for which the three points are exact
-            moments = side_moments(corners, topology).reshape(-1, 9, 3)
-            weight = 3 * self._ohms / UNIT_OHM / areas_of(corners)
-            gram = moments.transpose(0, 2, 1) @ moments * weight[:, None, None]
-            rows, columns = np.broadcast_arrays(
-                topology.unknown[..., None], topology.unknown[:, None]
-            )
-            kept = (columns <= rows) & (rows < topology.edges)
-            np.add.at(matrix, (rows[kept], columns[kept]), gram[kept].astype(self._dtype))
+def _fill(
+    topology: Topology,
+    clusters: Clusters,
+    ohms: np.ndarray,
+    matrix: np.ndarray,
+    corners: np.ndarray,
+) -> None:
+    fill_edges(matrix, corners, topology)
+    if len(matrix) > topology.edges:
+        fill_dipoles(matrix, corners, topology, clusters)
+    if ohms.any():  # the Gram matrix, for which the three points are exact
+        moments = side_moments(corners, topology).reshape(-1, 9, 3)
+        weight = 3 * ohms / UNIT_OHM / areas_of(corners)
+        gram = moments.transpose(0, 2, 1) @ moments * weight[:, None, None]
+        rows, columns = np.broadcast_arrays(topology.unknown[..., None], topology.unknown[:, None])
+        kept = (columns <= rows) & (rows < topology.edges)
+        np.add.at(matrix, (rows[kept], columns[kept]), gram[kept].astype(matrix.dtype))
 
 
 def _named(materials: Materials, name: str) -> Material:

@@ -1,0 +1,65 @@
+"""The equations of one mesh in any shape: which matrix is held, and which factors solve it."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from meta_opt.solvers.surface.linear import Factors, clear_lower, iterate
+from meta_opt.solvers.surface.mirrors import BlockFactors, Mirrors
+
+
+class System:
+    """One array holds the latest shape's matrix in its lower triangle.
+
+    The first shape's factors precondition every shape. They lie in the upper triangle, or with
+    `mirrors` in blocks of their own.
+
+    Args:
+        fill: Adds the matrix of the triangles with the given corners to a lower triangle.
+        corners: Of the first shape.
+    """
+
+    def __init__(
+        self,
+        matrix: np.ndarray,
+        fill: Callable[[np.ndarray, np.ndarray], None],
+        corners: np.ndarray,
+        mirrors: Mirrors | None,
+    ) -> None:
+        self._matrix, self._fill, self._first, self._mirrors = matrix, fill, corners, mirrors
+        self._factors: Factors | BlockFactors | None = None
+        self._held: np.ndarray | None = None
+        self._is_clear = True
+
+    def whole_factors(self) -> Factors:
+        """Of the first shape's whole matrix. They solve any number of sides with no iteration."""
+        if not isinstance(self._factors, Factors):
+            self._factors = None  # frees any blocks
+            self._factors = self._factorised(self._first)
+        return self._factors
+
+    def solve(self, corners: np.ndarray, sides: np.ndarray) -> np.ndarray:
+        """For the shape with these `corners`, and two sides."""
+        if self._factors is None and self._mirrors:
+            self._factors = BlockFactors(self._matrix_of(self._first), self._mirrors)
+        factors = self._factors or self.whole_factors()
+        if isinstance(factors, Factors):
+            if np.array_equal(corners, self._first):
+                return factors.solve(sides)
+            factors.move_up()
+        unknowns = iterate(self._matrix_of(corners), factors.solve, sides)
+        # A shape's own factors overwrite none of those that are kept.
+        return self._factorised(corners).solve(sides) if unknowns is None else unknowns
+
+    def _factorised(self, corners: np.ndarray) -> Factors:
+        matrix, self._held = self._matrix_of(corners), None
+        return Factors(matrix)
+
+    def _matrix_of(self, corners: np.ndarray) -> np.ndarray:
+        if self._held is None or not np.array_equal(corners, self._held):
+            if not self._is_clear:
+                clear_lower(self._matrix)
+            self._held, self._is_clear = None, False  # in case the fill is interrupted
+            self._fill(self._matrix, corners)
+            self._held = corners
+        return self._matrix
