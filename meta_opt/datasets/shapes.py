@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from meta_opt.solvers.surface.sheet import Currents, SheetSolver
 
 CHUNK = 10
-_ONE_AT_A_TIME = threading.Lock()  # a cluster's worker may have several threads
+_ONE_AT_A_TIME = threading.RLock()  # a cluster's worker may have several threads
 
 
 class Shapes(NamedTuple):
@@ -59,6 +59,12 @@ def currents_on(data: SheetData, heights_m: np.ndarray) -> Currents:
     with _ONE_AT_A_TIME:
         bendable, solver = _prepared(data.sheet, data.mhz)
         return solver.solve(data.incidence_deg, bendable.bent(heights_m).vertices_m)
+
+
+def currents_and_edge_change(data: SheetData, heights_m: np.ndarray) -> tuple[Currents, Currents]:
+    with _ONE_AT_A_TIME:
+        currents = currents_on(data, heights_m)
+        return currents, currents.edge_change()
 
 
 def solve_shapes(data: SheetData, heights_m: np.ndarray) -> Shapes:

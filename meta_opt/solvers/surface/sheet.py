@@ -1,7 +1,7 @@
 """Scattering by a curved sheet of metal, resistive film and thin dielectric."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 from unicodedata import normalize
@@ -26,6 +26,7 @@ from meta_opt.solvers.surface.directions import (
     unit_vectors,
 )
 from meta_opt.solvers.surface.fill import fill_edges
+from meta_opt.solvers.surface.film_edges import edge_matrix
 from meta_opt.solvers.surface.impedance import UNIT_OHM, sheet_of
 from meta_opt.solvers.surface.mirrors import Mirrors, mirrors_of
 from meta_opt.solvers.surface.normal import Clusters, clusters_of, dipoles_of, fill_dipoles
@@ -78,6 +79,14 @@ class Currents:
         density = np.sqrt(3 * np.square(abs(moments)).sum(axis=1)) / area / abs(UNIT_OHM)
         return density[np.argsort(self._solver.topology.order)[: len(self._solver.mesh.triangles)]]
 
+    def edge_change(self) -> Currents:
+        """The change in these currents as the films grow at their edges, up to a constant factor.
+
+        Nearly all of a mesh's error has this form. It is to first order, and by the factors of the
+        mesh as given, so it costs no fill.
+        """
+        return replace(self, _unknowns=self._solver.edge_change(self._corners, self._unknowns))
+
 
 class SheetSolver:
     """One mesh at one frequency, as it is or bent. Not safe across threads.
@@ -121,6 +130,7 @@ class SheetSolver:
         lowest_m = _LOWEST_WALL * np.ptp(mesh.corners_m, axis=(0, 1)).max() * (wall > 0)
         self.topology = topology_of(mesh, np.maximum(wall * self._wavelength_m, lowest_m))
         self._ohms, *across = map(self.topology.ordered, values)
+        self._is_film = self.topology.ordered(wall == 0)
         self._corners = self._corners_of(mesh.vertices_m)
         self._clusters = clusters_of(self._corners, self.topology, *across)
         self._reserve(
@@ -164,6 +174,11 @@ class SheetSolver:
         sources = self._sources_of(corners)
         sides = sources.excitation(frames[None])[:, 0].astype(complex)
         return Currents(self, corners, sources, self._system.solve(corners, sides), frames[0])
+
+    def edge_change(self, corners: np.ndarray, unknowns: np.ndarray) -> np.ndarray:
+        """The unknowns of `Currents.edge_change`."""
+        matrix = edge_matrix(corners, self.topology, self._is_film, self.unknowns)
+        return self._system.factors().solve(matrix @ unknowns)
 
     def check_bent(self, vertices_m: np.ndarray) -> Mesh:
         if np.shape(vertices_m) != (shape := self.mesh.vertices_m.shape):

@@ -31,6 +31,12 @@ class System:
         self._held: np.ndarray | None = None
         self._is_clear = True
 
+    def factors(self) -> Factors | BlockFactors:
+        """Of the first shape: those that are kept, or else the cheapest."""
+        if self._factors is None and self._mirrors:
+            self._factors = BlockFactors(self._matrix_of(self._first), self._mirrors)
+        return self._factors or self.whole_factors()
+
     def whole_factors(self) -> Factors:
         """Of the first shape's whole matrix. They solve any number of sides with no iteration."""
         if not isinstance(self._factors, Factors):
@@ -40,9 +46,7 @@ class System:
 
     def solve(self, corners: np.ndarray, sides: np.ndarray) -> np.ndarray:
         """For the shape with these `corners`, and two sides."""
-        if self._factors is None and self._mirrors:
-            self._factors = BlockFactors(self._matrix_of(self._first), self._mirrors)
-        factors = self._factors or self.whole_factors()
+        factors = self.factors()
         if isinstance(factors, Factors):
             if np.array_equal(corners, self._first):
                 return factors.solve(sides)

@@ -11,11 +11,12 @@ from meta_opt.files import write_text
 from meta_opt.formats.targets import angles_csv, by_polarisation, rcs_csv, write_shape, write_target
 from meta_opt.geometry.sheets import Bendable
 from meta_opt.problems.sheet_settings import AIMS
-from meta_opt.problems.spaces.shapes import stored_sheet, unpack_solved
+from meta_opt.problems.spaces.shapes import reported_values, stored_sheet, unpack_solved
 from meta_opt.report.page import report_page
 from meta_opt.solvers.surface.directions import total_dbsm
 from meta_opt.study.outcome import DrawnOutcome, Outcome, Row
 from meta_opt.study.settings import VERIFIED
+from meta_opt.study.sheets.mesh_error import stored_splits
 from meta_opt.study.sheets.plots import (
     bands_figure,
     currents_figure,
@@ -36,7 +37,10 @@ class _SheetOutcome(DrawnOutcome):
         self._data = stored_sheet(self._inputs)
         self._shapes = [shape for batch in batches for shape in unpack_solved(batch)]
         self._values = [row for batch in batches for row in batch["values"].tolist()]
-        self._rcs = np.array([total_dbsm(each.field_m) for each in self._shapes])
+        self._reported_values = [value for batch in batches for value in reported_values(batch)]
+        # The surrogate learnt from the model's mesh, so it is compared with the RCS on that.
+        self._mesh_rcs = np.array([total_dbsm(each.field_m) for each in self._shapes])
+        self._rcs = np.array([total_dbsm(each.converged_m) for each in self._shapes])
 
     @cached_property
     def _bendable(self) -> Bendable:
@@ -50,13 +54,24 @@ class _SheetOutcome(DrawnOutcome):
             {
                 "trial": trial,
                 "role": shape.role,
-                self.objective: self._values[trial][0],
+                self.objective: self._reported_values[trial],
+                **self._on_mesh(trial),
                 f"predicted_{self.objective}": self._values[trial][1],
-                "model_mse": float(np.square(self._rcs[trial] - shape.predicted_dbsm).mean()),
+                "model_mse": float(np.square(self._mesh_rcs[trial] - shape.predicted_dbsm).mean()),
             }
             for trial, shape in enumerate(self._shapes)
         ]
         return {row["trial"]: row for row in sorted(rows, key=lambda row: -row[self.objective])}
+
+    def _on_mesh(self, trial: int) -> Row:
+        """The objective on the model's mesh, where that is not the one reported."""
+        return {}
+
+    def _mesh_correction_db(self) -> float | None:
+        """The median over all solved shapes and angles. None if the study corrects no mesh."""
+        if stored_splits(self._inputs) == 1:
+            return None
+        return float(np.median(self._rcs - self._mesh_rcs))
 
     def write_design(self, path: Path, trial: int) -> None:
         sheet, heights_m = self._data.sheet, self._shapes[trial].heights_m
@@ -69,7 +84,7 @@ class _SheetOutcome(DrawnOutcome):
         return currents_figure(self._bendable.bent(shape.heights_m), shape.density, self._data)
 
     def table(self, trial: int) -> str:
-        return rcs_csv(self._data.cut_directions_deg, self._shapes[trial].field_m)
+        return rcs_csv(self._data.cut_directions_deg, self._shapes[trial].converged_m)
 
     def _page(self, template: str, **values: object) -> str:
         return report_page(__package__, template, data=self._data, picture=self.picture, **values)
@@ -87,7 +102,7 @@ class UncertaintyOutcome(_SheetOutcome):
         if len(self._shapes) < 2:
             raise MetaOptError("the solver has no sample yet; run the study to its end")
         self._study, self._spread = study, Spread(**store.batch((SPREAD, 0, 0)))
-        self._sample = _moments(self._rcs)
+        self._sample = _moments(self._mesh_rcs)
 
     def reported(self) -> list[int]:
         return list(self.rows)[:1]
@@ -101,6 +116,7 @@ class UncertaintyOutcome(_SheetOutcome):
         return {
             "figures_from": "the solver, apart from the spread, which is a prediction",
             "evaluations": {"predicted": self._study.shapes, "verified": count},
+            "mesh_correction_db": self._mesh_correction_db(),
             "agreement": self._agreement(),
             "model_mse": float(np.mean([row["model_mse"] for row in self.rows.values()])),
             "widest": {
@@ -132,6 +148,9 @@ class UncertaintyOutcome(_SheetOutcome):
         for quantile, curve in zip(quantiles, spread.quantiles_dbsm, strict=True):
             curves[f"predicted_q{100 * quantile:g}_dbsm"] = curve
         curves |= dict(zip(("solver_mean_dbsm", "solver_sd_db"), self._sample, strict=True))
+        if self._mesh_correction_db() is not None:
+            names = ("converged_mean_dbsm", "converged_sd_db")
+            curves |= dict(zip(names, _moments(self._rcs), strict=True))
         columns = {k: v for each in curves.items() for k, v in by_polarisation(*each).items()}
         return {SPREAD_FILE: angles_csv(self._data.cut_directions_deg, columns)}
 
@@ -140,8 +159,8 @@ class UncertaintyOutcome(_SheetOutcome):
             "uncertainty.html",
             settings=self._study,
             summary=summary,
-            bands=bands_figure(self._data, self._spread, self._study.quantiles, self._rcs),
-            deviation=deviation_figure(self._data, self._spread, self._rcs),
+            bands=bands_figure(self._data, self._spread, self._study.quantiles, self._mesh_rcs),
+            deviation=deviation_figure(self._data, self._spread, self._mesh_rcs),
         )
 
 
@@ -151,6 +170,9 @@ class WorstCaseOutcome(_SheetOutcome):
     def __init__(self, study: WorstCaseStudy, store: Store) -> None:
         super().__init__(store)
         self._study = study
+
+    def _on_mesh(self, trial: int) -> Row:
+        return {"mesh_sector_dbsm": self._values[trial][0]}
 
     def reported(self) -> list[int]:
         """The highest, the lowest and the flat sheet, each by the solver."""
@@ -178,6 +200,7 @@ class WorstCaseOutcome(_SheetOutcome):
         return {
             "figures_from": "the solver, unless their names begin with predicted",
             **self.search_effort(store, len(self._shapes)),
+            "mesh_correction_db": self._mesh_correction_db(),
             **dict(zip((f"{name}_dbsm" for name in (*AIMS, "flat")), levels, strict=True)),
         }
 

@@ -18,6 +18,7 @@ from meta_opt.problems.sheet_settings import (
 from meta_opt.problems.spaces.shapes import Solved, solve_shape, unpack_solved
 from meta_opt.progress import Progress
 from meta_opt.solvers.surface.directions import total_dbsm
+from meta_opt.study.sheets.mesh_error import affordable_splits, edge_weights
 from meta_opt.study.sheets.uncertainty import Spread, pilot_sample, predicted_spread
 
 _SOLVED, _PREDICTED = 3, 4  # random streams, after those of datasets
@@ -30,6 +31,8 @@ class _ShapeProblem(ABC):
 
     def __init__(self, settings: SheetModelSettings, model: SheetModel) -> None:
         self.model, self.space = model, shape_space(settings, model)
+        self.splits = affordable_splits(model.recipe.dataset.sheet)
+        """Of the finest mesh of one cell, on which the correction of the mesh is found."""
 
     @abstractmethod
     def _chosen(self, search: Search) -> Iterator[tuple[str, np.ndarray]]:
@@ -44,7 +47,9 @@ class _ShapeProblem(ABC):
     ) -> list[Callable[[], list[Solved]]]:
         roles, shapes = zip(*self._chosen(search), strict=True)
         rows = zip(roles, shapes, self.model.predict_shapes(np.array(shapes)), strict=True)
-        return [partial(solve_shape, self.model.recipe.dataset, *row) for row in rows]
+        data = self.model.recipe.dataset
+        weights = edge_weights(data, self.splits)
+        return [partial(solve_shape, data, weights, *row) for row in rows]
 
     def pack(self, designs: Sequence[Solved]) -> dict[str, np.ndarray]:
         """With the objective, so that a report needs no torch."""
@@ -98,3 +103,7 @@ class WorstCaseProblem(_ShapeProblem):
 
     def _value(self, rcs_dbsm: np.ndarray) -> float:
         return float(self.searches[0].level_dbsm(rcs_dbsm[None]))
+
+    def pack(self, designs: Sequence[Solved]) -> dict[str, np.ndarray]:
+        levels = [self._value(total_dbsm(each.converged_m)) for each in designs]
+        return {**super().pack(designs), "converged_dbsm": np.array(levels)}

@@ -16,6 +16,7 @@ from meta_opt.progress import Progress
 from meta_opt.study.rounds import run_rounds
 from meta_opt.study.searching import best_points, check_plain_search
 from meta_opt.study.settings import VERIFIED
+from meta_opt.study.sheets.mesh_error import stored_splits
 from meta_opt.study.sheets.problem import UncertaintyProblem, WorstCaseProblem
 from meta_opt.study.sheets.settings import UncertaintyStudy, WorstCaseStudy
 from meta_opt.study.storage.store import SPREAD, Setup, Store
@@ -40,9 +41,11 @@ def prepare(
             objectives[kind] = [each.objectives[0]._replace(name="predicted_sector_dbsm")]
         check_plain_search(study.search, problem.searches[0])
     objectives[VERIFIED] = of_kind(VERIFIED, problem.objectives)
-    workers = most_solvers(data)
+    inputs["splits"], workers = np.array(problem.splits), most_solvers(data)
 
     def work(store: Store) -> None:
+        # A study that began with no correction of its mesh goes on with none.
+        problem.splits = stored_splits(store.inputs())
         run_rounds(problem, predict(store), study, store, progress, workers)
 
     return lambda: Setup(model_hash(study.model), inputs, objectives, work)

@@ -7,6 +7,13 @@ from meta_opt.report.terminal import Summary, print_table
 
 def show(summary: Summary) -> None:
     (_spread if "agreement" in summary else _extremes)(summary)
+    if (correction := summary.get("mesh_correction_db")) is None:
+        print("\nThe solver's figures are for the model's mesh, with no correction of its error")
+    else:
+        print(
+            "\nThe surrogate predicts the RCS on the model's mesh. Converged, it moves by a median "
+            f"of {correction:+.2f} dB"
+        )
 
 
 def _spread(summary: Summary) -> None:
@@ -31,12 +38,12 @@ def _spread(summary: Summary) -> None:
 
 def _extremes(summary: Summary) -> None:
     print("\nSolver-verified shapes: RCS over the sector\n")
+    keys = ("sector_dbsm", "mesh_sector_dbsm", "predicted_sector_dbsm")
     rows = [
-        [name, Path(each["path"]).name]
-        + [f"{each[key]:.2f}" for key in ("sector_dbsm", "predicted_sector_dbsm")]
+        [name, Path(each["path"]).name, *(f"{each[key]:.2f}" for key in keys)]
         for name, each in zip(("highest", "lowest", "flat"), summary["designs"], strict=True)
     ]
-    print_table(["shape", "design", "dBsm", "predicted"], rows)
+    print_table(["shape", "design", "dBsm", "on the model's mesh", "predicted"], rows)
 
 
 def next_step(summary: Summary, folder: Path, program: str) -> tuple[str, str]:

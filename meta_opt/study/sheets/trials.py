@@ -7,7 +7,7 @@ from optuna.distributions import CategoricalDistribution
 
 from meta_opt.problems.base import Objective
 from meta_opt.problems.sheet_settings import AIMS
-from meta_opt.problems.spaces.shapes import heights_space, stored_sheet
+from meta_opt.problems.spaces.shapes import heights_space, reported_values, stored_sheet
 from meta_opt.study.job_trials import JobResult, OneTrialEach
 from meta_opt.study.sheets.settings import WorstCaseStudy
 from meta_opt.study.storage.publishing import Trial
@@ -27,8 +27,10 @@ class ShapeTrials(OneTrialEach):
         self.distributions = {**self._space.distributions(), "role": roles}
 
     def _results(self, batch: Arrays) -> Iterator[JobResult]:
-        columns = (batch["role"].tolist(), batch["heights_m"], batch["values"].tolist())
-        for role, heights_m, (solved, predicted) in zip(*columns, strict=True):
+        columns = (batch["role"].tolist(), batch["heights_m"], batch["values"][:, 1].tolist())
+        for role, heights_m, predicted, solved in zip(
+            *columns, reported_values(batch), strict=True
+        ):
             params = {**self._space.named(heights_m), "role": role}
             yield JobResult(
                 Trial([solved], params, {"predicted": predicted}), design=heights_m.tobytes()

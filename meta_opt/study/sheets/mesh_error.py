@@ -1,0 +1,62 @@
+"""The far field that a sheet's mesh misses, found on one cell and carried over to the whole.
+
+A whole sheet is too large to refine until it converges. But its mesh's error arises along the films'
+edges, which are alike in every cell and every shape. So one flat cell is solved on finer meshes and
+extrapolated, and that gives the size of the edge correction that would have made up the difference.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from meta_opt.datasets.sheet_recipe import SheetData
+from meta_opt.geometry.sheets import Sheet
+
+_MOST_SPLITS = 3
+_MOST_TRIANGLES = 8000  # of the cell's finest mesh, which then needs about 1.5 GB
+
+
+def affordable_splits(sheet: Sheet) -> int:
+    """Into how many parts each side of one cell's mesh can be cut. 1 allows no correction."""
+    triangles = len(_one_cell(sheet).meshed().flat.triangles)
+    return int(np.clip(np.sqrt(_MOST_TRIANGLES / triangles), 1, _MOST_SPLITS))
+
+
+def stored_splits(inputs: Mapping[str, np.ndarray]) -> int:
+    """The `affordable_splits` that a study began with. Earlier releases corrected no mesh."""
+    return int(inputs.get("splits", 1))
+
+
+def edge_weights(data: SheetData, splits: int) -> np.ndarray:
+    """The multiples of `Currents.edge_change` that correct the mesh, ``(V or H)``.
+
+    Args:
+        data: The sheet, the wave, and the directions in which the correction is fitted.
+        splits: Of the cell's finest mesh. It is solved with every smaller number too.
+    """
+    from meta_opt.solvers.surface.sheet import SheetSolver
+
+    if splits == 1:
+        return np.zeros(2, complex)
+    cell, directions = _one_cell(data.sheet), data.cut_directions_deg
+    own, *finer = (
+        SheetSolver(cell.meshed(parts).flat, data.mhz * 1e6, cell.materials).solve(
+            data.incidence_deg
+        )
+        for parts in range(1, splits + 1)
+    )
+    fields = np.array([each.far_field(directions) for each in (own, *finer)])
+    missing = extrapolated(fields, np.arange(1, splits + 1)) - fields[0]
+    change, summed = own.edge_change().far_field(directions), (0, 1, 3)
+    size = np.square(abs(change)).sum(axis=summed)
+    return (change.conj() * missing).sum(axis=summed) / np.where(size > 0, size, 1)
+
+
+def extrapolated(values: np.ndarray, splits: np.ndarray) -> np.ndarray:
+    """Richardson's limit of `values` ``(meshes, ...)``, as a polynomial in the triangles' size."""
+    shares = np.linalg.inv(np.vander(1 / splits, increasing=True))[0]
+    return np.tensordot(shares, values, axes=1)
+
+
+def _one_cell(sheet: Sheet) -> Sheet:
+    return sheet.model_copy(update={"cells": (1, 1)})
