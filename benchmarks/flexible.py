@@ -1,9 +1,10 @@
 """The surface solver's accuracy, and the speed of what is built on it.
 
-python benchmarks/flexible.py references | convergence | sizes | predictions
+python benchmarks/flexible.py references | convergence | correction | extremes | sizes | predictions
 """
 
 import sys
+import tempfile
 import time
 import timeit
 from functools import partial
@@ -11,10 +12,14 @@ from pathlib import Path
 
 import numpy as np
 
+from meta_opt.datasets.sheet_recipe import SheetData
+from meta_opt.formats.targets import read_shape
 from meta_opt.geometry.grading import Grading, plate
 from meta_opt.networks.sheets.recipe import SheetRecipe
+from meta_opt.problems.spaces.shapes import solve_shape
 from meta_opt.solvers.surface.directions import on_cuts, total_dbsm
 from meta_opt.solvers.surface.sheet import SheetSolver
+from meta_opt.study.sheets.mesh_error import affordable_splits, edge_weights, extrapolated
 
 CUTS = on_cuts(np.array([0, 90]), np.arange(181))
 MESHES = {
@@ -35,6 +40,21 @@ MESHES = {
 """None is the shipped one."""
 SMALL = {"flexible-crosses": "[2, 2]", "flexible-loops": "[2, 1]"}
 MOST_TRIANGLES = 16_000
+VARIANTS = {
+    "crosses": ("flexible-crosses",),
+    "loops": ("flexible-loops",),
+    "crosses, 700 MHz, near resonance": ("flexible-crosses", "mhz=700"),
+    "crosses, lit from 50, 30": ("flexible-crosses", "incidence_deg=[50, 30]"),
+    "loops, lit from 50, 30 at 450 MHz": ("flexible-loops", "incidence_deg=[50, 30]", "mhz=450"),
+    "loops of metal, no substrate": ("flexible-loops", "sheet.sheet_ohms=0", "sheet.substrate=[]"),
+    "crosses joined into a grid": (
+        "flexible-crosses",
+        "sheet.patches=[{size_m: [0.2, 0.04]}, {size_m: [0.04, 0.2]}]",
+    ),
+    "crosses with no edge strips": ("flexible-crosses", "sheet.mesh={largest_mm: 70, strips: 0}"),
+}
+OTHER_MESH = "sheet.mesh={largest_mm: 60, edge_mm: 5}"
+"""The start of a sequence of meshes that has none in common with the correction's."""
 
 
 def references() -> None:
@@ -80,6 +100,67 @@ def convergence(*names: str) -> None:
                     f"{np.median(abs(bending - rows[-1][3])):.3f} dB; {mesh}",
                     flush=True,
                 )
+
+
+def recipe_with(name: str, *changes: str) -> SheetData:
+    return SheetRecipe.find(name, [f"dataset.{each}" for each in changes]).dataset
+
+
+def refined_dbsm(data: SheetData, shapes: np.ndarray, splits: list[int]) -> np.ndarray:
+    """Each shape solved whole with every side cut into each of `splits` parts, and extrapolated."""
+    fields = []
+    for parts in splits:
+        bendable = data.sheet.meshed(parts)
+        solver = SheetSolver(bendable.flat, data.mhz * 1e6, data.sheet.materials)
+        solved = (solver.solve(data.incidence_deg, bendable.bent(h).vertices_m) for h in shapes)
+        fields.append([each.far_field(data.cut_directions_deg) for each in solved])
+    return total_dbsm(extrapolated(np.array(fields), np.array(splits)))
+
+
+def print_errors(label: str, data: SheetData, shapes: np.ndarray, reference: np.ndarray) -> None:
+    weights = edge_weights(data, affordable_splits(data))
+    solved = [solve_shape(data, weights, "", each, np.zeros(0))[0] for each in shapes]
+    below = reference.max(axis=(1, 2), keepdims=True) - reference
+    for kind in ("field_m", "converged_m"):
+        error = abs(total_dbsm(np.array([getattr(each, kind) for each in solved])) - reference)
+        largest = (f"{db} dB {error[below < db].max():.3f}" for db in (10, 20, 30))
+        print(
+            f"{label}, {kind}: median {np.median(error):.3f} dB; within 0.1 dB "
+            f"{(error < 0.1).mean():.1%}; largest down to {', '.join(largest)}",
+            flush=True,
+        )
+
+
+def correction() -> None:
+    """The correction of the mesh, on two random shapes of 3 x 2 cells."""
+    for label, (name, *changes) in VARIANTS.items():
+        small = ("sheet.cells=[3, 2]", "sheet.surface.control_points=[4, 4]", *changes)
+        data = recipe_with(name, *small)
+        shapes = data.sheet.random_shapes(2, np.random.default_rng(100))
+        reference = refined_dbsm(recipe_with(name, *small, OTHER_MESH), shapes, [1, 2, 3])
+        print_errors(label, data, shapes, reference)
+
+
+def extremes(*names: str) -> None:
+    """The bundled worst case and two random shapes, beside the whole sheet refined. Needs 25 GB."""
+    from meta_opt import Study, run_study
+    from meta_opt.problems.sector import sector_problem
+
+    for name in names or MESHES:
+        data, study = recipe_with(name), Study.find("flexible_worst_case.yaml", [f"model={name}"])
+        with tempfile.TemporaryDirectory() as folder:
+            designs = run_study(study, folder)["designs"]
+            files = (Path(folder, each["path"], "shape.csv") for each in designs)
+            found = [read_shape(each, data.sheet.surface) for each in files]
+        shapes = np.r_[found, data.sheet.random_shapes(2, np.random.default_rng(100))]
+        reference = refined_dbsm(data, shapes, [1, 2])
+        levels = sector_problem(model=name, sector=study.sector).level_dbsm(reference)
+        for design, level in zip(designs, levels, strict=False):
+            print(
+                f"{name}, {design['role']}: {design['sector_dbsm']:.3f} dBsm reported, "
+                f"{design['mesh_sector_dbsm']:.3f} on the model's mesh, {level:.3f} refined"
+            )
+        print_errors(name, data, shapes, reference)
 
 
 def sizes() -> None:
@@ -129,7 +210,10 @@ def predictions() -> None:
 
 
 if __name__ == "__main__":
-    jobs = {each.__name__: each for each in (references, convergence, sizes, predictions)}
+    jobs = {
+        each.__name__: each
+        for each in (references, convergence, correction, extremes, sizes, predictions)
+    }
     if sys.argv[1:2] not in [[name] for name in jobs]:
         sys.exit(__doc__)
     jobs[sys.argv[1]](*sys.argv[2:])

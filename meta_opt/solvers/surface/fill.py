@@ -2,6 +2,9 @@
 
 Z_mn is the integral of (f_m . f_n - div f_m div f_n / k^2) g over two triangles, by three points
 on each. Each pair is visited once. For near pairs `statics` replaces the 1/R in g.
+
+A block of triangles meets a tile of others in three short loops, whose steps the processor can
+overlap: the distances, then g, and then the terms of the matrix.
 """
 
 from typing import Any
@@ -13,18 +16,27 @@ from meta_opt.solvers.simd import (
     WIDTH,
     across,
     inlined,
-    inner,
     kernel,
     load,
     sqrt,
     store,
     zero,
 )
-from meta_opt.solvers.surface.functions import Vector, along, dot, minus, of_triangle, vector, wave
+from meta_opt.solvers.surface.functions import (
+    Vector,
+    add_to,
+    dot,
+    in_all_lanes,
+    minus,
+    scratch,
+    vector,
+    wave,
+)
 from meta_opt.solvers.surface.impedance import K
 from meta_opt.solvers.surface.statics import static_moments
 from meta_opt.solvers.surface.topology import Topology, in_lanes
 
+_TILE = 16  # triangles, whose values of g stay in the nearest cache
 _COLUMNS = 256  # are moved into the matrix together, while they are in cache
 _TINY = 1e-30
 _AFTER = (np.sign(np.arange(WIDTH) - np.arange(WIDTH)[:, None]) + 1) / 2
@@ -37,121 +49,125 @@ def quadrature_points(corners: np.ndarray) -> np.ndarray:
 
 
 def fill_edges(matrix: np.ndarray, corners: np.ndarray, topology: Topology) -> None:
-    """Add the currents' coupling to the lower triangle of `matrix`, and touch nothing above."""
-    dtype = matrix.real.dtype.type
-    arms = (corners.mean(axis=1, keepdims=True) - corners) * topology.carries[:, None, None]
-    _fill(
-        matrix.view(dtype),
-        in_lanes(quadrature_points(corners), dtype),
-        in_lanes(arms, dtype),
-        topology.unknown,
-        topology.sign.astype(dtype),
-        topology.near,
-        static_moments(corners, topology, dtype),
-        _AFTER.astype(dtype),
-    )
+    """Set the currents' rows in the lower triangle of `matrix`, and touch nothing above.
 
-
-@inlined
-def _green(point: Vector, other: Vector, is_far: Any) -> tuple[Any, Any]:
-    """The real part of g, without 1/R unless `is_far`, and its imaginary part."""
-    apart = minus(point, other)
-    distance = sqrt(dot(apart, apart) + _TINY)
-    cos_less_one, sin = wave(distance)
-    inverse = 1.0 / distance
-    return (cos_less_one + is_far) * inverse, (0.0 - sin) * inverse
-
-
-@inlined
-def _greens(point: Vector, others: tuple[Vector, ...], is_far: Any) -> tuple[Vector, Vector]:
-    a, b = _green(point, others[0], is_far), _green(point, others[1], is_far)
-    c = _green(point, others[2], is_far)
-    return (a[0], b[0], c[0]), (a[1], b[1], c[1])
-
-
-@inlined
-def _dots(rows: tuple[Vector, ...], other: Vector) -> Vector:
-    return dot(rows[0], other), dot(rows[1], other), dot(rows[2], other)
-
-
-@inlined
-def _add_pair(
-    sums: np.ndarray, part: int, g: Any, arms: Any, unknown: Vector, weight: Vector
-) -> None:
-    """With d the arm from a corner to the centre, r - v_m is d_m - d_a / 2 at the point a.
-
-    `g` and `arms` are 3 x 3: the kernel's real or imaginary `part`, and the products d_a . d'_b.
+    A block's sides against every unknown gather in `sums`, and then go to their rows.
     """
-    rows = (g[0][0] + g[0][1] + g[0][2], g[1][0] + g[1][1] + g[1][2], g[2][0] + g[2][1] + g[2][2])
-    columns = (
-        g[0][0] + g[1][0] + g[2][0],
-        g[0][1] + g[1][1] + g[2][1],
-        g[0][2] + g[1][2] + g[2][2],
-    )
-    total = rows[0] + rows[1] + rows[2]
-    shared = 0.25 * (dot(g[0], arms[0]) + dot(g[1], arms[1]) + dot(g[2], arms[2]))
-    shared -= 4 / K**2 * total
-    by_column = along((shared, shared, shared), -0.5 * rows[0], arms[0])
-    by_column = along(along(by_column, -0.5 * rows[1], arms[1]), -0.5 * rows[2], arms[2])
-    for m in range(3):
-        by_row = -0.5 * dot(columns, arms[m])
-        for n in range(3):
-            at = 2 * (m * sums.shape[1] + unknown[n]) + part
-            value = total * arms[m][n] + by_column[n] + by_row
-            store(sums, at, load(sums, at) + weight[n] * value)
+    dtype, unknown = matrix.real.dtype.type, topology.unknown
+    arms = (corners.mean(axis=1, keepdims=True) - corners) * topology.carries[:, None, None]
+    triangles = np.concatenate([quadrature_points(corners), arms], axis=1, dtype=dtype)
+    sign, after = topology.sign.astype(dtype), _AFTER.astype(dtype)
+    blocks, statics = in_lanes(triangles, dtype), static_moments(corners, topology, dtype)
+    sums, greens = scratch((3, topology.edges + 1, 2), dtype), scratch((_TILE, 2, 3, 3), dtype)
+    reach = np.maximum.accumulate(np.where(sign != 0, unknown + 1, 0).max(axis=1))
+    ends = np.searchsorted(topology.near[:, 0], np.arange(len(blocks) + 1))
+    near, rows, cleared = topology.near[:, 1].copy(), matrix.view(dtype), 0
+    for number, block in enumerate(blocks):
+        first, last = number * WIDTH, min(len(corners), (number + 1) * WIDTH)
+        entries = slice(ends[number], ends[number + 1])
+        others = (triangles[:last], unknown, sign, near[entries], statics[entries])
+        _add_block(sums, greens, block, first, after, *others)
+        for row in range(cleared, reach[last - 1]):  # only now, so that they are still in cache
+            rows[row, : 2 * row + 2] = 0
+        cleared = reach[last - 1]
+        _move(rows, sums, unknown[first:last], sign[first:last], cleared)
 
 
 @kernel
-def _fill(
-    matrix: np.ndarray,
-    points: np.ndarray,
-    arms: np.ndarray,
+def _add_block(
+    sums: np.ndarray,
+    greens: np.ndarray,
+    block: np.ndarray,
+    first: int,
+    after: np.ndarray,
+    triangles: np.ndarray,
     unknown: np.ndarray,
     sign: np.ndarray,
     near: np.ndarray,
     statics: np.ndarray,
-    after: np.ndarray,
 ) -> None:
-    """A block's 24 sides against every unknown gather in `sums`, and then go to their rows."""
-    count, none = len(unknown), zero(points)
-    sums = np.zeros((3, unknown.max() + 1, 2, WIDTH), points.dtype)
-    entry = reach = 0
-    for block in range(len(points)):
-        first, last = block * WIDTH, min(count, (block + 1) * WIDTH)
-        for j in range(last):
-            is_near = entry < len(near) and near[entry, 0] == block and near[entry, 1] == j
-            is_far = none + (0.0 if is_near else 1.0)
-            others = (
-                of_triangle(points, j, 0),
-                of_triangle(points, j, 1),
-                of_triangle(points, j, 2),
-            )
-            re0, im0 = _greens(vector(points, 3 * block), others, is_far)
-            re1, im1 = _greens(vector(points, 3 * block + 1), others, is_far)
-            re2, im2 = _greens(vector(points, 3 * block + 2), others, is_far)
+    """Add to `sums` the terms of a `block`, which begins at `first`, with all the `triangles`.
+
+    Each triangle is its three points and then its three arms. `greens` is scratch:
+    ``(triangle of the tile, real or imaginary, the block's point, the triangle's point, lanes)``.
+    """
+    one, entry = zero(sums) + 1.0, 0
+    for start in range(0, len(triangles), _TILE):
+        count = min(_TILE, len(triangles) - start)
+        for a in range(3):
+            point = vector(block, a)
+            for j in range(count):
+                for b in range(3):
+                    apart = minus(point, in_all_lanes(triangles, 6 * (start + j) + b))
+                    store(greens, 18 * j + 3 * a + b, sqrt(dot(apart, apart) + _TINY))
+        for j in range(count):
+            is_near = entry < len(near) and near[entry] == start + j
+            static = one * (0.0 if is_near else 1.0)
+            for at in range(18 * j, 18 * j + 9):
+                distance = load(greens, at)
+                cos_less_one, sin = wave(distance)
+                inverse = one / distance
+                store(greens, at, (cos_less_one + static) * inverse)
+                store(greens, at + 9, (0.0 - sin) * inverse)
             if is_near:
-                re0 = along(re0, 1.0, vector(statics, 3 * entry))
-                re1 = along(re1, 1.0, vector(statics, 3 * entry + 1))
-                re2 = along(re2, 1.0, vector(statics, 3 * entry + 2))
+                for at in range(9):
+                    add_to(greens, 18 * j + at, load(statics, 9 * entry + at))
                 entry += 1
-            others = (of_triangle(arms, j, 0), of_triangle(arms, j, 1), of_triangle(arms, j, 2))
-            products = (
-                _dots(others, vector(arms, 3 * block)),
-                _dots(others, vector(arms, 3 * block + 1)),
-                _dots(others, vector(arms, 3 * block + 2)),
-            )
-            share = load(after, j - first) if j >= first else none + 1.0
-            weight = (share * sign[j, 0], share * sign[j, 1], share * sign[j, 2])
-            sides = (unknown[j, 0], unknown[j, 1], unknown[j, 2])
-            _add_pair(sums, 0, (re0, re1, re2), products, sides, weight)
-            _add_pair(sums, 1, (im0, im1, im2), products, sides, weight)
-        for j in range(first, last):
-            for m in range(3):
-                reach = max(reach, unknown[j, m] + 1 if sign[j, m] else 0)
-        _move(matrix, sums, unknown[first:last], sign[first:last], reach)
+        for j in range(start, start + count):
+            own0, own1 = vector(block, 3), vector(block, 4)
+            other0, other1 = in_all_lanes(triangles, 6 * j + 3), in_all_lanes(triangles, 6 * j + 4)
+            products = dot(own0, other0), dot(own0, other1), dot(own1, other0), dot(own1, other1)
+            share = load(after, j - first) if j >= first else one
+            weights = (share * sign[j, 0], share * sign[j, 1], share * sign[j, 2])
+            places = (2 * unknown[j, 0], 2 * unknown[j, 1], 2 * unknown[j, 2])
+            for part in range(2):
+                terms = _terms(greens, 2 * (j - start) + part, products)
+                for n in range(3):
+                    for m in range(3):
+                        at = 2 * m * sums.shape[1] + places[n] + part
+                        add_to(sums, at, weights[n] * terms[n][m])
 
 
-@inner
+@inlined
+def _terms(greens: np.ndarray, index: int, products: tuple[Any, ...]) -> tuple[Vector, ...]:
+    """The 3 x 3 terms of a pair, by the other triangle's side first, from one part of g.
+
+    With d the arm from a corner to the centre, r - v_m is d_m - d_a / 2 at the point a. The three
+    arms sum to zero, so all follows from the four `products` d_a . d'_b of the first two.
+    """
+    p00, p01, p10, p11 = products
+    g0, g1, g2 = (
+        vector(greens, 3 * index),
+        vector(greens, 3 * index + 1),
+        vector(greens, 3 * index + 2),
+    )
+    columns = (g0[0] + g1[0] + g2[0], g0[1] + g1[1] + g2[1], g0[2] + g1[2] + g2[2])
+    total, e0, e1 = columns[0] + columns[1] + columns[2], minus(g2, g0), minus(g2, g1)
+    c0, c1 = 0.5 * (columns[2] - columns[0]), 0.5 * (columns[2] - columns[1])
+    r0, r1 = 0.5 * (e0[0] + e0[1] + e0[2]), 0.5 * (e1[0] + e1[1] + e1[2])
+    mixed = (e0[2] - e0[0]) * p00 + (e0[2] - e0[1]) * p01
+    mixed = mixed + (e1[2] - e1[0]) * p10 + (e1[2] - e1[1]) * p11
+    shared = 0.25 * mixed - 4 / K**2 * total
+    u0, u1, v0, v1 = (
+        r0 * p00 + r1 * p10,
+        r0 * p01 + r1 * p11,
+        c0 * p00 + c1 * p01,
+        c0 * p10 + c1 * p11,
+    )
+    return (
+        _by_side(shared + u0, v0 + total * p00, v1 + total * p10),
+        _by_side(shared + u1, v0 + total * p01, v1 + total * p11),
+        _by_side(shared - (u0 + u1), v0 - total * (p00 + p01), v1 - total * (p10 + p11)),
+    )
+
+
+@inlined
+def _by_side(shared: Any, first: Any, second: Any) -> Vector:
+    """`shared` plus a part that is linear in the arm, and is given for the first two."""
+    return shared + first, shared + second, shared - (first + second)
+
+
+@kernel
 def _move(
     matrix: np.ndarray, sums: np.ndarray, unknown: np.ndarray, sign: np.ndarray, reach: int
 ) -> None:
@@ -166,7 +182,7 @@ def _move(
                 line, end = matrix[row], max(start, min(stop, row + 1))
                 base = 2 * WIDTH * m * sums.shape[1] + lane
                 for at in range(start // COMPLEX_WIDTH, end // COMPLEX_WIDTH):
-                    store(line, at, load(line, at) + factor * across(sums, base + at * WIDTH**2))
+                    add_to(line, at, factor * across(sums, base + at * WIDTH**2))
                 for part in range(2):
                     for column in range(end - end % COMPLEX_WIDTH, end):
                         line[2 * column + part] += factor * sums[m, column, part, lane]

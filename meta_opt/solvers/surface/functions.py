@@ -1,14 +1,23 @@
 """Vectors and elementary functions on lanes, to single precision and with no branch."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
-from meta_opt.solvers.simd import WIDTH, fabs, inlined, load, rint, spread, sqrt
+from meta_opt.solvers.simd import WIDTH, fabs, inlined, load, rint, spread, store
 
 Vector = tuple[Any, Any, Any]
+_LINE_BYTES = 64
+
+
+def scratch(shape: tuple[int, ...], dtype: type) -> np.ndarray:
+    """Zeros ``(*shape, lanes)`` that begin on a cache line, so that no load straddles two."""
+    size = math.prod(shape) * WIDTH * np.dtype(dtype).itemsize
+    raw = np.zeros(size + _LINE_BYTES, np.uint8)
+    return raw[-raw.ctypes.data % _LINE_BYTES :][:size].view(dtype).reshape(*shape, WIDTH)
 
 
 def _fitted(function: Callable[[np.ndarray], np.ndarray]) -> tuple[float, ...]:
@@ -39,12 +48,9 @@ def wave(turns: Any) -> tuple[Any, Any]:
 
 
 @inlined
-def atanh_of(y: Any, gap: Any) -> Any:
-    """atanh(y / (y + gap)), up to 10. It is halved four times."""
-    for _ in range(4):
-        gap += sqrt(gap * (gap + y + y))
-    ratio = y / (y + gap)
-    return 16.0 * ratio * _polynomial(_ATANH, ratio * ratio)
+def small_atanh(x: Any, square: Any) -> Any:
+    """atanh x for |x| < 0.55, given x^2 as `square`; or atan x, given -x^2."""
+    return x * _polynomial(_ATANH, square)
 
 
 @inlined
@@ -54,26 +60,20 @@ def excess(x: Any, root: Any, rest: Any) -> Any:
 
 
 @inlined
-def angle_of(y: Any, x: Any) -> Any:
-    """atan2(y, x) for y > 0. It is halved three times."""
-    x = excess(x, sqrt(x * x + y * y), y * y)
-    for _ in range(2):
-        x += sqrt(x * x + y * y)
-    ratio = y / x
-    return 8.0 * ratio * _polynomial(_ATANH, (0.0 - ratio) * ratio)
-
-
-@inlined
 def vector(array: np.ndarray, index: int) -> Vector:
     """Of an array ``(..., xyz, 8)``."""
     return load(array, 3 * index), load(array, 3 * index + 1), load(array, 3 * index + 2)
 
 
 @inlined
-def of_triangle(array: np.ndarray, triangle: int, corner: int) -> Vector:
-    """One triangle's vector in every lane, from an array ``(blocks, corners, xyz, 8)``."""
-    at = ((triangle // WIDTH * array.shape[1] + corner) * 3) * WIDTH + triangle % WIDTH
-    return spread(array, at), spread(array, at + WIDTH), spread(array, at + 2 * WIDTH)
+def in_all_lanes(array: np.ndarray, index: int) -> Vector:
+    """One vector of an array ``(..., xyz)``."""
+    return spread(array, 3 * index), spread(array, 3 * index + 1), spread(array, 3 * index + 2)
+
+
+@inlined
+def add_to(array: np.ndarray, index: int, value: Any) -> None:
+    store(array, index, load(array, index) + value)
 
 
 @inlined

@@ -11,10 +11,12 @@ import numpy as np
 from scipy.linalg import get_blas_funcs, get_lapack_funcs, solve_banded, solve_triangular
 
 from meta_opt.errors import ConvergenceError
-from meta_opt.solvers.simd import COMPLEX_WIDTH, inner, kernel, load, store, times, zero
+from meta_opt.solvers.simd import WIDTH, kernel, load, store, times_j, zero
+from meta_opt.solvers.surface.functions import scratch
 
 _LAPACK_BLOCK, _TILE = 64, 32
 _TOLERANCE, _MOST_STEPS = 1e-9, 30
+_PRODUCT, _BACKWARD, _FORWARD = range(3)
 
 
 def matmul(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -53,7 +55,7 @@ class Factors:
         """Divide by the unit triangle, and then, the second time, by its transpose."""
         if self._is_moved and x.shape[1] == 2:
             pair = np.ascontiguousarray(x.T)
-            (_forward if is_second else _backward)(self.matrix, *pair)
+            _by_rows(self.matrix, pair, pair, _FORWARD if is_second else _BACKWARD)
             return pair.T
         return solve_triangular(
             self.matrix.T,
@@ -76,11 +78,6 @@ class Factors:
         self._is_moved = True
 
 
-def clear_lower(matrix: np.ndarray) -> None:
-    for number, row in enumerate(matrix):
-        row[: number + 1] = 0
-
-
 def iterate(
     matrix: np.ndarray, precondition: Callable[[np.ndarray], np.ndarray], sides: np.ndarray
 ) -> np.ndarray | None:
@@ -96,7 +93,7 @@ def iterate(
         if abs(residual * step).sum() <= _TOLERANCE * abs(sides * solution).sum():
             return solution + step
         pair = np.ascontiguousarray((step / np.linalg.norm(step)).T, matrix.dtype)
-        basis, images = np.c_[basis, pair.T], np.c_[images, _product(matrix, *pair).T]
+        basis, images = np.c_[basis, pair.T], np.c_[images, _product(matrix, pair).T]
         weights = np.linalg.lstsq(basis.T @ images, basis.T @ sides)[0]
         solution, residual = basis @ weights, sides - images @ weights
     return None
@@ -105,54 +102,70 @@ def iterate(
 # With two sides these are limited by memory, which they read once. BLAS copies the matrix first.
 
 
-@inner
-def _dots(row: np.ndarray, x: np.ndarray, y: np.ndarray, totals: np.ndarray) -> tuple[complex, ...]:
-    whole, a, b = len(row) // COMPLEX_WIDTH, zero(row), zero(row)
-    for at in range(whole):
-        a += times(load(row, at), load(x, at))
-        b += times(load(row, at), load(y, at))
-    store(totals, 0, a)
-    store(totals, 1, b)
-    for at in range(whole * COMPLEX_WIDTH, len(row)):
-        totals[0, 0] += row[at] * x[at]
-        totals[1, 0] += row[at] * y[at]
-    return totals[0].sum(), totals[1].sum()
-
-
-@inner
-def _add(
-    row: np.ndarray, a: complex, b: complex, x: np.ndarray, y: np.ndarray, both: np.ndarray
-) -> None:
-    both[0], both[1] = a, b
-    whole, by_a, by_b = len(row) // COMPLEX_WIDTH, load(both, 0), load(both, 1)
-    for at in range(whole):
-        store(x, at, load(x, at) + times(by_a, load(row, at)))
-        store(y, at, load(y, at) + times(by_b, load(row, at)))
-    for at in range(whole * COMPLEX_WIDTH, len(row)):
-        x[at] += a * row[at]
-        y[at] += b * row[at]
-
-
-@kernel
-def _backward(matrix: np.ndarray, x: np.ndarray, y: np.ndarray) -> None:
-    work = np.zeros((2, COMPLEX_WIDTH), x.dtype)
-    for k in range(len(x) - 1, -1, -1):
-        a, b = _dots(matrix[k, k + 1 :], x[k + 1 :], y[k + 1 :], work)
-        x[k] -= a
-        y[k] -= b
-
-
-@kernel
-def _forward(matrix: np.ndarray, x: np.ndarray, y: np.ndarray) -> None:
-    work = np.zeros((2, COMPLEX_WIDTH), x.dtype)
-    for k in range(len(x)):
-        _add(matrix[k, k + 1 :], -x[k], -y[k], x[k + 1 :], y[k + 1 :], work)
-
-
-@kernel
-def _product(matrix: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    images, work = np.zeros((2, len(x)), x.dtype), np.zeros((2, COMPLEX_WIDTH), x.dtype)
-    for k in range(len(x)):
-        images[0, k], images[1, k] = _dots(matrix[k, : k + 1], x, y, work)
-        _add(matrix[k, :k], x[k], y[k], images[0], images[1], work)
+def _product(matrix: np.ndarray, pair: np.ndarray) -> np.ndarray:
+    """The symmetric matrix in the lower triangle, times two rows."""
+    images = matrix.diagonal() * pair
+    _by_rows(matrix, pair, images, _PRODUCT)
     return images
+
+
+def _by_rows(matrix: np.ndarray, pair: np.ndarray, out: np.ndarray, job: int) -> None:
+    real = matrix.real.dtype.type
+    _rows(matrix.view(real), pair.view(real), out.view(real), job, scratch((4,), real))
+
+
+@kernel
+def _rows(
+    matrix: np.ndarray, pair: np.ndarray, out: np.ndarray, job: int, work: np.ndarray
+) -> None:
+    """One pass over a triangle, less its diagonal. Each complex number is given as two reals.
+
+    A row gathers its products with `pair` into its own entry of `out`, or scatters its own entry of
+    `pair` over `out`. A product does both, on the lower triangle. A sweep subtracts one of them, on
+    the upper triangle, and there `out` is `pair` itself.
+    """
+    size, none = len(matrix), zero(matrix)
+    sign = 1.0 if job == _PRODUCT else -1.0
+    for step in range(size):
+        k = size - 1 - step if job == _BACKWARD else step
+        start, stop = (0, 2 * k) if job == _PRODUCT else (2 * k + 2, 2 * size)
+        row, x, y, to_x, to_y = (
+            matrix[k, start:],
+            pair[0, start:],
+            pair[1, start:],
+            out[0, start:],
+            out[1, start:],
+        )
+        whole = (stop - start) // WIDTH
+        a_re, a_im = none + sign * pair[0, 2 * k], none + sign * pair[0, 2 * k + 1]
+        b_re, b_im = none + sign * pair[1, 2 * k], none + sign * pair[1, 2 * k + 1]
+        x_re = x_im = y_re = y_im = none
+        for at in range(whole):
+            value = load(row, at)
+            turned = times_j(value)
+            if job != _FORWARD:
+                x_re, x_im = x_re + value * load(x, at), x_im + turned * load(x, at)
+                y_re, y_im = y_re + value * load(y, at), y_im + turned * load(y, at)
+            if job != _BACKWARD:
+                store(to_x, at, load(to_x, at) + a_re * value + a_im * turned)
+                store(to_y, at, load(to_y, at) + b_re * value + b_im * turned)
+        store(work, 0, x_re)
+        store(work, 1, x_im)
+        store(work, 2, y_re)
+        store(work, 3, y_im)
+        for side in range(2):
+            re = im = 0.0
+            for lane in range(0, WIDTH, 2):
+                re += work[2 * side, lane] - work[2 * side, lane + 1]
+                im += work[2 * side + 1, lane + 1] - work[2 * side + 1, lane]
+            own_re, own_im = sign * pair[side, 2 * k], sign * pair[side, 2 * k + 1]
+            for at in range(start + whole * WIDTH, stop, 2):
+                z_re, z_im = matrix[k, at], matrix[k, at + 1]
+                if job != _FORWARD:
+                    re += z_re * pair[side, at] - z_im * pair[side, at + 1]
+                    im += z_re * pair[side, at + 1] + z_im * pair[side, at]
+                if job != _BACKWARD:
+                    out[side, at] += z_re * own_re - z_im * own_im
+                    out[side, at + 1] += z_re * own_im + z_im * own_re
+            out[side, 2 * k] += sign * re
+            out[side, 2 * k + 1] += sign * im

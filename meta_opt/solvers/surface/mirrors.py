@@ -12,15 +12,18 @@ from scipy import sparse
 from scipy.linalg import hadamard
 from scipy.spatial import KDTree
 
-from meta_opt.solvers.surface.linear import Factors
+from meta_opt.solvers.surface.linear import Factors, matmul
 from meta_opt.solvers.surface.topology import Topology
 
 _SAME_PLACE = 1e-6  # of the mesh's size
 
 
 class Mirrors(NamedTuple):
-    """Each combination of the mirrors turns RWG function n into ``signs[k, n]`` times the function
-    ``images[k, n]``. Bit m of k says whether combination k includes mirror m."""
+    """The RWG functions, in sets that the mirrors map onto themselves. Arrays are (classes, sets).
+
+    Combination k of the mirrors, which has mirror m if k has bit m, turns a set's last function
+    into `signs[k]` times the function `images[k]`. The sets are ordered by their last functions.
+    """
 
     images: np.ndarray
     signs: np.ndarray
@@ -49,7 +52,8 @@ def mirrors_of(corners: np.ndarray, topology: Topology, ohms: np.ndarray) -> Mir
         image[unknown[is_crossed]] = unknown[side][is_crossed]
         turn[unknown[is_crossed]] = (sign * sign[side])[is_crossed]
         images, signs = np.r_[images, image[images]], np.r_[signs, signs * turn[images]]
-    return Mirrors(images, signs) if len(images) > 1 else None
+    last = np.unique(images.max(axis=0))
+    return Mirrors(images[:, last], signs[:, last]) if len(images) > 1 else None
 
 
 class BlockFactors:
@@ -59,22 +63,17 @@ class BlockFactors:
     """
 
     def __init__(self, matrix: np.ndarray, mirrors: Mirrors) -> None:
-        size, (classes, edges) = len(matrix), mirrors.images.shape
-        # A function stands for its images if it is the last of them. Then the lower triangle of
-        # each block lies in the lower triangle of the matrix.
-        kept = np.unique(mirrors.images.max(axis=0))
-        images, signs = mirrors.images[:, kept], mirrors.signs[:, kept]
-        columns = np.tile(np.arange(len(kept)), classes)
+        (classes, sets), size, edges = mirrors.images.shape, len(matrix), mirrors.images.max() + 1
+        parities = hadamard(classes, matrix.real.dtype)
+        places = (mirrors.images.ravel(), np.tile(np.arange(sets), classes))
         self._blocks: list[tuple[sparse.csc_array, Factors]] = []
-        for parities in hadamard(classes, np.float32):
-            weights = parities[:, None] * signs
-            basis = sparse.csc_array(
-                (weights.ravel(), (images.ravel(), columns)), (size, len(kept))
-            )
-            some = np.flatnonzero(abs(basis).sum(axis=0))  # a function on a mirror may cancel
-            if len(some):
-                block = _block(matrix, images[:, some], classes * weights[:, some])
-                self._add(basis[:, some], block)
+        for parity, block in zip(parities, _blocks(matrix, mirrors, parities), strict=True):
+            weights = (parity[:, None] * mirrors.signs).ravel()
+            basis = sparse.csc_array((weights, places), (size, sets))
+            cancelled = np.flatnonzero(abs(basis).sum(axis=0) == 0)  # some that lie on a mirror
+            block[cancelled], block[:, cancelled] = 0, 0
+            block[cancelled, cancelled] = 1
+            self._add(basis, block)
         if size > edges:
             dipoles = sparse.eye_array(size, size - edges, k=-edges, format="csc")
             self._add(dipoles, matrix[edges:, edges:].copy())
@@ -89,12 +88,17 @@ class BlockFactors:
         return np.sum(parts, axis=0)
 
 
-def _block(matrix: np.ndarray, images: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The lower triangle of one class's block. By symmetry one row serves for all its images."""
-    count = images.shape[1]
-    block = np.zeros((count, count), matrix.dtype)
-    for row, own in enumerate(images[0]):
-        terms = matrix[own].take(images[:, : row + 1])
-        terms *= weights[:, : row + 1]
-        terms.sum(axis=0, out=block[row, : row + 1])
-    return block
+def _blocks(matrix: np.ndarray, mirrors: Mirrors, parities: np.ndarray) -> np.ndarray:
+    """The lower triangle of each class's block, ``(classes, sets, sets)``.
+
+    By symmetry one row of the matrix serves for a whole set. That of its last function has all that
+    is needed in the lower triangle.
+    """
+    classes, sets = mirrors.images.shape
+    blocks = np.zeros((classes, sets, sets), matrix.dtype)
+    signs, real = mirrors.signs.repeat(2, axis=1), parities.dtype
+    for row, last in enumerate(mirrors.images[0]):
+        terms = matrix[last].take(mirrors.images[:, : row + 1]).view(real)
+        terms *= signs[:, : 2 * row + 2]
+        blocks[:, row, : row + 1] = matmul(classes * parities, terms).view(matrix.dtype)
+    return blocks

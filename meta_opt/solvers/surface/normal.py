@@ -12,9 +12,17 @@ import numpy as np
 from scipy import sparse
 
 from meta_opt.geometry.mesh import areas_of, number_edges, side_ends, vector_areas
-from meta_opt.solvers.simd import WIDTH, kernel, load, sqrt, store, zero
+from meta_opt.solvers.simd import WIDTH, kernel, sqrt, store, zero
 from meta_opt.solvers.surface.fill import quadrature_points
-from meta_opt.solvers.surface.functions import dot, minus, of_triangle, vector, wave
+from meta_opt.solvers.surface.functions import (
+    add_to,
+    dot,
+    in_all_lanes,
+    minus,
+    scratch,
+    vector,
+    wave,
+)
 from meta_opt.solvers.surface.impedance import K
 from meta_opt.solvers.surface.topology import Topology, in_lanes
 
@@ -99,18 +107,22 @@ def fill_dipoles(
     dtype, edges = matrix.real.dtype.type, topology.edges
     triangle_areas = areas_of(corners)
     area = clusters.members @ triangle_areas
-    dipoles = in_lanes(np.stack(dipoles_of(corners, clusters), axis=1), dtype)
-    rows, smoothing = matrix[edges:].view(dtype), clusters.smoothing**2
-    _with_edges(
-        rows,
-        dipoles,
-        in_lanes(quadrature_points(corners), dtype),
-        in_lanes(corners, dtype),
-        topology.unknown,
-        topology.sign.astype(dtype),
-        smoothing,
-    )
-    others = _with_dipoles(rows, dipoles, area, smoothing)
+    dipoles = np.stack(dipoles_of(corners, clusters), axis=1, dtype=dtype)
+    triangles = np.concatenate([quadrature_points(corners), corners], axis=1, dtype=dtype)
+    sign, smoothing = topology.sign.astype(dtype), clusters.smoothing**2
+    sums, terms = scratch((edges + 1, 2), dtype), scratch((len(area), 3), dtype)
+    others = np.empty(len(area))
+    for number, block in enumerate(in_lanes(dipoles, dtype)):
+        sums[:] = 0
+        _with_edges(sums, block, triangles, topology.unknown, sign, smoothing)
+        _with_dipoles(terms, block, dipoles, smoothing)
+        for lane, k in enumerate(range(number * WIDTH, min(len(area), (number + 1) * WIDTH))):
+            row = matrix[edges + k].view(dtype).reshape(-1, 2)
+            row[:edges], row[edges : edges + k + 1] = (
+                sums[:edges, :, lane],
+                terms[: k + 1, :2, lane],
+            )
+            others[k] = terms[:, 2, lane] @ area
     local = 4 * np.pi / (clusters.members @ (triangle_areas * clusters.normal))
     own = np.arange(edges, len(matrix))
     matrix[own, own] += ((clusters.rim_field - others) / area - local) / K**2
@@ -118,67 +130,51 @@ def fill_dipoles(
 
 @kernel
 def _with_edges(
-    rows: np.ndarray,
-    dipoles: np.ndarray,
-    points: np.ndarray,
-    corners: np.ndarray,
+    sums: np.ndarray,
+    block: np.ndarray,
+    triangles: np.ndarray,
     unknown: np.ndarray,
     sign: np.ndarray,
     smoothing: float,
 ) -> None:
-    """The integral of n . f g + n . grad g div f / k^2, which is zero on a flat sheet."""
-    edges = rows.shape[1] // 2 - len(rows)
-    for block in range(len(dipoles)):
-        centre, normal = vector(dipoles, 2 * block), vector(dipoles, 2 * block + 1)
-        sums = np.zeros((edges + 1, 2, WIDTH), rows.dtype)
-        for j in range(len(unknown)):
-            re = im = shared_re = shared_im = zero(rows)
-            for a in range(3):
-                apart = minus(centre, of_triangle(points, j, a))
-                distance = sqrt(dot(apart, apart) + smoothing)
-                cos, sin = wave(distance)
-                inverse, height = 1.0 / distance, dot(normal, apart)
-                g_re, g_im = (cos + 1.0) * inverse, (0.0 - sin) * inverse
-                by_re, by_im = 1.0 + 2 / K**2 * inverse * inverse, 2 / K * inverse
-                re, im = re + g_re, im + g_im
-                shared_re += height * (g_re * by_re - g_im * by_im)
-                shared_im += height * (g_re * by_im + g_im * by_re)
-            for n in range(3):
-                height, at = dot(normal, minus(centre, of_triangle(corners, j, n))), unknown[j, n]
-                store(sums, 2 * at, load(sums, 2 * at) + sign[j, n] * (height * re - shared_re))
-                value = sign[j, n] * (height * im - shared_im)
-                store(sums, 2 * at + 1, load(sums, 2 * at + 1) + value)
-        terms = sums.reshape(-1, WIDTH)
-        for lane in range(min(WIDTH, len(rows) - block * WIDTH)):
-            line = rows[block * WIDTH + lane]
-            for at in range(2 * edges):
-                line[at] = terms[at, lane] / 6
+    """Adds the integral of n . f g + n . grad g div f / k^2, which is zero on a flat sheet.
+
+    Each of the `triangles` is its three points and then its three corners.
+    """
+    centre, normal = vector(block, 0), vector(block, 1)
+    for j in range(len(unknown)):
+        re = im = shared_re = shared_im = zero(sums)
+        for a in range(3):
+            apart = minus(centre, in_all_lanes(triangles, 6 * j + a))
+            distance = sqrt(dot(apart, apart) + smoothing)
+            cos, sin = wave(distance)
+            inverse, height = 1.0 / distance, dot(normal, apart)
+            g_re, g_im = (cos + 1.0) * inverse, (0.0 - sin) * inverse
+            by_re, by_im = 1.0 + 2 / K**2 * inverse * inverse, 2 / K * inverse
+            re, im = re + g_re, im + g_im
+            shared_re = shared_re + height * (g_re * by_re - g_im * by_im)
+            shared_im = shared_im + height * (g_re * by_im + g_im * by_re)
+        for n in range(3):
+            height = dot(normal, minus(centre, in_all_lanes(triangles, 6 * j + 3 + n)))
+            at, weight = 2 * unknown[j, n], sign[j, n] / 6
+            add_to(sums, at, weight * (height * re - shared_re))
+            add_to(sums, at + 1, weight * (height * im - shared_im))
 
 
 @kernel
 def _with_dipoles(
-    rows: np.ndarray, dipoles: np.ndarray, area: np.ndarray, smoothing: float
-) -> np.ndarray:
-    """Sets n . (1 + grad grad / k^2) g . n', and returns each row's static part times `area`."""
-    count, none = len(rows), zero(rows)
-    edges = rows.shape[1] // 2 - count
-    statics, value = np.zeros((len(dipoles), WIDTH), rows.dtype), np.zeros((2, WIDTH), rows.dtype)
-    for block in range(len(dipoles)):
-        centre, normal = vector(dipoles, 2 * block), vector(dipoles, 2 * block + 1)
-        total = none
-        for j in range(count):
-            apart, other = minus(centre, of_triangle(dipoles, j, 0)), of_triangle(dipoles, j, 1)
-            distance = sqrt(dot(apart, apart) + smoothing)
-            cos, sin = wave(distance)
-            inverse, facing = 1.0 / distance, dot(normal, other)
-            radial = dot(normal, apart) * dot(other, apart) * inverse * inverse
-            static = (3.0 * radial - facing) * inverse
-            by_re, by_im = facing - radial + static * inverse / K**2, static / K
-            total += area[j] * static * inverse * inverse
-            store(value, 0, ((cos + 1.0) * by_re + sin * by_im) * inverse)
-            store(value, 1, ((cos + 1.0) * by_im - sin * by_re) * inverse)
-            for lane in range(max(0, j - block * WIDTH), min(WIDTH, count - block * WIDTH)):
-                rows[block * WIDTH + lane, 2 * (edges + j)] = value[0, lane]
-                rows[block * WIDTH + lane, 2 * (edges + j) + 1] = value[1, lane]
-        store(statics, block, total)
-    return statics.ravel()[:count]
+    terms: np.ndarray, block: np.ndarray, dipoles: np.ndarray, smoothing: float
+) -> None:
+    """Sets n . (1 + grad grad / k^2) g . n': real, imaginary, and k^2 times the static part."""
+    centre, normal = vector(block, 0), vector(block, 1)
+    for j in range(len(dipoles)):
+        apart, other = minus(centre, in_all_lanes(dipoles, 2 * j)), in_all_lanes(dipoles, 2 * j + 1)
+        distance = sqrt(dot(apart, apart) + smoothing)
+        cos, sin = wave(distance)
+        inverse, facing = 1.0 / distance, dot(normal, other)
+        radial = dot(normal, apart) * dot(other, apart) * inverse * inverse
+        static = (3.0 * radial - facing) * inverse
+        by_re, by_im = facing - radial + static * inverse / K**2, static / K
+        store(terms, 3 * j, ((cos + 1.0) * by_re + sin * by_im) * inverse)
+        store(terms, 3 * j + 1, ((cos + 1.0) * by_im - sin * by_re) * inverse)
+        store(terms, 3 * j + 2, static * inverse * inverse)

@@ -61,15 +61,19 @@ def sources_of(corners: np.ndarray, topology: Topology, dipoles: Dipoles, real: 
     return Sources(points, sparse.csr_array(matrix, (points.size, topology.edges + count)))
 
 
-@kernel
 def _phases(points: np.ndarray, outward: np.ndarray) -> np.ndarray:
     """Two rows a direction: the cosine and the sine of k r-hat . r."""
+    phases = np.empty((2 * len(outward), len(points) * WIDTH), points.dtype)
+    _set_phases(phases, points, outward)
+    return phases
+
+
+@kernel
+def _set_phases(phases: np.ndarray, points: np.ndarray, outward: np.ndarray) -> None:
     blocks = len(points)
-    phases = np.empty((2 * len(outward), blocks * WIDTH), points.dtype)
     for k in range(len(outward)):
         direction = (outward[k, 0], outward[k, 1], outward[k, 2])
         for block in range(blocks):
             cos_less_one, sin = wave(dot(vector(points, block), direction))
             store(phases, 2 * k * blocks + block, cos_less_one + 1.0)
             store(phases, (2 * k + 1) * blocks + block, sin)
-    return phases

@@ -151,8 +151,8 @@ class SheetSolver:
             return None
         if not (mirrors := mirrors_of(self._corners, self.topology, self._ohms)):
             return None
-        classes, edges = mirrors.images.shape
-        numbers = edges**2 // classes + (self.unknowns - edges) ** 2
+        classes, sets = mirrors.images.shape
+        numbers = classes * sets**2 + (self.unknowns - self.topology.edges) ** 2
         if (needed := self.memory_bytes + self._dtype.itemsize * numbers) > free_bytes():
             return None
         self.memory_bytes = needed
@@ -160,9 +160,8 @@ class SheetSolver:
 
     @cached_property
     def _system(self) -> System:
-        matrix = np.zeros((self.unknowns, self.unknowns), self._dtype)
         fill = partial(_fill, self.topology, self._clusters, self._ohms)
-        return System(matrix, fill, self._corners, self._mirrors)
+        return System(self.unknowns, self._dtype, fill, self._corners, self._mirrors)
 
     def solve(self, incidence_deg: Any = (0, 0), vertices_m: np.ndarray | None = None) -> Currents:
         """Lit from (theta, phi). `vertices_m` bends the mesh, and is far quicker than a new one."""

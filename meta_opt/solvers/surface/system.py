@@ -1,10 +1,11 @@
 """The equations of one mesh in any shape: which matrix is held, and which factors solve it."""
 
+import mmap
 from collections.abc import Callable
 
 import numpy as np
 
-from meta_opt.solvers.surface.linear import Factors, clear_lower, iterate
+from meta_opt.solvers.surface.linear import Factors, iterate
 from meta_opt.solvers.surface.mirrors import BlockFactors, Mirrors
 
 
@@ -15,21 +16,25 @@ class System:
     `mirrors` in blocks of their own.
 
     Args:
-        fill: Adds the matrix of the triangles with the given corners to a lower triangle.
+        size: The number of unknowns.
+        dtype: Of the matrix.
+        fill: Sets a lower triangle to the matrix of the triangles with the given corners.
         corners: Of the first shape.
+        mirrors: Of the first shape, if they are to be used.
     """
 
     def __init__(
         self,
-        matrix: np.ndarray,
+        size: int,
+        dtype: np.dtype,
         fill: Callable[[np.ndarray, np.ndarray], None],
         corners: np.ndarray,
         mirrors: Mirrors | None,
     ) -> None:
-        self._matrix, self._fill, self._first, self._mirrors = matrix, fill, corners, mirrors
+        self._fill, self._first, self._mirrors = fill, corners, mirrors
+        self._matrix = (_zeros_in_small_pages if mirrors else np.zeros)((size, size), dtype)
         self._factors: Factors | BlockFactors | None = None
         self._held: np.ndarray | None = None
-        self._is_clear = True
 
     def factors(self) -> Factors | BlockFactors:
         """Of the first shape: those that are kept, or else the cheapest."""
@@ -61,9 +66,13 @@ class System:
 
     def _matrix_of(self, corners: np.ndarray) -> np.ndarray:
         if self._held is None or not np.array_equal(corners, self._held):
-            if not self._is_clear:
-                clear_lower(self._matrix)
-            self._held, self._is_clear = None, False  # in case the fill is interrupted
+            self._held = None  # in case the fill is interrupted
             self._fill(self._matrix, corners)
             self._held = corners
         return self._matrix
+
+
+def _zeros_in_small_pages(shape: tuple[int, int], dtype: np.dtype) -> np.ndarray:
+    """Then a triangle that is never written takes no memory. NumPy asks for huge pages."""
+    memory = mmap.mmap(-1, shape[0] * shape[1] * dtype.itemsize, access=mmap.ACCESS_COPY)
+    return np.frombuffer(memory, dtype).reshape(shape)

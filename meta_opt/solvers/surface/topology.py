@@ -60,7 +60,8 @@ def topology_of(mesh: Mesh, wall_m: np.ndarray) -> Topology:
     corners = walls.with_vertices(mesh.vertices_m, sheet)[triangles]
     order = _in_blocks(centres := corners.mean(axis=1))
     radii = np.square(corners - centres[:, None]).sum(axis=2).max(axis=1)
-    care = _care(centres[order], radii[order])
+    care = np.zeros((-(-len(order) // WIDTH), len(order)), np.uint8)
+    _set_care(care, centres[order], radii[order])
     near = np.column_stack([*np.nonzero(care), care[care > 0]])
     triangles, sign, edge = triangles[order], sign[order], edge[order]
     # Numbered as they appear, so that the triangles before any one touch only the first unknowns.
@@ -103,18 +104,19 @@ def _oriented(triangles: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _care(centres: np.ndarray, squared_radii: np.ndarray) -> np.ndarray:
-    count = len(centres)
-    care = np.zeros(((count + WIDTH - 1) // WIDTH, count), np.uint8)
-    for i in range(count):
+def _set_care(care: np.ndarray, centres: np.ndarray, squared_radii: np.ndarray) -> None:
+    """`care` is ``(blocks, triangles)``, and starts at zero."""
+    for i in range(len(centres)):
         x, y, z, own = centres[i, 0], centres[i, 1], centres[i, 2], squared_radii[i]
-        row = care[i // WIDTH]
         for j in range(i + 1):
-            apart = (centres[j, 0] - x) ** 2 + (centres[j, 1] - y) ** 2 + (centres[j, 2] - z) ** 2
-            is_near = apart < _NEAR_RADII**2 * max(own, squared_radii[j])
-            is_close = apart < _CLOSE_RADII**2 * squared_radii[j]
-            row[j] = max(row[j], np.uint8(is_near) + np.uint8(is_close))
-    return care
+            dx, dy, dz = centres[j, 0] - x, centres[j, 1] - y, centres[j, 2] - z
+            apart, other = dx * dx + dy * dy + dz * dz, squared_radii[j]
+            if apart < _CLOSE_RADII**2 * other:
+                care[i // WIDTH, j] = CLOSE
+            elif (
+                apart < _NEAR_RADII**2 * (own if own > other else other) and not care[i // WIDTH, j]
+            ):
+                care[i // WIDTH, j] = 1
 
 
 def _touching(triangles: np.ndarray, near: np.ndarray) -> np.ndarray:

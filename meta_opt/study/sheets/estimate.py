@@ -5,7 +5,7 @@ from typing import Any
 
 from meta_opt.study.estimates import SHAPE_SOLVES, Stage, on_all_cores, solve_seconds
 
-_SHEET_START = 2200
+_SHEET_START = 400
 
 
 def stages(study: Any) -> Iterator[Stage]:

@@ -1,25 +1,36 @@
 """The far field that a sheet's mesh misses, found on one cell and carried over to the whole.
 
-A whole sheet is too large to refine until it converges. But its mesh's error arises along the films'
-edges, which are alike in every cell and every shape. So one flat cell is solved on finer meshes and
-extrapolated, and that gives the size of the edge correction that would have made up the difference.
+A whole sheet is too large to refine until it converges. But its mesh's error arises along the
+films' edges, which are alike in every cell and every shape. So one flat cell is solved on finer
+meshes and extrapolated, which gives the size of the edge correction that makes up the difference.
 """
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
 
 from meta_opt.datasets.sheet_recipe import SheetData
+from meta_opt.errors import InputError
 from meta_opt.geometry.sheets import Sheet
+from meta_opt.solvers.surface.checks import check_triangles
+from meta_opt.solvers.vacuum import C0_M_PER_S
 
 _MOST_SPLITS = 3
 _MOST_TRIANGLES = 8000  # of the cell's finest mesh, which then needs about 1.5 GB
 
 
-def affordable_splits(sheet: Sheet) -> int:
+def affordable_splits(data: SheetData) -> int:
     """Into how many parts each side of one cell's mesh can be cut. 1 allows no correction."""
-    triangles = len(_one_cell(sheet).meshed().flat.triangles)
-    return int(np.clip(np.sqrt(_MOST_TRIANGLES / triangles), 1, _MOST_SPLITS))
+    cell = _one_cell(data.sheet)
+    splits = min(_MOST_SPLITS, math.isqrt(_MOST_TRIANGLES // len(cell.meshed().flat.triangles)))
+    if splits < 2:
+        return 1
+    try:  # a lone cell's margin is half as wide as the gap between two, and may be too narrow
+        check_triangles(cell.meshed(splits).flat.corners_m, C0_M_PER_S / (data.mhz * 1e6))
+    except InputError:
+        return 1
+    return splits
 
 
 def stored_splits(inputs: Mapping[str, np.ndarray]) -> int:

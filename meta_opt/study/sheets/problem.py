@@ -31,7 +31,7 @@ class _ShapeProblem(ABC):
 
     def __init__(self, settings: SheetModelSettings, model: SheetModel) -> None:
         self.model, self.space = model, shape_space(settings, model)
-        self.splits = affordable_splits(model.recipe.dataset.sheet)
+        self.splits = affordable_splits(model.recipe.dataset)
         """Of the finest mesh of one cell, on which the correction of the mesh is found."""
 
     @abstractmethod
