@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from meta_opt.errors import InputError
 from meta_opt.geometry.grading import Grading
 from meta_opt.geometry.materials import Material
-from meta_opt.geometry.mesh import number_edges, vector_areas
+from meta_opt.geometry.mesh import number_edges, side_lengths, vector_areas
 from meta_opt.geometry.nurbs import Surface
 from meta_opt.geometry.sheets import Sheet
 from meta_opt.networks.sheets.recipe import SheetRecipe
@@ -60,6 +60,15 @@ def test_heights_on_a_plane_tilt_the_sheet():
     mesh = sheet.meshed().bent((sheet.surface.net - 0.5) * sheet.size_m @ [0.02, -0.01])
     np.testing.assert_allclose(mesh.vertices_m @ [0.02, -0.01, -1], 0, atol=1e-12)
     assert areas(mesh) == pytest.approx([30 * 0.0128])
+
+
+def test_splitting_cuts_each_triangle_into_similar_ones():
+    own, split = (shipped("flexible-loops", "cells=[1, 1]").meshed(k).flat for k in (1, 3))
+    check_connections(split)
+    np.testing.assert_allclose(areas(split), areas(own))
+    for side in range(3):
+        large, small = (np.sort(np.sort(side_lengths(m.corners_m))[:, side]) for m in (own, split))
+        np.testing.assert_allclose(3 * small, large.repeat(9))
 
 
 def test_strips_line_the_film_side_of_an_edge():

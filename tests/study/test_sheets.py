@@ -1,10 +1,12 @@
 import csv
 import io
+import json
+import shutil
 
 import numpy as np
 import optuna
 import pytest
-from support import check_links, meta_opt
+from support import DATA, check_links, meta_opt
 
 from meta_opt.datasets.shapes import solve_shapes
 from meta_opt.errors import InputError
@@ -38,6 +40,11 @@ def sector_dbsm(table):
     return 10 * np.log10((10 ** (table["V_total_dbsm"][inside] / 10)).mean())
 
 
+def on_mesh(summary):
+    """The highest, the lowest and the flat sheet's, on the mesh that the surrogate learnt from."""
+    return [each["mesh_sector_dbsm"] for each in summary["designs"]]
+
+
 @pytest.fixture(scope="module")
 def extremes(tiny_sheet, tmp_path_factory):
     folder = tmp_path_factory.mktemp("extremes")
@@ -52,11 +59,12 @@ def test_the_reported_extremes_are_the_solvers_for_the_exported_files(extremes, 
         assert sector_dbsm(table) == pytest.approx(design["sector_dbsm"], abs=1e-3)
     files = folder / summary["designs"][0]["path"]
     solved = meta_opt("target", "solve", files / "sheet.obj", "--mhz", 300, "--theta", "0:180:37")
-    assert sector_dbsm(columns(solved.stdout)) == pytest.approx(summary["highest_dbsm"], abs=2e-3)
+    assert sector_dbsm(columns(solved.stdout)) == pytest.approx(on_mesh(summary)[0], abs=2e-3)
     predicted = meta_opt("surrogate", "predict", files / "shape.csv", "--model", tiny_sheet)
     expected = summary["designs"][0]["predicted_sector_dbsm"]
     assert sector_dbsm(columns(predicted.stdout)) == pytest.approx(expected, abs=1e-3)
-    assert "Bending takes it up to" in check_links(folder)
+    page = check_links(folder)
+    assert "Bending takes it up to" in page and "train a model on a finer one" in page
     assert report_study(folder) == summary
 
 
@@ -64,8 +72,8 @@ def test_the_reported_extremes_are_the_solvers_for_the_exported_files(extremes, 
 def test_the_extremes_lie_beyond_many_random_shapes(extremes, tiny_sheet):
     problem = sector_problem(model=str(tiny_sheet), sector=SECTOR)
     levels = problem.evaluate(problem.sample(2000, np.random.default_rng(0)))
-    summary = extremes[1]
-    assert summary["lowest_dbsm"] < levels.min() < levels.max() < summary["highest_dbsm"]
+    highest, lowest, _ = on_mesh(extremes[1])
+    assert lowest < levels.min() < levels.max() < highest
 
 
 @pytest.mark.slow
@@ -76,7 +84,7 @@ def test_each_search_has_its_own_optuna_study_and_each_shape_its_files(extremes)
         kind: optuna.load_study(study_name=name, storage=url)
         for kind, name in summary["optuna_studies"].items()
     }
-    assert studies["predicted-lowest"].best_value == pytest.approx(summary["lowest_dbsm"], abs=0.2)
+    assert studies["predicted-lowest"].best_value == pytest.approx(on_mesh(summary)[1], abs=0.2)
     best = studies["verified"].best_trial
     assert (best.value, best.params["role"]) == (summary["highest_dbsm"], "highest")
     files = _DrawnArtifacts(url)
@@ -92,6 +100,19 @@ def test_a_raised_budget_ends_where_one_run_would(extremes, tiny_sheet, tmp_path
     assert raised["evaluations"]["predicted"] == whole["evaluations"]["predicted"] == 800
     for key in ("highest_dbsm", "lowest_dbsm"):
         assert raised[key] == pytest.approx(whole[key], abs=1e-3)
+
+
+@pytest.mark.slow
+def test_a_study_that_began_with_no_correction_goes_on_with_none(tmp_path):
+    folder = shutil.copytree(DATA / "sheets1" / "worst_case", tmp_path / "study")
+    stored = json.loads((folder / "summary.json").read_text())
+    changes = [f"model={DATA / 'sheets1' / 'field'}", "candidates=3"]
+    summary = run_study(Study.load(folder / "study.resolved.yaml", changes), folder)
+    assert summary["evaluations"]["verified"] > stored["evaluations"]["verified"]
+    assert summary["mesh_correction_db"] is None
+    assert on_mesh(summary) == [each["sector_dbsm"] for each in summary["designs"]]
+    assert summary["flat_dbsm"] == pytest.approx(stored["flat_dbsm"], abs=1e-3)
+    assert "with no correction" in check_links(folder)
 
 
 @pytest.mark.slow
@@ -150,6 +171,8 @@ def test_the_spread_agrees_with_the_solvers_own_sample(tiny_sheet, tmp_path):
     np.testing.assert_allclose(table["H_solver_sd_db"], solved.std(axis=0, ddof=1), atol=5e-3)
     inside = (table["H_predicted_q5_dbsm"] < solved) & (solved < table["H_predicted_q95_dbsm"])
     assert inside.mean() == pytest.approx(0.9, abs=0.07)
+    rise = table["H_converged_mean_dbsm"] - table["H_solver_mean_dbsm"]
+    assert np.median(rise) == pytest.approx(summary["mesh_correction_db"], abs=0.1)
     assert "Standard deviation" in check_links(tmp_path)
 
 
@@ -200,4 +223,4 @@ def test_optimisers_are_compared_on_a_sector(tiny_sheet, extremes, tmp_path):
     )
     first, second = run_study(study, tmp_path)["tables"]["ranking"]
     assert first["optimiser"] == "adam"
-    assert extremes[1]["lowest_dbsm"] - 0.5 < first["value"] < second["value"]
+    assert on_mesh(extremes[1])[1] - 0.5 < first["value"] < second["value"]

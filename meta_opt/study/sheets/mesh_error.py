@@ -18,6 +18,7 @@ from meta_opt.solvers.vacuum import C0_M_PER_S
 
 _MOST_SPLITS = 3
 _MOST_TRIANGLES = 8000  # of the cell's finest mesh, which then needs about 1.5 GB
+_MOST_TRUSTED_DB = 1.0  # the correction is only of first order
 
 
 def affordable_splits(data: SheetData) -> int:
@@ -67,6 +68,16 @@ def extrapolated(values: np.ndarray, splits: np.ndarray) -> np.ndarray:
     """Richardson's limit of `values` ``(meshes, ...)``, as a polynomial in the triangles' size."""
     shares = np.linalg.inv(np.vander(1 / splits, increasing=True))[0]
     return np.tensordot(shares, values, axes=1)
+
+
+def correction_in_words(median_db: float | None) -> str:
+    """For a study whose mesh was corrected by `median_db`, or not at all."""
+    if median_db is None:
+        return "The solver's figures are for the model's mesh, with no correction of its error."
+    words = f"Correcting the model's mesh moves the RCS by a median of {median_db:+.2f} dB."
+    if abs(median_db) > _MOST_TRUSTED_DB:
+        words += " A mesh so coarse may be as far off again; train a model on a finer one."
+    return words
 
 
 def _one_cell(sheet: Sheet) -> Sheet:

@@ -16,7 +16,7 @@ from meta_opt.report.page import report_page
 from meta_opt.solvers.surface.directions import total_dbsm
 from meta_opt.study.outcome import DrawnOutcome, Outcome, Row
 from meta_opt.study.settings import VERIFIED
-from meta_opt.study.sheets.mesh_error import stored_splits
+from meta_opt.study.sheets.mesh_error import correction_in_words, stored_splits
 from meta_opt.study.sheets.plots import (
     bands_figure,
     currents_figure,
@@ -67,7 +67,8 @@ class _SheetOutcome(DrawnOutcome):
         """The objective on the model's mesh, where that is not the one reported."""
         return {}
 
-    def _mesh_correction_db(self) -> float | None:
+    @cached_property
+    def _correction_db(self) -> float | None:
         """The median over all solved shapes and angles. None if the study corrects no mesh."""
         if stored_splits(self._inputs) == 1:
             return None
@@ -87,6 +88,7 @@ class _SheetOutcome(DrawnOutcome):
         return rcs_csv(self._data.cut_directions_deg, self._shapes[trial].converged_m)
 
     def _page(self, template: str, **values: object) -> str:
+        values["correction"] = correction_in_words(self._correction_db)
         return report_page(__package__, template, data=self._data, picture=self.picture, **values)
 
 
@@ -116,7 +118,7 @@ class UncertaintyOutcome(_SheetOutcome):
         return {
             "figures_from": "the solver, apart from the spread, which is a prediction",
             "evaluations": {"predicted": self._study.shapes, "verified": count},
-            "mesh_correction_db": self._mesh_correction_db(),
+            "mesh_correction_db": self._correction_db,
             "agreement": self._agreement(),
             "model_mse": float(np.mean([row["model_mse"] for row in self.rows.values()])),
             "widest": {
@@ -148,7 +150,7 @@ class UncertaintyOutcome(_SheetOutcome):
         for quantile, curve in zip(quantiles, spread.quantiles_dbsm, strict=True):
             curves[f"predicted_q{100 * quantile:g}_dbsm"] = curve
         curves |= dict(zip(("solver_mean_dbsm", "solver_sd_db"), self._sample, strict=True))
-        if self._mesh_correction_db() is not None:
+        if self._correction_db is not None:
             names = ("converged_mean_dbsm", "converged_sd_db")
             curves |= dict(zip(names, _moments(self._rcs), strict=True))
         columns = {k: v for each in curves.items() for k, v in by_polarisation(*each).items()}
@@ -200,7 +202,7 @@ class WorstCaseOutcome(_SheetOutcome):
         return {
             "figures_from": "the solver, unless their names begin with predicted",
             **self.search_effort(store, len(self._shapes)),
-            "mesh_correction_db": self._mesh_correction_db(),
+            "mesh_correction_db": self._correction_db,
             **dict(zip((f"{name}_dbsm" for name in (*AIMS, "flat")), levels, strict=True)),
         }
 

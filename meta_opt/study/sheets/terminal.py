@@ -3,17 +3,12 @@
 from pathlib import Path
 
 from meta_opt.report.terminal import Summary, print_table
+from meta_opt.study.sheets.mesh_error import correction_in_words
 
 
 def show(summary: Summary) -> None:
     (_spread if "agreement" in summary else _extremes)(summary)
-    if (correction := summary.get("mesh_correction_db")) is None:
-        print("\nThe solver's figures are for the model's mesh, with no correction of its error")
-    else:
-        print(
-            "\nThe surrogate predicts the RCS on the model's mesh. Converged, it moves by a median "
-            f"of {correction:+.2f} dB"
-        )
+    print(f"\n{correction_in_words(summary.get('mesh_correction_db'))}")
 
 
 def _spread(summary: Summary) -> None:

@@ -137,5 +137,6 @@ def test_the_factors_solve_a_matrix_that_needs_pivots(size, seed, sides):
         linear.Factors(np.tril(matrix)),
     )
     np.testing.assert_allclose(factors.solve(right), x, atol=1e-8)
-    factors.make_room()
+    factors.move_up()
+    factors.matrix[np.tril_indices(size)] = np.nan
     np.testing.assert_allclose(factors.solve(right), x, atol=1e-8)
