@@ -59,7 +59,8 @@ def test_the_blocks_give_the_whole_matrixs_answer(monkeypatch, mesh, materials, 
     )
     monkeypatch.setattr(linear, "_MOST_STEPS", 5)  # so poor blocks would end in the whole matrix
     assert_alike(whole, mirrored)
-    assert 1 <= classes * max(sizes) / whole.topology.edges < 1.3
+    assert 1 <= classes * sizes[0] / whole.topology.edges < 1.3
+    assert (whole.unknowns in sizes) == (classes == 1)
 
 
 @pytest.mark.parametrize("steps", [30, 1])
