@@ -56,8 +56,8 @@ class Grading(Settings):
 
 def plate(size_m: tuple[float, float], grading: Grading) -> Mesh:
     """A flat rectangle about the origin, graded toward its rim."""
-    lines = (grading.lines_m(np.array([-side, side]) / 2, np.ones((1, 1))) for side in size_m)
-    places, triangles = grid_triangles(*lines)
+    x, y = (grading.lines_m(np.array([-side, side]) / 2, np.ones((1, 1))) for side in size_m)
+    places, triangles = grid_triangles(x, y)
     return Mesh(np.pad(places, ((0, 0), (0, 1))), triangles)
 
 

@@ -103,11 +103,11 @@ def test_a_raised_budget_ends_where_one_run_would(extremes, tiny_sheet, tmp_path
 
 
 @pytest.mark.slow
-def test_a_study_that_began_with_no_correction_goes_on_with_none(tmp_path):
+def test_a_study_that_began_with_no_correction_goes_on_with_none(tmp_path, monkeypatch):
     folder = shutil.copytree(DATA / "sheets1" / "worst_case", tmp_path / "study")
     stored = json.loads((folder / "summary.json").read_text())
-    changes = [f"model={DATA / 'sheets1' / 'field'}", "candidates=3"]
-    summary = run_study(Study.load(folder / "study.resolved.yaml", changes), folder)
+    monkeypatch.chdir(DATA / "sheets1")  # where its model is
+    summary = run_study(Study.load(folder / "study.resolved.yaml", ["candidates=3"]), folder)
     assert summary["evaluations"]["verified"] > stored["evaluations"]["verified"]
     assert summary["mesh_correction_db"] is None
     assert on_mesh(summary) == [each["sector_dbsm"] for each in summary["designs"]]

@@ -133,14 +133,12 @@ def _terms(greens: np.ndarray, index: int, products: tuple[Any, ...]) -> tuple[V
     """The 3 x 3 terms of a pair, by the other triangle's side first, from one part of g.
 
     With d the arm from a corner to the centre, r - v_m is d_m - d_a / 2 at the point a. The three
-    arms sum to zero, so all follows from the four `products` d_a . d'_b of the first two.
+    arms sum to zero, so all follows from the four `products` d_a . d'_b of the first two: each sum of
+    g times an arm is a multiple of those two, `r` for the block's arms and `c` for the other's.
     """
     p00, p01, p10, p11 = products
-    g0, g1, g2 = (
-        vector(greens, 3 * index),
-        vector(greens, 3 * index + 1),
-        vector(greens, 3 * index + 2),
-    )
+    at = 3 * index
+    g0, g1, g2 = vector(greens, at), vector(greens, at + 1), vector(greens, at + 2)
     columns = (g0[0] + g1[0] + g2[0], g0[1] + g1[1] + g2[1], g0[2] + g1[2] + g2[2])
     total, e0, e1 = columns[0] + columns[1] + columns[2], minus(g2, g0), minus(g2, g1)
     c0, c1 = 0.5 * (columns[2] - columns[0]), 0.5 * (columns[2] - columns[1])
@@ -148,12 +146,8 @@ def _terms(greens: np.ndarray, index: int, products: tuple[Any, ...]) -> tuple[V
     mixed = (e0[2] - e0[0]) * p00 + (e0[2] - e0[1]) * p01
     mixed = mixed + (e1[2] - e1[0]) * p10 + (e1[2] - e1[1]) * p11
     shared = 0.25 * mixed - 4 / K**2 * total
-    u0, u1, v0, v1 = (
-        r0 * p00 + r1 * p10,
-        r0 * p01 + r1 * p11,
-        c0 * p00 + c1 * p01,
-        c0 * p10 + c1 * p11,
-    )
+    u0, u1 = r0 * p00 + r1 * p10, r0 * p01 + r1 * p11
+    v0, v1 = c0 * p00 + c1 * p01, c0 * p10 + c1 * p11
     return (
         _by_side(shared + u0, v0 + total * p00, v1 + total * p10),
         _by_side(shared + u1, v0 + total * p01, v1 + total * p11),

@@ -129,13 +129,8 @@ def _rows(
     for step in range(size):
         k = size - 1 - step if job == _BACKWARD else step
         start, stop = (0, 2 * k) if job == _PRODUCT else (2 * k + 2, 2 * size)
-        row, x, y, to_x, to_y = (
-            matrix[k, start:],
-            pair[0, start:],
-            pair[1, start:],
-            out[0, start:],
-            out[1, start:],
-        )
+        row, x, y = matrix[k, start:], pair[0, start:], pair[1, start:]
+        to_x, to_y = out[0, start:], out[1, start:]
         whole = (stop - start) // WIDTH
         a_re, a_im = none + sign * pair[0, 2 * k], none + sign * pair[0, 2 * k + 1]
         b_re, b_im = none + sign * pair[1, 2 * k], none + sign * pair[1, 2 * k + 1]

@@ -129,9 +129,8 @@ def _integrate(
     dtype = means.dtype.type
     work = scratch((_ROWS, len(rule)), dtype)
     tables = (np.ascontiguousarray(each, dtype) for each in (rule, mixture))
-    _means(
-        means, np.ascontiguousarray(jobs), blocks, others.ravel(), others.ndim == 4, *tables, work
-    )
+    jobs = np.ascontiguousarray(jobs)
+    _means(means, jobs, blocks, others.ravel(), others.ndim == 4, *tables, work)
 
 
 @inlined
@@ -167,7 +166,7 @@ def _means(
     count = len(rule)
     for job in range(len(jobs)):
         entry, block, other = jobs[job, 0], jobs[job, 1], jobs[job, 2]
-        for k in range(9):
+        for k in range(9):  # the other's corners, until the rows of `work` are set
             at = 9 * other + k
             store(work, k, load(others, at) if is_in_lanes else spread(others, at))
         origin, base = vector(blocks, 3 * block), vector(work, 0)
@@ -230,10 +229,8 @@ def _add_solid_angles(work: np.ndarray) -> None:
             y, x = load(work, _RISE * count + q), load(work, _RUN * count + q)
             store(work, _RUN * count + q, x + sqrt(x * x + y * y))
     for q in range(count):
-        ratio, h = (
-            load(work, _RISE * count + q) / load(work, _RUN * count + q),
-            load(work, _H * count + q),
-        )
+        ratio = load(work, _RISE * count + q) / load(work, _RUN * count + q)
+        h = load(work, _H * count + q)
         store(work, _PLAIN * count + q, -16.0 * h * small_atanh(ratio, (0.0 - ratio) * ratio))
         store(work, _BY_X * count + q, h - h)
         store(work, _BY_Y * count + q, h - h)

@@ -51,14 +51,15 @@ class System:
 
     def solve(self, corners: np.ndarray, sides: np.ndarray) -> np.ndarray:
         """For the shape with these `corners`, and two sides."""
-        factors = self.factors()
+        factors, is_first = self.factors(), np.array_equal(corners, self._first)
         if isinstance(factors, Factors):
-            if np.array_equal(corners, self._first):
+            if is_first:
                 return factors.solve(sides)
             factors.move_up()
-        unknowns = iterate(self._matrix_of(corners), factors.solve, sides)
-        # A shape's own factors overwrite none of those that are kept.
-        return self._factorised(corners).solve(sides) if unknowns is None else unknowns
+        if (unknowns := iterate(self._matrix_of(corners), factors.solve, sides)) is not None:
+            return unknowns
+        # Another shape's own factors overwrite none of those that are kept.
+        return (self.whole_factors() if is_first else self._factorised(corners)).solve(sides)
 
     def _factorised(self, corners: np.ndarray) -> Factors:
         matrix, self._held = self._matrix_of(corners), None

@@ -27,11 +27,11 @@ def cushion():
     return Mesh(vertices, np.r_[top.triangles, top.triangles + len(top.vertices_m)])
 
 
-def solvers(monkeypatch, mesh, materials):
+def solvers(monkeypatch, mesh, materials, freq_hz=FREQ_HZ):
     """One that factorises the whole matrix, and one that uses any mirrors."""
-    whole = SheetSolver(mesh, FREQ_HZ, materials)
+    whole = SheetSolver(mesh, freq_hz, materials)
     monkeypatch.setattr(sheet, "_MIRRORS_FROM", 0)
-    return whole, SheetSolver(mesh, FREQ_HZ, materials)
+    return whole, SheetSolver(mesh, freq_hz, materials)
 
 
 def assert_alike(one, other, vertices_m=None):
@@ -80,3 +80,10 @@ def test_a_mesh_that_only_just_fits_is_solved_without_its_mirrors(monkeypatch):
     monkeypatch.setattr(sheet, "free_bytes", lambda: whole.memory_bytes)
     assert SheetSolver(plate(), FREQ_HZ, METAL).memory_bytes == whole.memory_bytes
     assert mirrored.memory_bytes > whole.memory_bytes
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("freq_hz", [30e6, 3e6, 0.3e6])
+def test_a_tiny_target_keeps_its_loops_of_current(monkeypatch, freq_hz):
+    """There the blocks' slight errors in the charge can outweigh a loop's whole impedance."""
+    assert_alike(*solvers(monkeypatch, plate(), METAL, freq_hz))
