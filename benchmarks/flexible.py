@@ -177,8 +177,8 @@ def sizes() -> None:
         solver.monostatic(CUTS)
         marks.append(time.perf_counter())
         x, y, _ = mesh.vertices_m.T
-        bent = np.c_[x, y, 0.05 * np.sin(3 * x) * np.cos(2 * y)]
-        again = min(timeit.repeat(partial(solver.solve, vertices_m=bent), number=1, repeat=2))
+        bent = (np.c_[x, y, z * np.sin(3 * x) * np.cos(2 * y)] for z in (0.05, -0.05))
+        again = min(timeit.timeit(partial(solver.solve, vertices_m=v), number=1) for v in bent)
         first, sweep = np.diff(marks)
         print(
             f"{solver.unknowns:6,} unknowns, {solver.memory_bytes / 1e9:.2f} GB: {first:.3f} s; "
