@@ -133,8 +133,8 @@ def _terms(greens: np.ndarray, index: int, products: tuple[Any, ...]) -> tuple[V
     """The 3 x 3 terms of a pair, by the other triangle's side first, from one part of g.
 
     With d the arm from a corner to the centre, r - v_m is d_m - d_a / 2 at the point a. The three
-    arms sum to zero, so all follows from the four `products` d_a . d'_b of the first two. `r` and `c`
-    are the shares of those two in the sum of g times an arm, for the block and for the other.
+    arms sum to zero, so all follows from the four `products` d_a . d'_b of the first two. `r` and
+    `c` are the shares of those two in the sum of g times an arm, for the block and for the other.
     """
     p00, p01, p10, p11 = products
     at = 3 * index
