@@ -3,7 +3,7 @@
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import BeforeValidator, WithJsonSchema
+from pydantic import BeforeValidator, ConfigDict, WithJsonSchema
 
 from meta_opt.settings import Number, Settings, within
 
@@ -57,6 +57,8 @@ class Metal(Settings):
     Raises:
         InputError: For an unknown metal, or a thickness out of range.
     """
+
+    model_config = ConfigDict(defer_build=False)  # or `help` would not know its keys
 
     material: Annotated[
         str,

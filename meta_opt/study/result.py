@@ -69,7 +69,7 @@ class Design:
         return self._outcome.solved(self.trial).gamma.copy()
 
     @property
-    def spectra(self) -> pd.DataFrame:
+    def spectra(self) -> "pd.DataFrame":  # noqa: UP037
         """Its curves, such as the RCS reduction against frequency, as its CSV file has them."""
         import pandas as pd
 
@@ -163,7 +163,7 @@ class StudyResult(dict[str, Any]):
         return self.designs[0]
 
     @property
-    def table(self) -> pd.DataFrame:
+    def table(self) -> "pd.DataFrame":  # noqa: UP037
         """The figures of every design, reported or not: best first, and indexed by trial."""
         import pandas as pd
 
@@ -183,7 +183,7 @@ class StudyResult(dict[str, Any]):
         """
         return Design(self, self._outcome, result_trial(self.study, self._outcome, trial))
 
-    def evaluations(self, run: int | None = None) -> pd.DataFrame:
+    def evaluations(self, run: int | None = None) -> "pd.DataFrame":  # noqa: UP037
         """Every point that the study's optimisers evaluated, in order.
 
         A study that has no cheap search, such as a tuning, gives all its trials.

@@ -29,7 +29,7 @@ def run_study(
     out: Path | str | None = None,
     storage: str | None = None,
     progress: Progress = quietly,
-) -> StudyResult:
+) -> "StudyResult":  # noqa: UP037  # so that inspect.signature works without the import
     """Run a study, or resume it, and write its report, summary and designs.
 
     Args:
