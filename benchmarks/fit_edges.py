@@ -11,6 +11,7 @@ from scipy.optimize import least_squares
 from meta_opt.geometry import generators, rules
 from meta_opt.geometry.patterns import subdivide
 from meta_opt.geometry.stack import DEFAULT_STACK
+from meta_opt.solvers.periodic.band import Port
 from meta_opt.solvers.periodic.edges import AS_DRAWN, NO_CORRECTION, SUBDIVIDED, EdgeCorrection
 from meta_opt.solvers.periodic.grid import Grid
 from meta_opt.solvers.periodic.sweep import sweep
@@ -46,7 +47,9 @@ def solve(cases: Cases, edges: EdgeCorrection, factor: int = 1) -> np.ndarray:
     tables = {n: Tables(DEFAULT_STACK, FREQ_HZ, Grid.of(2 * n * factor), edges) for n in (20, 40)}
     return np.array(
         [
-            sweep(tables[len(code)], subdivide(code[None], factor), [ohms], 1e-4)[0]
+            sweep(
+                tables[len(code)], subdivide(code[None], factor), [ohms], 1e-4, [Port(False)]
+            ).gamma
             for code, ohms in cases
         ]
     )

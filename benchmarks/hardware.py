@@ -32,23 +32,22 @@ def multiplying() -> tuple[float, float]:
 
 
 def cells(side: int, count: int) -> tuple[float, float]:
-    """Only the transforms' products are counted, and not the sparse solves."""
+    """Only the iteration's transforms are counted, and not the sparse solves."""
     from meta_opt.geometry.generators import Family, PatternSettings, random_codes
     from meta_opt.geometry.patterns import whole_cell
-    from meta_opt.solvers.periodic import krylov
     from meta_opt.solvers.periodic.cell import solve_cells
+    from meta_opt.solvers.periodic.iteration import krylov
 
     family = Family(sigma_pixels=(side / 40, side / 10))
     settings = PatternSettings(code_pixels=side // 2, families=[family])
     drawn = whole_cell(random_codes(settings, 8, count, np.random.default_rng(0))[0])
     freq_hz, iterate, operations = np.linspace(0.25e9, 20e9, 80), krylov.iterate, []
 
-    def counting(block, network, current, *limits):
-        is_begun = bool(current.any())
-        taken, reaction = iterate(block, network, current, *limits)
-        # A transform is two axes of two half-size products, on eight real lanes.
-        operations.append((6 * taken + 1 + 4 * is_begun) * 16 * current.shape[2] ** 3)
-        return taken, reaction
+    def counting(*arguments):
+        taken, n, has_start = iterate(*arguments), arguments[0].plans[0].length, arguments[-2]
+        # An FFT of n points is counted as 5 n log2 n, for 2 n lines and four frequencies.
+        operations.append((6 * taken + 1 + 4 * has_start) * 40 * n * n * np.log2(n))
+        return taken
 
     krylov.iterate = counting
     solve_cells(drawn, freq_hz)

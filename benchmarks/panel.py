@@ -18,10 +18,10 @@ from cell_solver import draw, family, in_openems
 from meta_opt.geometry.panel import alternating
 from meta_opt.geometry.stack import DEFAULT_STACK
 from meta_opt.problems.bandwidth import in_db
-from meta_opt.solvers.periodic import sweep, tables, transforms
+from meta_opt.solvers.periodic import tables
 from meta_opt.solvers.periodic.board import solve_board
 from meta_opt.solvers.periodic.cell import solve_cells
-from meta_opt.solvers.periodic.grid import Axis
+from meta_opt.solvers.periodic.iteration import currents, krylov
 from meta_opt.solvers.periodic.layers import Wave
 from meta_opt.solvers.periodic.scattering import scatter_wave
 from meta_opt.study.coding import read_pair
@@ -53,22 +53,13 @@ def board() -> None:
     for name, (cells, stack) in cases.items():
         times = [seconds(solve_board, *cells, band(n), stack, threads=1) for n in (1, 7, 121)]
         times.append(seconds(solve_board, *cells, band(7), stack, with_orders=True, threads=1))
-        # The baseline: the same iteration with no guided modes, and matrices for transforms.
+        # The baseline: the same iteration with no guided modes.
         with (
-            mock.patch.object(sweep, "GuidedModes", lambda tables, _: tables),
-            mock.patch.object(
-                transforms, "plan", lambda axis, plan=transforms.plan: plan(axis, False)
-            ),
+            mock.patch.object(currents, "_GUIDED_WAVELENGTHS", np.inf),
+            mock.patch.object(krylov, "RESTARTS", (4000,)),
         ):
             times.append(seconds(solve_board, *cells, band(7), stack, threads=1))
         print(f"{name:18}", *(f"{each:7.2f}" for each in times), f"{times[4] / times[1]:6.1f}x")
-    print("\nMicroseconds for one transform of four frequencies, by matrices and by FFT")
-    for n in (20, 40, 80, 240, 480):
-        field, row = np.ones((n + 1, n + 1, 4), np.complex64), []
-        for by_fft in (False, True):
-            job = ((transforms.plan(Axis(2 * n, True), by_fft),) * 2, 0, False, field, field.copy())
-            row.append(1e6 * min(seconds(transforms.transform, *job) for _ in range(20)))
-        print(f"{n:4} {row[0]:9.0f} {row[1]:9.0f}")
 
 
 def general() -> None:

@@ -10,8 +10,8 @@ from meta_opt.errors import InputError
 from meta_opt.files import sole_writer
 from meta_opt.geometry.patterns import whole_cell
 from meta_opt.networks.recipe import Recipe
-from meta_opt.solvers.periodic import sweep
 from meta_opt.solvers.periodic.cell import solve_cells
+from meta_opt.solvers.periodic.iteration import krylov
 
 DRAFT = ["dataset.accuracy=draft"]
 RECIPE = Recipe.find("default", DRAFT).dataset
@@ -72,7 +72,7 @@ def test_nothing_is_overwritten(tmp_path):
 
 
 def test_a_failed_solve_is_counted_and_left_out(tmp_path, monkeypatch):
-    monkeypatch.setattr(sweep, "_RESTARTS", (5,))
+    monkeypatch.setattr(krylov, "RESTARTS", (5,))
     generate_dataset(RECIPE, 40, tmp_path / "data.h5")
     unconverged = describe_dataset(tmp_path / "data.h5")[2]
     assert 0 < unconverged < 40

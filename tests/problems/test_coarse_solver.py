@@ -22,6 +22,9 @@ STACKS = {
     "two films": Stack(
         period_mm=8, layers=[{"sheet_ohms": 60}, SPACER, {"sheet_ohms": 20}], backing="open"
     ),
+    "rectangular": Stack(
+        period_mm=(8, 6), layers=[{"material": "copper"}, SPACER], backing={"sheet_ohms": 40}
+    ),
 }
 STRAIGHT = (NORMAL, ALONG_Y)
 OBLIQUE = (Wave(40, 0, True), Wave(40, 0), Wave(40, 90), Wave(35, 30, True), Wave(35, 30))
@@ -35,12 +38,17 @@ CASES = [
     ("half_turn", "two films", OBLIQUE[3:]),
     ("none", "open", (ALONG_Y,)),
     ("none", "two films", STRAIGHT),
+    ("none", "backed", OBLIQUE[3:]),
+    ("none", "two films", OBLIQUE[::3]),
+    ("diagonal_mirrors", "open", (OBLIQUE[3], Wave(30, 45, True), Wave(30, 45))),
+    ("two_mirrors", "rectangular", (*STRAIGHT, *OBLIQUE[:3])),
+    ("none", "rectangular", OBLIQUE[3:]),
 ]
 
 
 def solver_for(symmetry, stack, waves):
     stack = STACKS[stack]
-    sides = [False, True][: 1 + (stack.backing == "open")]
+    sides = [False, True][: 1 + stack.transmits]
     channels = tuple(itertools.starmap(Channel, itertools.product(sides, [False, True])))
     sampling = Sampling(FREQ_HZ, tuple(map(Condition, waves)), channels)
     return CoarseSolver(stack, sampling, SYMMETRIES[symmetry])
@@ -108,10 +116,3 @@ def test_whole_cells_are_solved_down_to_zero_frequency_as_their_quarters_are():
         for each in (SYMMETRIES["p4m"], SYMMETRIES["none"])
     )
     assert abs(quarters - whole).max() < 3e-3
-
-
-def test_cells_of_no_symmetry_have_no_gradient_at_an_angle():
-    coarse = solver_for("none", "backed", OBLIQUE)
-    assert not coarse.has_gradient
-    with pytest.raises(ValueError, match="no gradient"):
-        coarse.grey(np.array([[30.0]]), 20)

@@ -12,7 +12,7 @@ from meta_opt.problems.refinement import jobs
 from meta_opt.problems.refinement.assessment import assessment
 from meta_opt.problems.refinement.front import ranked_designs, values_of
 from meta_opt.problems.refinement.verifying import verify
-from meta_opt.solvers.periodic import sweep
+from meta_opt.solvers.periodic.iteration import krylov
 from meta_opt.study.design.settings import PairSettings
 
 START = quarter_of(np.array([[random_cell(1)], [random_cell(2)]])), DEFAULT_STACK.with_film(25)
@@ -43,7 +43,7 @@ def test_polishing_improves_a_pair_and_keeps_the_rule(min_feature_mm):
 def test_a_failed_solve_carries_its_reason_and_is_never_reported(monkeypatch):
     settings = PairSettings()
     (sound,) = verify(settings, [START], "candidate", 0)
-    monkeypatch.setattr(sweep, "_RESTARTS", (1,))
+    monkeypatch.setattr(krylov, "RESTARTS", (1,))
     failed = verify(settings, [START], "candidate", 0)
     failed += jobs.polish([sound], None, "polish 1", 0)
     assert all("did not converge" in pair.failure for pair in failed)

@@ -8,8 +8,10 @@ from meta_opt.errors import AccuracyWarning, InputError
 from meta_opt.formats.patterns import read_pattern
 from meta_opt.geometry.patterns import subdivide
 from meta_opt.geometry.stack import DEFAULT_STACK, Stack
+from meta_opt.solvers.periodic.band import Port
 from meta_opt.solvers.periodic.board import board_stack, chessboard, solve_board
 from meta_opt.solvers.periodic.cell import solve_cells
+from meta_opt.solvers.periodic.iteration import currents, krylov
 from meta_opt.solvers.periodic.layers import Wave
 from meta_opt.solvers.periodic.sweep import sweep
 from meta_opt.solvers.periodic.tables import tables_for
@@ -26,7 +28,9 @@ def test_two_equal_cells_give_that_cell():
     board = solve_board(A, A, FREQ_HZ, with_orders=True)
     assert abs(board.gamma - solve_cells(A, FREQ_HZ)).max() < 1e-3
     # Before the grid's error is taken out, it is the cell on the same grid.
-    coarse = sweep(tables_for(DEFAULT_STACK, FREQ_HZ, 40), A[None, :20, :20], [100], 1e-5)[0]
+    coarse = sweep(
+        tables_for(DEFAULT_STACK, FREQ_HZ, 40), A[None, :20, :20], [100], 1e-5, [Port(False)]
+    ).gamma
     assert abs([each.specular[0, 0, 1] for each in board.orders] - coarse).max() < 1e-3
     assert max(each.diffracted[0] for each in board.orders) < 1e-6
 
@@ -56,7 +60,9 @@ def test_a_board_is_refined_until_it_matches_a_far_finer_grid(ohms, accuracy):
     board = solve_board(first, second, freq_hz, stack, 1, accuracy)
     # The quarter of one period that lies between four cells' centres, on 320 pixels a cell.
     quarter = subdivide(np.block([[first, second], [second, first]])[None, 20:60, 20:60], 8)
-    exact = sweep(tables_for(board_stack(stack, 1), freq_hz, 80, 8), quarter, [ohms], 1e-2)[0]
+    exact = sweep(
+        tables_for(board_stack(stack, 1), freq_hz, 80, 8), quarter, [ohms], 3e-3, [Port(False)]
+    ).gamma
     assert abs(board.gamma - exact).max() < {"draft": 0.05, "standard": 0.005}[accuracy]
 
 
@@ -85,10 +91,12 @@ def test_the_guided_preconditioner_changes_nothing(wave, supercell, monkeypatch)
     wave = wave._replace(phi_deg=90 * wave.is_te)
     tables = tables_for(stack, freq_hz, 80 * supercell, 1, wave)
     pattern = chessboard(cells, supercell)[:, : tables.grid.y.pixels, : tables.grid.x.pixels]
-    assert tables.guides_waves
-    guided = sweep(tables, pattern, stack.films_ohms, 1e-3)[0]
-    monkeypatch.setattr(tables, "guides_waves", False)
-    assert abs(guided - sweep(tables, pattern, stack.films_ohms, 1e-3)[0]).max() < 3e-4
+    job = (tables, pattern, stack.films_ohms, 3e-4, [Port(wave.is_te)])
+    monkeypatch.setattr(currents, "_GUIDED_WAVELENGTHS", 0)
+    guided = sweep(*job).gamma
+    monkeypatch.setattr(currents, "_GUIDED_WAVELENGTHS", np.inf)
+    monkeypatch.setattr(krylov, "RESTARTS", (4000,))  # so that it never turns to the guided modes
+    assert 0 < abs(guided - sweep(*job).gamma).max() < 3e-4
 
 
 def test_a_sweep_equals_its_frequencies_solved_alone():

@@ -11,8 +11,8 @@ from meta_opt.geometry.generators import field_code
 from meta_opt.geometry.patterns import subdivide, whole_cell
 from meta_opt.geometry.stack import DEFAULT_STACK, Stack
 from meta_opt.solvers.periodic import grid_refinement as ladder
-from meta_opt.solvers.periodic import sweep
 from meta_opt.solvers.periodic.cell import solve_cell, solve_cells
+from meta_opt.solvers.periodic.iteration import krylov
 from meta_opt.solvers.periodic.layers import NORMAL
 
 OPEN = DEFAULT_STACK.with_corners("open")  # for noise, whose pixels touch at corners
@@ -101,7 +101,7 @@ def test_the_answer_depends_on_neither_pixel_size_nor_batch():
 
 
 def test_too_few_iterations_fail_with_the_reason(monkeypatch):
-    monkeypatch.setattr(sweep, "_RESTARTS", (1, 1))
+    monkeypatch.setattr(krylov, "RESTARTS", (1, 1))
     with pytest.raises(ConvergenceError, match=r"did not converge in 2 iterations at .* GHz"):
         solve_cells(random_cell(0), FREQ_HZ)
 
@@ -139,14 +139,14 @@ def test_a_sweep_reports_its_progress_on_each_grid():
         progress=lambda *step: seen.append(step),
     )
     first = [(done, total) for stage, done, total in seen if stage == "Cell on 80 pixels"]
-    assert first == sorted(first) and first[-1] == (21, 21) and len(set(first)) > 4
+    assert first == sorted(first) and first[-1] == (21, 21) and (4, 21) in first
     assert ("Cell on 160 pixels", 21, 21) in seen
 
 
 @pytest.mark.parametrize(
     ("pattern", "freq_hz", "message"),
     [
-        (np.ones((4, 6)), [1e9], "N x N"),
+        (np.ones(4), [1e9], "N x N"),
         (np.full((4, 4), 0.5), [1e9], "only 0"),
         (np.ones((600, 600)), [1e9], "at most 512"),
         (np.ones((4, 4)), [6, 18], "in Hz"),

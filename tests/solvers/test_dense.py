@@ -7,10 +7,11 @@ from support import TWO_FILMS, random_cell
 from meta_opt.geometry.patterns import quarter_of, subdivide
 from meta_opt.geometry.stack import DEFAULT_STACK
 from meta_opt.solvers.periodic import layers
+from meta_opt.solvers.periodic.band import Port
 from meta_opt.solvers.periodic.cell import solve_cells
 from meta_opt.solvers.periodic.edges import NO_CORRECTION
 from meta_opt.solvers.periodic.grid import Grid
-from meta_opt.solvers.periodic.orders import solve_orders
+from meta_opt.solvers.periodic.orders import orders_of
 from meta_opt.solvers.periodic.sweep import sweep
 from meta_opt.solvers.periodic.tables import Tables
 from meta_opt.solvers.vacuum import ETA0_OHM
@@ -62,7 +63,7 @@ def dense_reflection(cell, stack, freq_hz, theta_deg=0, phi_deg=0, aliases=24):
 
 def plain_gamma(quarter, stack, freq_hz, tolerance):
     tables = Tables(stack, freq_hz, Grid.of(2 * len(quarter)), NO_CORRECTION)
-    return sweep(tables, quarter[None], stack.films_ohms, tolerance)[0]
+    return sweep(tables, quarter[None], stack.films_ohms, tolerance, [Port(False)]).gamma
 
 
 @pytest.mark.slow
@@ -86,7 +87,7 @@ def test_two_films_of_no_symmetry_equal_the_dense_solve(size, theta_deg, top_ghz
     for column, is_te in enumerate((True, False)):
         wave, grid = layers.Wave(theta_deg, 20, is_te), Grid.of(size, (False, False))
         tables = Tables(TWO_FILMS, freq_hz, grid, NO_CORRECTION, wave)
-        orders = solve_orders(tables, cell, TWO_FILMS.films_ohms, 1e-7)[0]
+        orders = orders_of(sweep(tables, cell, TWO_FILMS.films_ohms, 1e-7, [Port(is_te)]))
         assert abs(orders.specular[1, 0] - dense[:, column]).max() < 5e-4
 
 

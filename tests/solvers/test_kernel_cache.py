@@ -4,7 +4,7 @@ import pytest
 from numba.core import config
 
 SOURCE = """
-from meta_opt.solvers.simd import kernel
+from meta_opt.solvers.kernels import kernel
 
 @kernel
 def twice(x):

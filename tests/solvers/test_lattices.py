@@ -224,7 +224,7 @@ def test_the_two_ports_of_a_sheet_backing(wave):
 
 @pytest.mark.slow
 def test_eight_patterned_films_keep_the_power_and_are_reciprocal():
-    layers = [each for k in range(8) for each in ({"sheet_ohms": f"{200 + 50 * k}j"}, SLAB)]
+    layers = [each for k in range(8) for each in ({"sheet_ohms": f"{k}j"}, SLAB)]
     stack = Stack(period_mm=(7.5, 5), layers=layers, backing="open")
     cell = np.array([blobs(k, stack.period_mm) for k in range(8)])
     there, back = (scatter(cell, FREQ_HZ, stack, 30, phi, "draft") for phi in (20, 200))

@@ -6,6 +6,7 @@ from support import DATA, read_spectrum, shared
 
 from meta_opt.formats.patterns import read_pattern
 from meta_opt.geometry.stack import DEFAULT_STACK, Stack
+from meta_opt.solvers.periodic.band import Port
 from meta_opt.solvers.periodic.cell import solve_cells
 from meta_opt.solvers.periodic.layers import NORMAL, Wave
 from meta_opt.solvers.periodic.scattering import scatter, scatter_wave
@@ -73,7 +74,9 @@ def test_bare_and_uniform_films_match_the_closed_form(stack, ohms, has_film):
     np.testing.assert_allclose(gamma, exact, rtol=0, atol=1e-6)
     # A uniform film takes a short cut, so the moment method gets the same test. On copper it
     # answers in single precision.
-    gamma = sweep(tables_for(stack, freq_hz, 80), np.full((1, 40, 40), has_film), [ohms], 1e-3)[0]
+    gamma = sweep(
+        tables_for(stack, freq_hz, 80), np.full((1, 40, 40), has_film), [ohms], 1e-3, [Port(False)]
+    ).gamma
     np.testing.assert_allclose(gamma, exact, rtol=0, atol=1e-6 if ohms >= 10 else 5e-6)
 
 

@@ -9,9 +9,9 @@ from support import TWO_FILMS, random_cell
 
 from meta_opt.errors import InputError
 from meta_opt.geometry.stack import DEFAULT_STACK, Stack
-from meta_opt.solvers.periodic import transforms
 from meta_opt.solvers.periodic.cell import solve_cells
 from meta_opt.solvers.periodic.grid import Axis
+from meta_opt.solvers.periodic.iteration import transforms
 from meta_opt.solvers.periodic.layers import Wave
 from meta_opt.solvers.periodic.scattering import scatter, two_port
 
@@ -27,22 +27,37 @@ def blobs(seed, films=2):
     return ndimage.gaussian_filter(noise, (0, 2.5, 2.5), mode="wrap") > 0
 
 
-@settings(max_examples=40)
-@given(st.integers(2, 70), st.integers(2, 70), st.integers(0, 2), st.booleans())
-def test_the_fft_equals_the_matrices_between_mirrors(rows, columns, field, adjoint):
-    shape = (rows + 1, columns + 1, 8)
+def series(axis, on_edges, is_sine):
+    """The matrix from an axis's points to its modes, written out."""
+    points = np.arange(axis.side) + 0.5 * (not on_edges)
+    angles = np.outer(axis.modes, points) * 2 * np.pi / axis.period
+    if not axis.is_mirrored:
+        return 1j**is_sine * np.exp(-1j * angles) * axis.mode_norms[:, None]
+    shares = axis.edge_shares if on_edges else points < axis.pixels
+    return (np.sin if is_sine else np.cos)(angles) * shares * axis.mode_norms[:, None]
+
+
+axes = st.builds(lambda n, is_half: Axis(n << is_half, is_half), st.integers(1, 70), st.booleans())
+
+
+@settings(max_examples=120)
+@given(axes, axes, st.integers(0, 2), st.booleans())
+def test_the_fft_equals_the_series_written_out(y, x, field, adjoint):
+    shape = (y.side, x.side, 8)
     source = np.random.default_rng(0).standard_normal(shape, np.float32).view(np.complex64)
-    results = np.empty((2, *source.shape), np.complex64)
-    for by_fft, result in zip((False, True), results, strict=True):
-        plans = tuple(transforms.plan(Axis(2 * n, True), by_fft) for n in (rows, columns))
-        transforms.transform(plans, field, adjoint, source, result)
-    np.testing.assert_allclose(*results, atol=2e-5)
+    down, across = series(y, field == 1, field == 1), series(x, field == 0, field > 0)
+    if adjoint:
+        down, across = down.conj().T, across.conj().T
+    result = np.empty_like(source)
+    transforms.transform((transforms.plan(y), transforms.plan(x)), field, adjoint, source, result)
+    expected = np.einsum("my,nx,yxf->mnf", down, across, source, optimize=True)
+    np.testing.assert_allclose(result, expected, atol=2e-5)
 
 
 @settings(max_examples=40)
-@given(st.integers(2, 40), st.integers(0, 2), st.booleans())
-def test_half_the_work_gives_the_same_for_a_field_of_even_modes(n, field, by_fft):
-    plan, places = transforms.plan(Axis(2 * n, True), by_fft), np.indices((n + 1, n + 1))
+@given(st.integers(2, 40), st.integers(0, 2))
+def test_half_the_work_gives_the_same_for_a_field_of_even_modes(n, field):
+    plan, places = transforms.plan(Axis(2 * n, True)), np.indices((n + 1, n + 1))
     modes = np.random.default_rng(0).standard_normal((n + 1, n + 1, 8), np.float32).view("c8")
     modes[places.sum(axis=0) % 2 == 1] = 0
     results = np.full((2, 2, *modes.shape), np.nan, np.complex64)

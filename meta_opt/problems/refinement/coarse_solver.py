@@ -14,14 +14,15 @@ from meta_opt.geometry.deviation import Deviation
 from meta_opt.geometry.stack import Stack
 from meta_opt.geometry.symmetry import HALF_TURN, P4M, Symmetry
 from meta_opt.problems.objectives.response import Channel, Condition, Sampling
-from meta_opt.solvers.periodic.gradient import GreyCells, Port
+from meta_opt.solvers.periodic.band import Port
+from meta_opt.solvers.periodic.domain import transposed_stack
+from meta_opt.solvers.periodic.gradient import GreyCells
+from meta_opt.solvers.periodic.iteration.network import on_grid
 from meta_opt.solvers.periodic.layers import Ports, Wave, wavenumber
-from meta_opt.solvers.periodic.network import on_grid
-from meta_opt.solvers.periodic.orders import solve_orders
 from meta_opt.solvers.periodic.sweep import sweep
 from meta_opt.solvers.periodic.tables import near_modes, tables_for
 
-_TOLERANCE = 1e-3  # in Γ; other amplitudes are only as good as the root of a tolerance
+_TOLERANCE = 1e-3
 _GREY_TOLERANCE = 4e-4  # a descent ends no better on a tighter one
 
 
@@ -43,6 +44,10 @@ class _Setup(NamedTuple):
             return cls(transposed, deviation, True, True)
         return cls(wave, deviation, False, symmetry.is_quarter and any(wave.mirrors))
 
+    def stack(self, nominal: Stack) -> Stack:
+        """As the solver is to see it."""
+        return self.deviation.of(transposed_stack(nominal) if self.is_transposed else nominal)
+
     def path(self, channel: Channel) -> tuple[Port, Port]:
         is_te = self.wave.is_te
         return Port(is_te), Port(is_te ^ channel.is_cross, channel.is_transmitted)
@@ -62,12 +67,6 @@ class CoarseSolver(NamedTuple):
     least_pixels: int = 20
     """Of the grid, along half a period."""
 
-    @property
-    def has_gradient(self) -> bool:
-        """Whether `grey` can be used: not at an angle, on cells that a half turn changes."""
-        is_oblique = any(each.wave.theta_deg for each in self.sampling.conditions)
-        return not is_oblique or HALF_TURN in self.symmetry.operations
-
     def solve(self, codes: np.ndarray) -> np.ndarray:
         """The vectors ``(batch, values)`` of binary codes ``(batch, [films,] n, n)``.
 
@@ -75,10 +74,11 @@ class CoarseSolver(NamedTuple):
             ConvergenceError: The iteration does not converge.
         """
         codes, solved = codes.reshape(len(codes), -1, *codes.shape[-2:]), _Solved()
-        for setup in self._setups():
-            amplitudes = torch.from_numpy(self._solve_binary(codes, setup))
-            for k, channel in enumerate(self._solved_channels(setup)):
-                solved[setup, channel] = amplitudes[:, k]
+        for group, rows in self._groups().items():
+            amplitudes = self._solve_binary(
+                codes, group, [setup.path(each) for setup, each in rows]
+            )
+            solved.update(zip(rows, torch.from_numpy(amplitudes).unbind(1), strict=True))
         return self._vectors(solved).numpy()
 
     def grey(self, films_ohms: np.ndarray, n: int) -> Callable[[torch.Tensor], torch.Tensor]:
@@ -87,21 +87,11 @@ class CoarseSolver(NamedTuple):
         Args:
             films_ohms: Each cell's own films: ``(batch, films)``.
             n: The pixels along a code's side.
-
-        Raises:
-            ValueError: `has_gradient` is false.
         """
-        if not self.has_gradient:
-            raise ValueError(f"no gradient at an angle for the symmetry {self.symmetry.name}")
-        # Without a mirror, each polarisation's currents serve the other's cross-polarised term.
-        groups = defaultdict[_Setup, list[tuple[_Setup, Channel]]](list)
-        for setup in self._setups():
-            either = setup._replace(wave=setup.wave._replace(is_te=False))
-            rows = [(setup, channel) for channel in self._solved_channels(setup)]
-            groups[setup if setup.is_mirrored else either] += rows
+        groups = self._groups()
         solvers = {
             group: GreyCells(
-                group.deviation.of(self.stack),
+                group.stack(self.stack),
                 self.sampling.freq_hz,
                 films_ohms * (1 + np.asarray(group.deviation.sheet)),
                 n,
@@ -111,6 +101,7 @@ class CoarseSolver(NamedTuple):
                 group.deviation.etch_mm,
                 self.symmetry.is_quarter,
                 [setup.path(channel) for setup, channel in rows],
+                HALF_TURN in self.symmetry.operations,
             )
             for group, rows in groups.items()
         }
@@ -127,6 +118,15 @@ class CoarseSolver(NamedTuple):
     def _setups(self) -> list[_Setup]:
         return [_Setup.of(each, self.symmetry) for each in self.sampling.conditions]
 
+    def _groups(self) -> dict[_Setup, list[tuple[_Setup, Channel]]]:
+        """What is solved together. Without a mirror, each polarisation serves the other."""
+        groups = defaultdict[_Setup, list[tuple[_Setup, Channel]]](list)
+        for setup in self._setups():
+            either = setup._replace(wave=setup.wave._replace(is_te=False))
+            rows = [(setup, channel) for channel in self._solved_channels(setup)]
+            groups[setup if setup.is_mirrored else either] += rows
+        return groups
+
     def _factor(self, n: int) -> int:
         least = max(self.least_pixels, near_modes(self.stack, self.sampling.freq_hz))
         return math.ceil(2 * least / self.symmetry.cell_pixels(n))
@@ -140,10 +140,12 @@ class CoarseSolver(NamedTuple):
         )
         return list(dict.fromkeys(channels))
 
-    def _solve_binary(self, codes: np.ndarray, setup: _Setup) -> np.ndarray:
-        """``(batch, solved channels, n_freq)``."""
+    def _solve_binary(
+        self, codes: np.ndarray, setup: _Setup, paths: list[tuple[Port, Port]]
+    ) -> np.ndarray:
+        """``(batch, paths, n_freq)``."""
         n, is_quarter = codes.shape[-1], self.symmetry.is_quarter
-        stack = setup.deviation.of(self.stack)
+        stack = setup.stack(self.stack)
         tables = tables_for(
             stack,
             self.sampling.freq_hz,
@@ -153,14 +155,13 @@ class CoarseSolver(NamedTuple):
             setup.wave.mirrors if is_quarter else (False, False),
             setup.deviation.etch_mm,
         )
-        channels = self._solved_channels(setup)
-        leaving = [setup.path(each)[1] for each in channels]
+        ports = sorted({port for path in paths for port in path}, key=lambda each: each[::-1])
+        incident, leaving = ([*map(ports.index, each)] for each in zip(*paths, strict=True))
+        ohms = stack.sheet_impedances(self.sampling.freq_hz)
 
-        def solve(pattern: np.ndarray) -> list[np.ndarray]:
-            if channels == [Channel()]:
-                return [sweep(tables, pattern, stack.films_ohms, _TOLERANCE)[0]]
-            waves = solve_orders(tables, pattern, stack.films_ohms, _TOLERANCE**2)[0].specular
-            return [waves[:, int(each.is_behind), int(not each.is_te)] for each in leaving]
+        def solve(pattern: np.ndarray) -> np.ndarray:
+            amplitudes = sweep(tables, pattern, ohms, _TOLERANCE, ports).amplitudes()
+            return amplitudes[:, leaving, incident].T
 
         codes = codes.swapaxes(-1, -2) if setup.is_transposed else codes
         patterns = on_grid(codes, tables.grid, is_quarter)

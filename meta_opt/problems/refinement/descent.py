@@ -77,7 +77,7 @@ def descend(
     Args:
         start: ``(designs, cells, films, n, n)`` in [-1, 1], where positive is film.
         films_ohms: Each design's own films: ``(designs, films)``.
-        coarse: The solver, which must have a gradient. The codes are of its symmetry.
+        coarse: The solver. The codes are of its symmetry.
         loss: What is minimised.
         steps: How many times each design is solved.
 

@@ -47,16 +47,14 @@ def polish(
 ) -> list[VerifiedDesign]:
     """Descend from each parent; with a `seed`, after adding smooth noise to it.
 
-    `coupling` is that of a chessboard near them, if one has been solved. Where the solver has no
-    gradient for the study's waves, this makes nothing, and flips alone polish.
+    `coupling` is that of a chessboard near them, if one has been solved.
     """
     settings, period_mm, made = parents[0].settings, parents[0].stack.side_mm, []
     rng, points = np.random.default_rng(seed), _descent_points(settings)
     loss, rule = _loss(settings, goal, points, coupling), settings.min_feature_mm
     for _, alike in itertools.groupby(parents, lambda each: each.stack.spacers):
         group = list(alike)
-        if not (coarse := _coarse(group[0], points)).has_gradient:
-            continue
+        coarse = _coarse(group[0], points)
         start = np.array(
             [start_from(each.codes, period_mm, rule, coarse.symmetry) for each in group]
         )

@@ -11,7 +11,6 @@ from meta_opt.geometry.symmetry import Symmetry
 from meta_opt.problems.objectives import bands
 from meta_opt.problems.objectives.response import Channel, Sampling
 from meta_opt.problems.refinement.coarse_solver import CoarseSolver
-from meta_opt.solvers.periodic.layers import Wave
 from meta_opt.solvers.periodic.settings import Accuracy
 
 BAND_POINTS = 241
@@ -57,22 +56,29 @@ def solve_vectors(
     from meta_opt.solvers.periodic.cell import solve_cell
     from meta_opt.solvers.periodic.scattering import solve_waves
 
-    def solve(cell: np.ndarray, wave: Wave) -> np.ndarray:
-        """``(channels, n_freq)``."""
-        is_plain = sampling.channels == (Channel(),)
-        found = (solve_cell if is_plain else solve_waves)(
-            cell, sampling.freq_hz, stack, accuracy, wave
+    waves = [each.wave for each in sampling.conditions]
+
+    def solve(cell: np.ndarray) -> list[np.ndarray]:
+        """For each wave, ``(channels, n_freq)``."""
+        given, is_plain = (
+            (cell, sampling.freq_hz, stack, accuracy),
+            sampling.channels == (Channel(),),
         )
-        if not found.is_resolved(accuracy):
+        found = [solve_cell(*given, w) for w in waves] if is_plain else solve_waves(*given, waves)
+        if not all(each.is_resolved(accuracy) for each in found):
             raise ConvergenceError(f"a resonance is too sharp to resolve at {accuracy} accuracy")
-        columns = [
-            2 * each.is_transmitted + (each.is_cross == wave.is_te) for each in sampling.channels
+        if is_plain:
+            return [each.gamma[None] for each in found]
+        return [
+            each.gamma.T[
+                [2 * c.is_transmitted + (c.is_cross == w.is_te) for c in sampling.channels]
+            ]
+            for each, w in zip(found, waves, strict=True)
         ]
-        return found.gamma[None] if is_plain else found.gamma[:, columns].T
 
     cells = symmetry.cell_of(codes.reshape(len(codes), -1, *codes.shape[-2:]))
     try:
-        solved = [[solve(cell, each.wave) for each in sampling.conditions] for cell in cells]
+        solved = list(map(solve, cells))
     except ConvergenceError as error:
         size = len(sampling.rows) * len(sampling.freq_hz)
         return np.full((len(codes), size), np.nan, complex), str(error)

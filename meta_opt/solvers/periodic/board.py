@@ -16,14 +16,16 @@ from meta_opt.geometry.corners import corner_contacts
 from meta_opt.geometry.patterns import as_films, on_one_grid, subdivide
 from meta_opt.geometry.stack import DEFAULT_STACK, Corners, Stack
 from meta_opt.progress import Progress, quietly
+from meta_opt.solvers.periodic.band import Port
 from meta_opt.solvers.periodic.cell import ask_about_corners, evenly_among
 from meta_opt.solvers.periodic.domain import Domain
 from meta_opt.solvers.periodic.grid_refinement import MAX_GRID, doublings, level_of, refine_grids
+from meta_opt.solvers.periodic.iteration.currents import is_low_loss
 from meta_opt.solvers.periodic.layers import NORMAL, Wave, checked_frequencies
-from meta_opt.solvers.periodic.orders import Orders, solve_orders
+from meta_opt.solvers.periodic.orders import Orders, orders_of
 from meta_opt.solvers.periodic.scattering import reflect_cells
 from meta_opt.solvers.periodic.settings import Accuracy
-from meta_opt.solvers.periodic.sweep import is_low_loss, sweep
+from meta_opt.solvers.periodic.sweep import sweep
 from meta_opt.solvers.periodic.tables import near_modes
 from meta_opt.solvers.polarisation import passive, polarised
 
@@ -64,7 +66,9 @@ def chessboard(cells: np.ndarray, supercell: int) -> np.ndarray:
     """One period of the board of ``(2, ..., N, N)``, with a supercell's centre at each corner."""
     both = np.tile(cells, (supercell, supercell))
     rows = [np.concatenate(each, axis=-1) for each in (both, both[::-1])]
-    return np.roll(np.concatenate(rows, axis=-2), -both.shape[-1] // 2, axis=(-2, -1))
+    return np.roll(
+        np.concatenate(rows, axis=-2), (-both.shape[-2] // 2, -both.shape[-1] // 2), axis=(-2, -1)
+    )
 
 
 def board_stack(stack: Stack, supercell: int) -> Stack:
@@ -111,9 +115,9 @@ def solve_board(
     if len(freq_hz) > MAX_BOARD_FREQUENCIES:
         raise InputError(f"a full-wave board takes at most {MAX_BOARD_FREQUENCIES:,} frequencies")
     is_uniform = np.array_equal(*cells)
-    cells = subdivide(cells, 1 + cells.shape[-1] % 2)
-    factor = math.ceil(_LEAST_PIXELS / cells.shape[-1]) * (2 if accuracy == "fine" else 1)
-    pixels = 2 * supercell * max(Domain.of(cell, wave, False).pixels for cell in cells)
+    cells = subdivide(cells, 1 + any(side % 2 for side in cells.shape[-2:]))
+    factor = math.ceil(_LEAST_PIXELS / max(cells.shape[-2:])) * (2 if accuracy == "fine" else 1)
+    pixels = 2 * supercell * max(Domain.of(cell, stack, wave, False).pixels for cell in cells)
     if pixels * factor > MAX_GRID:
         raise InputError(
             f"this board needs {pixels * factor} pixels a side, and the limit is {MAX_GRID}; use a "
@@ -181,7 +185,8 @@ class _Chessboard:
 
     @cached_property
     def _whole(self) -> Domain:
-        return Domain.of(chessboard(self.cells, self.supercell), self.wave, False)
+        large = board_stack(self.stack, self.supercell)
+        return Domain.of(chessboard(self.cells, self.supercell), large, self.wave, False)
 
     def solve(
         self,
@@ -191,7 +196,7 @@ class _Chessboard:
         advance: Callable[[int], None] = lambda _: None,
     ) -> tuple[np.ndarray, list[Orders]]:
         """The board on one grid: ``(2, n_freq)``, and each frequency's orders if asked for."""
-        whole, large = self._whole, board_stack(self.stack, self.supercell)
+        whole, large = self._whole, self._whole.stack
         threads = min(self.threads, max(1, len(freq_hz) // _LEAST_PART))
         near = near_modes(large, freq_hz) ** 2 * 2 ** whole.mirrors.count(False)
         near *= len(large.films_ohms) ** 2
@@ -201,7 +206,7 @@ class _Chessboard:
 
         def solve_part(part: np.ndarray) -> tuple[np.ndarray, list[Orders]]:
             tolerance = _LOOSER * self.tolerance
-            return _on_grid(whole, large, part, factor, tolerance, with_orders, True, advance)
+            return _on_grid(whole, part, factor, tolerance, with_orders, advance)
 
         with ThreadPoolExecutor(threads) as pool:
             parts = np.array_split(freq_hz, min(count, math.ceil(len(freq_hz) / 4)))
@@ -210,9 +215,9 @@ class _Chessboard:
 
     def cells_on_grid(self, freq_hz: np.ndarray, factor: int) -> np.ndarray:
         """Each cell in an array of its own kind, on the board's grid: ``(2, 2, n_freq)``."""
-        domains = (Domain.of(cell, self.wave, False) for cell in self.cells)
+        domains = (Domain.of(cell, self.stack, self.wave, False) for cell in self.cells)
         tolerance = self.tolerance / 10
-        return np.array([_on_grid(d, self.stack, freq_hz, factor, tolerance)[0] for d in domains])
+        return np.array([_on_grid(d, freq_hz, factor, tolerance)[0] for d in domains])
 
     def estimated_change(
         self, freq_hz: np.ndarray, factor: int, cell_errors: np.ndarray
@@ -236,25 +241,23 @@ class _Chessboard:
 
 def _on_grid(
     domain: Domain,
-    stack: Stack,
     freq_hz: np.ndarray,
     factor: int,
     tolerance: float,
     with_orders: bool = False,
-    is_smooth: bool = False,
     advance: Callable[[int], None] = lambda _: None,
 ) -> tuple[np.ndarray, list[Orders]]:
     """A board or a cell on one grid: ``(2, n_freq)``, and each frequency's orders if asked for."""
-    tables, pattern = domain.refined(stack, freq_hz, factor)
-    if stack.corners == "joined":
+    tables, pattern, ohms = domain.refined(freq_hz, factor)
+    if domain.stack.corners == "joined":
         pattern = domain.bridged(factor)
-    if domain.is_mirrored and not with_orders:
-        gamma, _ = sweep(
-            tables, pattern, stack.films_ohms, tolerance, is_smooth=is_smooth, advance=advance
-        )
-        return polarised(gamma), []
-    squared = max(tolerance**2 / 2, 1e-6)
-    orders, _ = solve_orders(tables, pattern, stack.films_ohms, squared, advance=advance)
+    is_stationary = domain.is_mirrored and not with_orders
+    allowed = tolerance if is_stationary else max(tolerance**2 / 2, 1e-6)
+    ports = [Port(domain.wave.is_te)]
+    swept = sweep(tables, pattern, ohms, allowed, ports, advance=advance)
+    if is_stationary:
+        return polarised(swept.gamma), []
+    orders = orders_of(swept)
     indices = orders.indices[:, ::-1] if domain.is_transposed else orders.indices
     each = [Orders(indices, orders.power[[k]], orders.specular[[k]]) for k in range(len(freq_hz))]
     return orders.reflection(domain.wave).T, each if with_orders else []

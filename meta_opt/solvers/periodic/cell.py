@@ -1,6 +1,6 @@
 """The specular reflection of periodic cells, in the incident wave's own polarisation."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -11,9 +11,12 @@ from meta_opt.geometry.corners import corner_contacts, with_joined_corners
 from meta_opt.geometry.patterns import as_films
 from meta_opt.geometry.stack import DEFAULT_STACK, Corners, Stack
 from meta_opt.progress import Progress, quietly
+from meta_opt.solvers.periodic.band import Band, Port
 from meta_opt.solvers.periodic.domain import Domain
 from meta_opt.solvers.periodic.grid_refinement import Solution, level_of, refine_cell, warn_if_short
+from meta_opt.solvers.periodic.iteration.currents import is_low_loss
 from meta_opt.solvers.periodic.layers import (
+    ALONG_Y,
     NORMAL,
     Ports,
     Wave,
@@ -21,8 +24,9 @@ from meta_opt.solvers.periodic.layers import (
     mode_impedances,
     wavenumber,
 )
+from meta_opt.solvers.periodic.orders import has_lobes
 from meta_opt.solvers.periodic.settings import Accuracy
-from meta_opt.solvers.periodic.sweep import Model, sweep
+from meta_opt.solvers.periodic.sweep import Swept, sweep
 from meta_opt.solvers.polarisation import passive, polarised
 from meta_opt.solvers.vacuum import per_eta0
 
@@ -42,7 +46,8 @@ def solve_cells(
     """The co-polarised reflection of cells, each in an endless array of its own kind.
 
     Args:
-        patterns: Whole cells ``(..., N, N)``; with several films, ``(..., films, N, N)``.
+        patterns: Whole cells ``(..., rows, columns)``; with several films,
+            ``(..., films, rows, columns)``.
         freq_hz: The frequencies.
         stack: The period and the layers.
         accuracy: ``draft``, ``standard`` or ``fine``.
@@ -89,24 +94,60 @@ def solve_cell(
     wave: Wave,
     progress: Progress = quietly,
 ) -> Solution:
-    """One boolean cell ``(films, N, N)``, at frequencies that have been checked."""
+    """One boolean cell ``(films, rows, columns)``, at frequencies that have been checked."""
     if cell.all():
         return Solution(passive(polarised(_uniform(freq_hz, stack, wave)))[0], 0.0)
-    domain, tolerance = domain_of(cell, stack, wave), level_of(accuracy).tolerance
+    if is_sum_of_mirrored(cell, stack, wave):
+        both = [solve_cell(cell, freq_hz, stack, accuracy, w, progress) for w in (NORMAL, ALONG_Y)]
+        gammas, changes = zip(*both, strict=True)
+        return Solution(wave.field**2 @ gammas, max(changes))
+    domain, ports = domain_of(cell, stack, wave), [Port(wave.is_te)]
+    values, change = solve_domain(domain, freq_hz, accuracy, ports, Swept.amplitudes, progress)
+    gamma = values[:, 0, 0]
+    return Solution(passive(polarised(gamma))[0], max(change, float(abs(gamma).max()) - 1))
+
+
+def solve_domain(
+    domain: Domain,
+    freq_hz: np.ndarray,
+    accuracy: Accuracy,
+    ports: Sequence[Port],
+    measure: Callable[[Swept, Band | None], np.ndarray],
+    progress: Progress,
+    with_orders: bool = False,
+) -> Solution:
+    """Solve for `ports` on ever finer grids, until what `measure` gives has settled.
+
+    That is ``(n_freq, ...)``, over the sweep or at a band close to it. `with_orders` says that it
+    needs the diffraction orders, and so more exact currents.
+    """
+    tolerance = level_of(accuracy).tolerance
 
     def solve(
-        factor: int, coarse: Model | None, wanted: np.ndarray, advance: Callable[[int], None]
-    ) -> tuple[np.ndarray, Model]:
-        on_grid = domain.refined(stack, freq_hz, factor)
-        return sweep(*on_grid, stack.films_ohms, tolerance, coarse, wanted, advance=advance)
+        factor: int, coarse: Swept | None, wanted: np.ndarray, advance: Callable[[int], None]
+    ) -> tuple[np.ndarray, Swept]:
+        tables, pattern, ohms = domain.refined(freq_hz, factor)
+        allowed = tolerance**2 if with_orders and has_lobes(tables) else tolerance
+        swept = sweep(tables, pattern, ohms, allowed, ports, coarse, wanted, advance=advance)
+        return measure(swept, None), swept
 
-    gamma, change = refine_cell(solve, domain, freq_hz, accuracy, progress)
-    return Solution(passive(polarised(gamma))[0], max(change, float(abs(gamma).max()) - 1))
+    def detuned(swept: Swept, places: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        return measure(swept, Band(swept.tables, places, swept.tables.k0[places] * (1 + shares)))
+
+    # An open corner contact moves a resonance on every grid, so no shift shows that it has settled.
+    is_sharp = is_low_loss(domain.stack.films_ohms) and not corner_contacts(domain.whole).any()
+    return refine_cell(solve, domain, freq_hz, accuracy, progress, detuned if is_sharp else None)
+
+
+def is_sum_of_mirrored(cell: np.ndarray, stack: Stack, wave: Wave) -> bool:
+    """Whether the wave is best solved as its parts along x and y, which each keep a mirror."""
+    is_turned = not wave.theta_deg and wave.field.all()
+    return bool(is_turned and all(domain_of(cell, stack, w).is_mirrored for w in (NORMAL, ALONG_Y)))
 
 
 def domain_of(cell: np.ndarray, stack: Stack, wave: Wave) -> Domain:
     """What is solved of a cell ``(films, N, N)``. Corners are open unless the stack joins them."""
-    return Domain.of(with_joined_corners(cell) if stack.corners == "joined" else cell, wave)
+    return Domain.of(with_joined_corners(cell) if stack.corners == "joined" else cell, stack, wave)
 
 
 def check_corners(cell: np.ndarray, freq_hz: np.ndarray, stack: Stack, wave: Wave) -> None:
@@ -147,5 +188,6 @@ def _uniform(freq_hz: np.ndarray, stack: Stack, wave: Wave) -> np.ndarray:
     k0, kind = wavenumber(stack, freq_hz), int(not wave.is_te)
     k = k0 * np.hypot(*wave.slant)
     bare, coupling = (each[kind, 0] for each in Ports.of(stack, k, k0))
-    system = mode_impedances(stack, k, k0)[kind].T + per_eta0(np.diag(stack.films_ohms))
+    films = per_eta0(stack.sheet_impedances(freq_hz)).T[..., None] * np.eye(len(stack.films))
+    system = mode_impedances(stack, k, k0)[kind].T + films
     return bare - (coupling.T * np.linalg.solve(system, coupling.T[..., None])[..., 0]).sum(axis=1)

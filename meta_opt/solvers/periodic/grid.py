@@ -16,6 +16,13 @@ class Axis(NamedTuple):
     period: int
     """In pixels."""
     is_mirrored: bool
+    length: float = 1.0
+    """The period, in units of the period along x."""
+
+    @property
+    def step(self) -> float:
+        """A pixel's side h, in the same units."""
+        return self.length / self.period
 
     @property
     def pixels(self) -> int:
@@ -41,9 +48,17 @@ class Axis(NamedTuple):
         """What makes the modes orthonormal."""
         return np.sqrt((1 + self.is_mirrored) * self.edge_shares / self.pixels)
 
-    def difference(self, shift: np.ndarray | float = 0.0) -> np.ndarray:
-        """d = 2 sin(k h / 2) for each mode's k = 2 pi m + `shift`: ``(side, ...)``."""
-        return 2 * np.sin(np.add.outer(2 * np.pi * self.modes, shift) / (2 * self.period))
+    def wavenumbers(self, shift: np.ndarray | float = 0.0) -> np.ndarray:
+        """Each mode's k, moved by `shift`: ``(side, ...)``."""
+        return np.add.outer(2 * np.pi / self.length * self.modes, shift)
+
+    def difference(self, k: np.ndarray) -> np.ndarray:
+        """d = 2 sin(k h / 2), which a difference between neighbours multiplies a mode by."""
+        return 2 * np.sin(k * (self.step / 2))
+
+    def pulse(self, k: np.ndarray) -> np.ndarray:
+        """The spectrum of one pixel, sinc(k h / 2)."""
+        return np.sinc(k * (self.step / (2 * np.pi)))
 
     def pixel_at(self, places: np.ndarray) -> np.ndarray:
         """The solved pixel that each pixel of the endless array is a copy of."""
@@ -56,8 +71,29 @@ class Grid(NamedTuple):
     x: Axis
 
     @classmethod
-    def of(cls, period: int, mirrors: tuple[bool, bool] = (True, True)) -> Grid:
-        return cls(Axis(period, mirrors[0]), Axis(period, mirrors[1]))
+    def of(
+        cls,
+        period: int | tuple[int, int],
+        mirrors: tuple[bool, bool] = (True, True),
+        height: float = 1.0,
+    ) -> Grid:
+        """Of `period` pixels a side, or (rows, columns), on a cell `height` times its width."""
+        rows, columns = period if isinstance(period, tuple) else (period, period)
+        return cls(Axis(rows, mirrors[0], height), Axis(columns, mirrors[1]))
+
+    @property
+    def stretch(self) -> float:
+        """A pixel's width over its height.
+
+        Jx is stored over the root of it and Jy times that root, so that the charge is their plain
+        divergence. Impedances along x are then times `stretch`, and those along y over it.
+        """
+        return self.x.step / self.y.step
+
+    @property
+    def pixels(self) -> int:
+        """How many are solved."""
+        return self.y.pixels * self.x.pixels
 
     @property
     def shape(self) -> tuple[int, int]:

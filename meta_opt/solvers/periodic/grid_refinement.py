@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from meta_opt.errors import AccuracyWarning, ConvergenceError, InputError
 from meta_opt.progress import Progress, counter, quietly
 from meta_opt.solvers.periodic.domain import Domain
+from meta_opt.solvers.periodic.poles import Detuned, change_after_shift
 from meta_opt.solvers.periodic.settings import Accuracy
 
 BASE_GRID = 80
@@ -28,12 +30,14 @@ class _Level(NamedTuple):
     """The iteration's estimate of its error in Γ, which runs about five times high."""
     board_change: float
     """As `grid_change`, for a chessboard of resistive film."""
+    pole_shift: float
+    """The share of its frequency by which a sharp resonance may move on the last grid."""
 
 
 _LEVELS = {
-    "draft": _Level(1, math.inf, 1e-3, 5e-2),
-    "standard": _Level(2, 5e-3, 1e-3, 5e-3),
-    "fine": _Level(3, 2e-3, 2e-4, 2e-3),
+    "draft": _Level(1, math.inf, 1e-3, 5e-2, 0.0),
+    "standard": _Level(2, 5e-3, 1e-3, 5e-3, 2e-3),
+    "fine": _Level(3, 2e-3, 2e-4, 2e-3, 7e-4),
 }
 
 
@@ -61,6 +65,8 @@ OnGrid = Callable[[int, Any, np.ndarray, Callable[[int], None]], tuple[np.ndarra
 
 It tells its last argument how many more of them are done. Returns ``(n_freq, ...)`` and its model.
 """
+Excuse = Callable[[Any, np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+"""Takes a grid's model and values, the next grid's values, and each frequency's change."""
 
 
 def refine_grids(
@@ -70,6 +76,7 @@ def refine_grids(
     change: np.ndarray,
     stage: Callable[[int], str],
     progress: Progress,
+    excused: Excuse | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Solve on the first grid, and on each further one where the answer has not yet settled.
 
@@ -80,6 +87,7 @@ def refine_grids(
         change: What is known beforehand of the first grid's error: ``(n_freq,)``.
         stage: Names the work on a grid for `progress`, given its factor.
         progress: Is told of the frequencies done on each grid.
+        excused: Gives a smaller change where it has a reason to.
 
     Returns:
         Each frequency's values on its finest grid, and how much they changed on that grid.
@@ -92,8 +100,10 @@ def refine_grids(
         if not (wanted := change > limit).any():
             break
         advance = counter(progress, stage(factor), int(wanted.sum()))
-        finer, model = solve(factor, model, wanted, advance)
+        coarse, (finer, model) = model, solve(factor, model, wanted, advance)
         change[wanted] = abs(finer - values).reshape(len(values), -1).max(axis=1)[wanted]
+        if excused:
+            change[wanted] = excused(coarse, values, finer, change * wanted)[wanted]
         values[wanted] = finer[wanted]
     return values, change
 
@@ -109,10 +119,16 @@ def refine_cell(
     freq_hz: np.ndarray,
     accuracy: Accuracy,
     progress: Progress = quietly,
+    detuned: Detuned | None = None,
 ) -> Solution:
-    """`refine_grids` for one cell, on the grids of a level of accuracy."""
-    level = level_of(accuracy)
-    factors = doublings(math.ceil(BASE_GRID / domain.period), domain.pixels, MAX_GRID)
+    """`refine_grids` for one cell, on the grids of a level of accuracy.
+
+    Given `detuned`, a change passes if the level's shift in frequency explains it.
+    """
+    level, side = level_of(accuracy), max(domain.period)
+    factors = doublings(math.ceil(BASE_GRID / side), domain.pixels, MAX_GRID)
+    if not factors:
+        raise InputError(f"this pattern needs {side} square pixels a side, which is too many")
     if len(factors) < level.grids:
         fitting = [name for name, each in _LEVELS.items() if each.grids <= len(factors)][-1]
         raise InputError(f"this pattern has too many pixels for {accuracy} accuracy; use {fitting}")
@@ -121,8 +137,9 @@ def refine_cell(
         factors,
         (*[-1.0] * (level.grids - 1), level.grid_change, _GROSS_CHANGE),
         np.zeros(len(freq_hz)),
-        lambda factor: f"Cell on {domain.period * factor} pixels",
+        lambda factor: f"Cell on {side * factor} pixels",
         progress,
+        detuned and partial(change_after_shift, detuned, level.pole_shift, level.grid_change),
     )
     if not change.max() <= _GROSS_CHANGE:
         raise ConvergenceError(

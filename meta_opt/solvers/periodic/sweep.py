@@ -1,151 +1,246 @@
 """One pattern on one grid at every frequency: solve a few, project, and check the rest."""
 
-from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from meta_opt.errors import ConvergenceError
-from meta_opt.solvers.periodic import krylov
-from meta_opt.solvers.periodic.guided import GuidedModes
-from meta_opt.solvers.periodic.interpolated import InterpolatedModel
-from meta_opt.solvers.periodic.network import binary_network
-from meta_opt.solvers.periodic.reduced import ReducedModel
+from meta_opt.solvers.periodic.band import Band, Port, whole_band
+from meta_opt.solvers.periodic.iteration.currents import Currents, add_to, damping_ohms
+from meta_opt.solvers.periodic.reduced.frequencies import farthest_four, first_four, hardest_four
+from meta_opt.solvers.periodic.reduced.model import ReducedModel
 from meta_opt.solvers.periodic.tables import Tables
-from meta_opt.solvers.simd import FREQUENCIES, kernel, load, store
+from meta_opt.solvers.simd import FREQUENCIES, aligned
 
-Model = ReducedModel | InterpolatedModel
-Observer = Callable[[tuple[int, ...], np.ndarray], None]
-"""Is given four frequencies' indices, and their currents."""
-
-_RESTARTS = (60, 120, 240, 500, 1000, 2000)
-_MOST_BLOCKS, _MOST_COSTLY_BLOCKS = 4, 8  # in a model; more pay where an iteration costs more
-_SHARP_MARGIN = 10  # near a sharp resonance, the error estimate runs low
-_LOW_LOSS_OHMS, _DAMPED_OHMS = 10.0, 20.0
-_FIRST_SNAPSHOTS = (0.25, 0.55, 0.8, 1.0)  # of the band; higher frequencies hold more detail
-_SNAPSHOT_MARGIN = 2  # so that the first check nearly always passes
+_DAMPED_OHMS = 20.0
+# Near a sharp resonance, of a film or of a wave in the layers, the error estimate runs low.
+_LOW_LOSS_MARGIN, _GUIDED_MARGIN = 3, 10
+_SNAPSHOT_MARGIN = 3  # so that the first check mostly passes
+_SMALL_SHARE = 0.1  # of the currents' energy
+_MOST_GROUPS, _MOST_BYTES = 12, 1 << 30  # of one model's basis
+_MOST_FREQUENCIES = 1024  # that one model answers for
 
 
-@lru_cache(maxsize=16)
-def _schedule(frequencies: bytes, wanted: bytes) -> tuple[tuple[int, ...], ...]:
-    """The wanted frequencies' indices, in fours: after the first four, always the farthest left."""
-    indices = np.flatnonzero(np.frombuffer(wanted, bool))
-    freq = np.frombuffer(frequencies)[indices]
-    place = (freq - freq.min()) / (np.ptp(freq) or 1)
-    distance = np.where(freq > 0, 2.0, 0.0)  # zero frequency goes last
-    order: list[int] = []
-    for k in range(len(freq)):
-        first = k < len(_FIRST_SNAPSHOTS)
-        merit = np.sign(distance) - abs(place - _FIRST_SNAPSHOTS[k]) / 2 if first else distance
-        order.append(int(merit.argmax()))
-        distance = np.minimum(distance, abs(place - place[order[-1]]))
-        distance[order[-1]] = -1
-    order += order[-1:] * (-len(order) % FREQUENCIES)
-    return tuple(map(tuple, indices[order].reshape(-1, FREQUENCIES).tolist()))
+class Snapshot(NamedTuple):
+    """Four frequencies that a model was made from."""
+
+    places: np.ndarray
+    """In the sweep."""
+    drive: int
+    news: np.ndarray | None = None
+    """Their currents, less what the model gave for them before. A finer grid starts from that."""
 
 
-def _damping_ohms(films_ohms: Sequence[complex]) -> float:
-    return min(ohms.real - abs(ohms.imag) for ohms in films_ohms)
+class Part(NamedTuple):
+    """The model of one part of a sweep."""
+
+    model: ReducedModel
+    snapshots: list[Snapshot]
 
 
-def is_low_loss(films_ohms: Sequence[complex]) -> bool:
-    """Whether some film, such as copper, damps so little that it can resonate sharply."""
-    return _damping_ohms(films_ohms) < _LOW_LOSS_OHMS
+class Swept(NamedTuple):
+    """A pattern's solution on one grid."""
+
+    tables: Tables
+    ports: tuple[Port, ...]
+    parts: list[Part]
+
+    def amplitudes(self, band: Band | None = None) -> np.ndarray:
+        """What leaves by each port, from each on the lit side: ``(n_freq, leaving, incident)``.
+
+        That is over the whole sweep, where frequencies that were not wanted mean nothing; or else
+        at a `band` that stands close to wanted ones.
+        """
+        whole = band or self.tables.kept(whole_band)
+        values = whole.kept(_bare, self.ports).copy()
+        for model, own, rows, picked in self.models(band):
+            values[rows] -= model.reactions(own)[picked, :, : values.shape[2]]
+        return values
+
+    def models(self, band: Band | None) -> Iterator[tuple[ReducedModel, Band, Any, Any]]:
+        """Each model, the band to ask it about, and the rows that its picked answers fill."""
+        for model, _ in self.parts:
+            if band is None:
+                yield model, model.band, model.band.places, slice(None)
+            elif (is_inside := np.isin(band.places, model.band.places)).any():
+                yield model, band, is_inside, is_inside
+
+    @property
+    def gamma(self) -> np.ndarray:
+        """The first port's own reflection: ``(n_freq,)``."""
+        return self.amplitudes()[:, 0, 0]
+
+
+def _bare(band: Band, ports: tuple[Port, ...]) -> np.ndarray:
+    lit = [each for each in ports if not each.is_behind]
+    return np.array([[band.bare(each, port) for port in lit] for each in ports]).transpose(2, 0, 1)
 
 
 def sweep(
     tables: Tables,
     pattern: np.ndarray,
-    films_ohms: Sequence[complex],
+    films_ohms: Sequence[complex] | np.ndarray,
     tolerance: float,
-    coarse: Model | None = None,
+    ports: Sequence[Port],
+    coarse: Swept | None = None,
     wanted: np.ndarray | None = None,
-    observe: Observer | None = None,
-    is_smooth: bool = False,
     advance: Callable[[int], None] = lambda _: None,
-) -> tuple[np.ndarray, Model]:
-    """Γ ``(n_freq,)`` of the solved pixels ``(films, y, x)``, to an estimated `tolerance`.
+) -> Swept:
+    """Solve a pattern over the tables' sweep.
 
-    Frequencies are solved four at a time, each time starting from a model of those before. On a
-    quarter grid, once four need no iteration, the model answers for the rest, unless each is to be
-    observed. `coarse`, the model that this function returned for the same pattern on half the
-    grid, gives the first start. Given the mask `wanted`, only those frequencies are solved.
-    `is_smooth` says that guided waves barely touch Γ, as on a board of many cells. `advance` is
-    told how many more frequencies are done, as they are.
+    Four frequencies are solved, and a `ReducedModel` of them answers for the rest. It is checked at
+    four more, and takes those in too, until four pass.
+
+    Args:
+        tables: The grid and the sweep.
+        pattern: The solved pixels ``(films, y, x)``.
+        films_ohms: ``(films,)``, or ``(films, n_freq)``.
+        tolerance: The estimated error in an amplitude between two of the ports.
+        ports: Those on the lit side first. Where the grid has a mirror, all must have the field
+            along x.
+        coarse: The same pattern's solution on half the grid, which gives the starts.
+        wanted: A mask of the frequencies to solve; by default all.
+        advance: Is told how many more frequencies are done.
+
+    Raises:
+        ConvergenceError: The iteration does not converge.
     """
-    network = binary_network(tables, pattern, films_ohms)
-    model = (ReducedModel if tables.grid.is_quarter else InterpolatedModel)(tables, network)
-    reaction = np.zeros(len(tables.freq_hz), complex)
-    block = GuidedModes(tables, network).block if tables.guides_waves else tables.block
-    # A sharp resonance could hide between checks, so then every frequency gets one.
-    damping = _damping_ohms(films_ohms)
-    is_sharp = is_low_loss(films_ohms) or tables.guides_waves
-    is_trusted = not is_sharp or (is_smooth and damping >= _DAMPED_OHMS)
-    may_answer = is_trusted and not observe and tables.grid.is_quarter
-    is_costly, passes = tables.guides_waves or not tables.grid.is_quarter, 0
-    most_blocks = _MOST_COSTLY_BLOCKS if is_costly else _MOST_BLOCKS
-    allowed = tolerance / (_SHARP_MARGIN if is_sharp else 1)
-    wanted = np.ones(len(reaction), bool) if wanted is None else wanted
-    has_rooftops = len(network.factor.pixel) > 0
-    schedule = _schedule(tables.freq_hz.tobytes(), wanted.tobytes()) if has_rooftops else ()
-    # A finer grid has the same resonances, so four snapshots that passed there need no new check.
-    is_checked = coarse is not None and coarse.blocks == 1 and bool(wanted.all())
-    is_checked &= damping >= _DAMPED_OHMS and may_answer
-    left = int(wanted.sum())
-    for number, indices in enumerate(schedule):
-        if coarse and not number:
-            start = _refine(coarse.currents(indices), *tables.grid.shape)
-        else:
-            start = model.currents(indices)
-        limit = allowed / (1 if number or is_checked else _SNAPSHOT_MARGIN)
-        iterate = partial(krylov.iterate, block(indices), network, start, limit)
-        chosen = list(indices)
-        taken, reaction[chosen] = restarted(iterate, tables.freq_hz[chosen], tables.guides_waves)
-        if observe:
-            observe(indices, start)
-        left -= len(set(indices))
-        advance(len(set(indices)))
-        is_of_use = number < len(schedule) - 1 or may_answer or not number
-        if is_of_use and (number == 0 or (taken and model.blocks < most_blocks)):
-            model.add(indices, start)
-        # The model passes if it needed no iteration, and holds all that did.
-        passes += not taken
-        if is_checked or (may_answer and passes > is_sharp and model.blocks + passes == number + 1):
-            assert isinstance(model, ReducedModel)
-            reaction = model.reaction
-            break
-    advance(left)
-    return tables.bare[0] - reaction, model
+    ports, ohms = tuple(ports), np.reshape(films_ohms, (tables.films, -1))
+    ohms = ohms[:, :1] if (ohms == ohms[:, :1]).all() else ohms
+    places = np.arange(len(tables.k0)) if wanted is None else np.flatnonzero(wanted)
+    currents, parts = Currents(tables, pattern, ohms, ports), list[Part]()
+    # A finer grid has the same resonances, so broad ones need no new check.
+    is_damped = damping_ohms(ohms) >= _DAMPED_OHMS and tables.wavelengths < 1
+    modeller = _Modeller(tables, currents, ports, tolerance, is_damped, advance)
+    if not currents.network.factor.size:
+        advance(len(places))
+    elif coarse and coarse.parts:
+        for part in coarse.parts:
+            theirs = part.model.band.places
+            if len(inside := theirs if wanted is None else theirs[wanted[theirs]]):
+                parts += modeller.parts(inside, part)
+    else:
+        for some in _in_ranges(tables, places, -(-len(places) // _MOST_FREQUENCIES)):
+            parts += modeller.parts(some)
+    return Swept(tables, ports, parts)
 
 
-def restarted(
-    iterate: Callable[[int], tuple[int, np.ndarray]], freq_hz: np.ndarray, is_guided: bool = False
-) -> tuple[int, np.ndarray]:
-    """`iterate` to ever higher limits, each from the true residual, until it converges."""
-    total = 0
-    for limit in _RESTARTS[2 * is_guided :]:  # guided waves need longer runs
-        taken, reaction = iterate(limit)
-        total += min(taken, limit)
-        if taken <= limit:
-            return total, reaction
-    ghz = ", ".join(f"{each / 1e9:g}" for each in np.unique(freq_hz))
-    raise ConvergenceError(f"the cell solver did not converge in {total:,} iterations at {ghz} GHz")
+def _in_ranges(tables: Tables, places: np.ndarray, count: int) -> list[np.ndarray]:
+    """`places` cut into so many ranges of frequency."""
+    if count == 1:
+        return [places]
+    return [np.sort(each) for each in np.array_split(places[tables.k0[places].argsort()], count)]
 
 
-@kernel
-def _refine(coarse: np.ndarray, rows: int, columns: int) -> np.ndarray:
-    """The same current on pixels of half the size: linear along each rooftop, constant across."""
-    sheets, _, tall, wide, _ = coarse.shape
-    fine = np.zeros((sheets, 2, rows, columns, FREQUENCIES), np.complex64)
-    for sheet in range(sheets):
-        source, target = 2 * sheet * tall * wide, 2 * sheet * rows * columns
-        for y in range(rows):
-            line, next_line = source + y // 2 * wide, source + (y + 1) // 2 % tall * wide
-            for x in range(columns):
-                low, high = x // 2, (x + 1) // 2 if x < 2 * wide - 1 else 0
-                jx = load(coarse, line + low) + load(coarse, line + high)
-                low += tall * wide
-                jy = load(coarse, line + low) + load(coarse, next_line + low)
-                store(fine, target + y * columns + x, 0.5 * jx)
-                store(fine, target + (rows + y) * columns + x, 0.5 * jy)
-    return fine
+class _Modeller:
+    """Makes the models of one pattern on one grid, each until it passes its checks."""
+
+    def __init__(
+        self,
+        tables: Tables,
+        currents: Currents,
+        ports: tuple[Port, ...],
+        tolerance: float,
+        trusts_coarse: bool,
+        advance: Callable[[int], None],
+    ) -> None:
+        self._tables, self._currents, self._ports = tables, currents, ports
+        self._whole, self._shape = tables.kept(whole_band), currents.network.conductance.shape
+        self._trusts_coarse, self._advance = trusts_coarse, advance
+        self._is_reported = np.zeros(len(tables.k0), bool)
+        guides_waves = tables.wavelengths >= 1  # then a higher mode can resonate in the layers
+        margin = _GUIDED_MARGIN if guides_waves else _LOW_LOSS_MARGIN if currents.is_low_loss else 1
+        self._tolerance, self._passes = tolerance / margin, 1 + guides_waves
+        self._may_resonate = margin > 1 or tables.is_oblique
+        # Off normal, a current's conjugate is that of the opposite wave. It pays only without loss.
+        self._is_real = currents.is_low_loss or not tables.is_oblique
+        fitting = _MOST_BYTES // (4 * 8 * FREQUENCIES * currents.network.conductance.size)
+        self._most_groups = max(2 * len(currents.drives), min(_MOST_GROUPS, fitting))
+
+    def parts(self, places: np.ndarray, earlier: Part | None = None) -> list[Part]:
+        """Models for these places in the sweep, given one from half the grid or of a wider band."""
+        band, currents = self._whole.some(places), self._currents
+        model = ReducedModel(band, currents.network, currents.sheets, self._ports, self._is_real)
+        part, is_settled = Part(model, []), np.zeros(len(places), bool)
+        same = earlier if earlier and len(places) == len(earlier.model.band.places) else None
+        same = same if same and len(same.model.basis.groups) <= self._most_groups else None
+        trusted = same.model if same and self._trusts_coarse else None
+        allowed = np.full(FREQUENCIES, self._tolerance / (1 if trusted else _SNAPSHOT_MARGIN))
+        for snapshot in same.snapshots if same else self._first_snapshots(band, earlier):
+            if trusted and part.snapshots and self._takes_the_rest(model, trusted):
+                break
+            self._improve(part, snapshot, allowed, is_check=False)
+            is_settled[places.searchsorted(snapshot.places)] = True
+
+        passes = 0
+        while not (trusted or is_settled.all() or passes == self._passes):
+            if len(model.basis.groups) > self._most_groups:
+                halves = _in_ranges(self._tables, places, 2)
+                return [each for half in halves for each in self.parts(half, part)]
+            if self._may_resonate:
+                chosen = hardest_four(model, is_settled)
+            else:
+                chosen = band.kept(farthest_four, is_settled.tobytes())
+            checks = [Snapshot(places[chosen], drive) for drive in range(len(currents.drives))]
+            failed = [self._improve(part, each, self._allowed(model, chosen)) for each in checks]
+            passes, is_settled[chosen] = 0 if any(failed) else passes + 1, True
+        self._report(places)
+        return [part]
+
+    def _first_snapshots(self, band: Band, earlier: Part | None) -> Iterator[Snapshot]:
+        places = band.places[band.kept(first_four)]
+        for number, drive in enumerate(self._currents.drives):
+            start = None
+            if earlier:
+                theirs = earlier.model.band.tables.kept(whole_band).some(places)
+                start = earlier.model.currents(theirs, drive)
+            yield Snapshot(places, number, start)
+
+    def _takes_the_rest(self, model: ReducedModel, coarse: ReducedModel) -> bool:
+        """Add the coarser grid's further vectors unsolved, if they carry little of the currents.
+
+        That little then keeps the coarser grid's error.
+        """
+        groups, sizes = len(model.basis.groups), abs(coarse.coefficients(coarse.band)[0]) ** 2
+        rest = sizes[..., np.count_nonzero(coarse.basis.strengths[: groups * coarse.basis.width]) :]
+        if (rest.sum(axis=-1) > _SMALL_SHARE * sizes.sum(axis=-1)).any():
+            return False
+        for group in coarse.basis.groups[groups:]:
+            add_to(fine := aligned(self._shape), np.concatenate(group).view(np.complex64))
+            model.add(fine)
+        return True
+
+    def _allowed(self, model: ReducedModel, chosen: np.ndarray) -> np.ndarray:
+        """The tolerances of a check. At a sharp resonance, they grow with the energy it stores.
+
+        The error over that energy is about the share by which the resonance is out of place.
+        """
+        if not self._currents.is_low_loss:
+            return np.full(FREQUENCIES, self._tolerance)
+        squares = (abs(model.coefficients(model.band)[0, chosen]) ** 2).sum(axis=2).max(axis=1)
+        loops = abs(model.band.typical[chosen // FREQUENCIES, :, 0, chosen % FREQUENCIES])
+        return self._tolerance * (squares * loops.min(axis=1) / self._tables.grid.pixels).clip(1)
+
+    def _improve(
+        self, part: Part, snapshot: Snapshot, allowed: np.ndarray, is_check: bool = True
+    ) -> bool:
+        """Solve four frequencies, and add them to a model unless it passes them as a check."""
+        (places, drive, news), model, currents = snapshot, part.model, self._currents
+        band, weights = self._whole.some(places), currents.drives[drive]
+        is_known = any(each.drive == drive for each in part.snapshots)
+        current = model.currents(band, weights) if is_known else aligned(self._shape)
+        if news is not None:
+            add_to(current, news)
+        taken = currents.improve(band, drive, current, allowed, is_known or news is not None)
+        self._report(places)
+        if taken or not is_check:
+            news = current - model.currents(band, weights) if is_known else current
+            part.snapshots.append(Snapshot(places, drive, news))
+            for each in currents.with_images(current):
+                model.add(each)
+        return taken > 0
+
+    def _report(self, places: np.ndarray) -> None:
+        before = np.count_nonzero(self._is_reported)
+        self._is_reported[places] = True
+        self._advance(int(np.count_nonzero(self._is_reported) - before))

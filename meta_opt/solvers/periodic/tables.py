@@ -14,49 +14,24 @@ frequency. For the rest, Z_TE / k0 and P k0 are linear in k0^2, or cubic in k0 i
 oblique, so a few tables serve the whole sweep.
 """
 
-import itertools
+from collections.abc import Callable, Hashable
 from functools import cached_property, lru_cache
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.polynomial.chebyshev import chebpts1
 
 from meta_opt.geometry.stack import Stack
-from meta_opt.solvers.periodic import aliases, layers, transforms
+from meta_opt.solvers.periodic import aliases, layers
 from meta_opt.solvers.periodic.edges import AS_DRAWN, SUBDIVIDED, EdgeCorrection
 from meta_opt.solvers.periodic.grid import Grid
+from meta_opt.solvers.periodic.iteration import transforms
 from meta_opt.solvers.periodic.layers import NORMAL, Wave
 
 # A mode is far beyond this many times the largest wavenumber in the layers. The fit is then good
 # to 4e-5.
 _FAR_RATIO = 6
-_LOOP_MODE = 8  # the mode whose inductance stands for every loop in the preconditioner
 _SMALL_GRID = 170**2  # larger tables take tens of megabytes, and few are kept
-
-
-class Block(NamedTuple):
-    """What the iteration needs at four frequencies, less the films' own impedance."""
-
-    impedance: np.ndarray
-    """Lx, Ly and P: ``(films, films, 3, y, x, 4)``."""
-    drive: np.ndarray
-    """The incident wave's coupling to Jx and Jy: ``(films, 2, 4)``."""
-    star: np.ndarray
-    """A stand-in for P + L / (dx^2 + dy^2) that never resonates: ``(films, y, x, 4)``."""
-    loop: np.ndarray
-    """The reactance of a typical current loop: ``(films, 4)``."""
-    diagonal: np.ndarray
-    """The impedance of one rooftop: ``(films, 4)``."""
-    difference_y: np.ndarray
-    difference_x: np.ndarray
-    """d, for the real and the imaginary part at each frequency: ``(side, 8)``."""
-    laplacian: np.ndarray
-    """dx^2 + dy^2 at normal incidence, kept off zero: ``(y, x)``."""
-    plans: tuple[transforms.Plan, transforms.Plan]
-    pixels: int
-    guided_places: np.ndarray = np.zeros(0, int)
-    guided: np.ndarray = np.zeros((0, 0, 4), np.complex64)
-    """U and C of `guided.GuidedModes`, where it is in use."""
 
 
 def near_modes(stack: Stack, freq_hz: np.ndarray) -> int:
@@ -64,8 +39,22 @@ def near_modes(stack: Stack, freq_hz: np.ndarray) -> int:
     return int(np.ceil(_FAR_RATIO * layers.period_in_wavelengths(stack, freq_hz)))
 
 
-class Tables:
-    """Mode impedances of a grid over a sweep, in units of eta0."""
+class Keeping:
+    """Keeps what is derived from an object for as long as the object lasts."""
+
+    @cached_property
+    def _kept(self) -> dict[Hashable, Any]:
+        return {}
+
+    def kept[Value](self, make: Callable[..., Value], *arguments: Hashable) -> Value:
+        """`make(self, *arguments)`, computed once."""
+        if (key := (make, *arguments)) not in self._kept:
+            self._kept[key] = make(self, *arguments)
+        return self._kept[key]
+
+
+class Tables(Keeping):
+    """Mode impedances of a grid over a sweep, in units of eta0. Both polarisations share them."""
 
     def __init__(
         self,
@@ -77,103 +66,69 @@ class Tables:
     ) -> None:
         self.stack, self.freq_hz, self.grid, self.edges = stack, freq_hz, grid, edges
         self.wave, self.is_oblique, self.films = wave, wave.theta_deg > 0, len(stack.films_ohms)
-        self.guides_waves = layers.period_in_wavelengths(stack, freq_hz) >= 1
-        """Whether a higher Floquet mode can travel in some layer, and resonate there."""
+        self.wavelengths = layers.period_in_wavelengths(stack, freq_hz)
+        """The period, in the densest layer at the highest frequency."""
         self.plans = (transforms.plan(grid.y), transforms.plan(grid.x))
-        self.differences = (grid.y.difference(), grid.x.difference())
-        self.k0 = k0 = layers.wavenumber(stack, freq_hz)
-        self.shifts = -np.outer(wave.slant[::-1], k0)
-        """Of ky and kx, ``(2, n_freq)``. Modes vary as e^{+jkx}."""
+        self.differences = tuple(axis.difference(axis.wavenumbers()) for axis in grid)
+        """dy and dx at normal incidence."""
+        self.k0 = layers.wavenumber(stack, freq_hz)
+        self._correction = edges.factors(*self.differences)
 
-        self.ports = layers.Ports.of(stack, np.hypot(*self.shifts), k0)
-        self.bare = self.ports.bare[int(not wave.is_te)]
-        """What the stack reflects and transmits with no film: ``(2, n_freq)``."""
-        self.drive = self.coupling(wave.is_te)
-        """How the incident wave drives the films."""
+        count = near_modes(stack, freq_hz)
+        self.near_rows, self.near_columns = (np.flatnonzero(abs(a.modes) < count) for a in grid)
+        self.near_at = np.ix_(self.near_rows, self.near_columns)
+        self.near_place = np.full(grid.shape, -1, np.int32)
+        """Each mode's number among the near ones, or -1."""
+        shape = (len(self.near_rows), len(self.near_columns))
+        self.near_place[self.near_at] = np.arange(np.prod(shape)).reshape(shape)
 
-        self.near_count = near_modes(stack, freq_hz)
-        rows, columns = (np.flatnonzero(abs(axis.modes) < self.near_count) for axis in grid)
-        self._near_places = (..., rows[:, None], columns, slice(None))
-        correction = edges.factors(*self.differences)
-        self.near = self._near(rows, columns) * correction[..., None][self._near_places]
-        """``(films, films, 3, near y, near x, n_freq)``."""
+        self.powers, self._exponent = (4, 1) if self.is_oblique else (2, 2)
+        fitted = self.nodes(self.powers)
+        sums = aliases.far_sums(stack, grid, fitted, self.shifts(fitted), self.near_place >= 0)
+        fit = np.linalg.inv(self.monomials(fitted, self.powers))
+        far = np.tensordot(sums * self._correction, fit, (0, 1))
+        self.far = np.moveaxis(far, 2, 4).astype(np.complex64, order="C")
+        """Lx / k0, Ly / k0 and P k0 as polynomials: ``(films, films, y, x, 3, powers)``."""
 
-        count, power = (4, 1) if self.is_oblique else (2, 2)
-        points = (1 + chebpts1(count)) / 2
-        fitted = k0.max() * points ** (1 / power)
-        sums = aliases.far_sums(
-            stack, grid, fitted, -np.outer(fitted, wave.slant[::-1]), self.near_count
-        )
-        fit = np.linalg.inv(np.vander(points, increasing=True))
-        self.far = np.einsum("tp,...pyx->...tyx", fit, sums) * correction[:, None]
-        """``(films, films, 3, powers, y, x)``."""
-        powers = np.vander((k0 / k0.max()) ** power, count, increasing=True).T
-        self.far_scale = np.stack([k0, k0, 1 / k0])[:, None] * powers
-        """``(3, powers, n_freq)``: what multiplies each far table."""
-        self.block = lru_cache(max(4, 150_000 // correction[0].size))(self._block)
+    def nodes(self, count: int) -> np.ndarray:
+        """Values of k0 at which to fit a polynomial of so many `monomials` over the sweep."""
+        return self.k0.max() * ((1 + chebpts1(count)) / 2) ** (1 / self._exponent)
 
-    def coupling(self, is_te: bool, is_behind: bool = False) -> np.ndarray:
-        """Of a specular wave, on the lit side or behind, to Jx and Jy: ``(films, 2, n_freq)``."""
-        sy, sx = map(aliases.pulse, self.grid, self.shifts, strict=True)
-        along = self.wave._replace(is_te=is_te).field[:, None] * sx * sy * np.stack([sx, sy])
-        return self.ports.coupling[int(not is_te), int(is_behind)][:, None] * along
+    def monomials(self, k0: np.ndarray, count: int) -> np.ndarray:
+        """The lowest powers of k0^2, or of k0 if the wave is oblique: ``(len(k0), count)``."""
+        return np.vander(2 * (k0 / self.k0.max()) ** self._exponent - 1, count, increasing=True)
 
-    def wavenumbers(self, rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """ky ``(rows, 1, n_freq)`` and kx ``(columns, n_freq)`` of some places among the modes."""
-        ky, kx = (
-            np.add.outer(2 * np.pi * axis.modes[places], shift)
-            for axis, places, shift in zip(self.grid, (rows, columns), self.shifts, strict=True)
-        )
-        return ky[:, None], kx
+    def shifts(self, k0: np.ndarray) -> np.ndarray:
+        """Of ky and kx, ``(2, len(k0))``. Modes vary as e^{+jkx}."""
+        return -np.outer(self.wave.slant[::-1], k0)
 
-    def _near(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        ky, kx = self.wavenumbers(rows, columns)
-        k = np.hypot(ky, kx).reshape(-1, len(self.k0))
+    def near_wavenumbers(self, k0: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """ky ``(rows, 1, len(k0))`` and kx ``(columns, len(k0))`` of the near modes."""
+        (shift_y, shift_x), (y, x) = self.shifts(k0), self.grid
+        return y.wavenumbers(shift_y)[self.near_rows, None], x.wavenumbers(shift_x)[
+            self.near_columns
+        ]
+
+    def near(self, k0: np.ndarray) -> np.ndarray:
+        """Lx, Ly and P of the near modes, less their aliases: ``(films, films, modes, 3, k0)``."""
+        ky, kx = self.near_wavenumbers(k0)
+        k = np.hypot(ky, kx).reshape(-1, len(k0))
         # Many modes share a wavenumber. If they do at the highest frequency, they do at all.
-        _, first, place = np.unique(k[:, self.k0.argmax()].round(11), True, True)
-        values = aliases.potentials(self.stack, k[first], self.k0, self.grid.x.period)
-        sy, sx = aliases.pulse(self.grid.y, ky) ** 2, aliases.pulse(self.grid.x, kx) ** 2
-        shapes = np.stack([sx * sx * sy, sx * sy * sy, sx * sy])
-        return values[:, :, [0, 0, 1]].take(place.reshape(len(rows), -1), axis=3) * shapes
+        _, first, place = np.unique(k[:, k0.argmax()].round(11), True, True)
+        values = aliases.potentials(self.stack, k[first], k0, self.grid)[:, :, [0, 0, 1]]
+        shapes = aliases.shapes(self.grid, ky, kx) * self._correction[:, *self.near_at, None]
+        near = values.take(place, axis=3) * shapes.reshape(3, *k.shape)
+        return near.swapaxes(2, 3).astype(np.complex64)
+
+    def near_modes(self, modes: np.ndarray) -> np.ndarray:
+        """Those among ``(..., y, x, 4)``."""
+        return modes.take(self.near_rows, axis=-3).take(self.near_columns, axis=-2)
 
     @cached_property
-    def real_terms(self) -> tuple[np.ndarray, np.ndarray]:
-        """At normal incidence, the operator as real tables times weights by frequency.
-
-        The tables are ``(films, films, terms, 3, y, x)``, with the overlap first. The weights
-        ``(terms + near modes, n_freq)`` go on with the near modes' impedances.
-        """
-        overlap = np.zeros(self.far[:, :, :, 0].shape)
+    def laplacian(self) -> np.ndarray:
+        """dx^2 + dy^2 at normal incidence, kept off zero: ``(y, x)``."""
         dy, dx = self.differences
-        for film in range(self.films):
-            overlap[film, film, 0], overlap[film, film, 1] = 1 - dx**2 / 6, 1 - dy[:, None] ** 2 / 6
-        terms, weights = [overlap], [np.ones(len(self.freq_hz))]
-        for fields, power in itertools.product(([0, 1], [2]), range(2)):
-            table = np.zeros_like(self.far[:, :, :, power])
-            table[:, :, fields] = self.far[:, :, :, power][:, :, fields]
-            terms += [table.real, table.imag]
-            weights += [unit * self.far_scale[fields[0], power] for unit in (1, 1j)]
-        near = self.near.reshape(-1, len(self.freq_hz))
-        return np.ascontiguousarray(np.stack(terms, axis=2)), np.vstack([*weights, near])
-
-    def _block(self, indices: tuple[int, ...]) -> Block:
-        chosen, films, shape = list(indices), self.films, self.grid.shape
-        far = self.far.reshape(*self.far.shape[:4], -1).swapaxes(3, 4) @ self.far_scale[..., chosen]
-        impedance = far.reshape(films, films, 3, *shape, -1)
-        impedance[self._near_places] += self.near[..., chosen]
-        own, (dy, dx) = impedance[range(films), range(films)], self.differences
-        laplacian = np.maximum(dy[:, None] ** 2 + dx**2, dx[1] ** 2)
-        star = -1j * (abs(own[:, 2]) + abs(own[:, 0]) / laplacian[..., None])
-        mode = min(self.grid.y.period // 2, max(self.near_count, _LOOP_MODE))
-        diagonal = (own[:, 0] + dx[:, None] ** 2 * own[:, 2]).mean(axis=(1, 2))
-        arrays = (impedance, self.drive[..., chosen], star, 1j * abs(own[:, 0, mode, 0]), diagonal)
-        impedance, drive, star, loop, diagonal = (each.astype("c8", order="C") for each in arrays)
-        dy, dx = (
-            axis.difference(shift[chosen].repeat(2)).astype(np.float32)
-            for axis, shift in zip(self.grid, self.shifts, strict=True)
-        )
-        pixels, laplacian = self.grid.y.pixels * self.grid.x.pixels, laplacian.astype(np.float32)
-        return Block(impedance, drive, star, loop, diagonal, dy, dx, laplacian, self.plans, pixels)
+        return np.maximum(dy[:, None] ** 2 + dx**2, min(dx[1], dy[1]) ** 2).astype(np.float32)
 
 
 def _build(
@@ -193,18 +148,25 @@ def _without_films(stack: Stack) -> Stack:
 def tables_for(
     stack: Stack,
     freq_hz: np.ndarray,
-    period: int,
+    period: int | tuple[int, int],
     factor: int = 1,
     wave: Wave = NORMAL,
     mirrors: tuple[bool, bool] | None = None,
     etch_mm: float = 0.0,
 ) -> Tables:
-    """The tables for cells of `period` pixels a side, each cut into `factor`. All films share them.
+    """The tables for cells of `period` pixels, each cut into `factor`. All films share them.
 
-    `mirrors` (y, x) are by default those that a mirror-symmetric cell keeps under this wave.
+    `period` is the pixels along a side, or (rows, columns). `mirrors` (y, x) are by default those
+    that a mirror-symmetric cell keeps under this wave.
     """
-    grid = Grid.of(period * factor, mirrors or wave.mirrors)
+    (rows, columns), (x_mm, y_mm) = np.broadcast_to(period, 2).tolist(), stack.lattice
+    grid = Grid.of((rows * factor, columns * factor), mirrors or wave.mirrors, y_mm / x_mm)
     edges = AS_DRAWN if factor == 1 else SUBDIVIDED
-    edges = edges._replace(etch_pixels=etch_mm / stack.period_mm * grid.x.period)
-    cached = _small if grid.y.side * grid.x.side <= _SMALL_GRID else _large
-    return cached(_without_films(stack), np.asarray(freq_hz, float).tobytes(), grid, edges, wave)
+    edges = edges._replace(etch_pixels=etch_mm / x_mm / np.sqrt(grid.x.step * grid.y.step))
+    cached = (
+        _small
+        if grid.y.side * grid.x.side * max(1, len(stack.films) // 2) ** 2 <= _SMALL_GRID
+        else _large
+    )
+    frequencies = np.asarray(freq_hz, float).tobytes()
+    return cached(_without_films(stack), frequencies, grid, edges, wave._replace(is_te=False))

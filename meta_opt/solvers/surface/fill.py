@@ -11,17 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from meta_opt.solvers.simd import (
-    COMPLEX_WIDTH,
-    WIDTH,
-    across,
-    inlined,
-    kernel,
-    load,
-    sqrt,
-    store,
-    zero,
-)
+from meta_opt.solvers.kernels import inlined, kernel
+from meta_opt.solvers.simd import COMPLEX_WIDTH, WIDTH, across, load, sqrt, store, zero
 from meta_opt.solvers.surface.functions import (
     Vector,
     add_to,

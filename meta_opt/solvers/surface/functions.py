@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
-from meta_opt.solvers.simd import WIDTH, fabs, inlined, load, rint, spread, store
+from meta_opt.solvers.kernels import inlined
+from meta_opt.solvers.simd import WIDTH, fabs, load, rint, spread, store
 
 Vector = tuple[Any, Any, Any]
 _LINE_BYTES = 64

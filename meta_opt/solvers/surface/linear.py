@@ -11,7 +11,8 @@ import numpy as np
 from scipy.linalg import get_blas_funcs, get_lapack_funcs, solve_banded, solve_triangular
 
 from meta_opt.errors import ConvergenceError
-from meta_opt.solvers.simd import WIDTH, kernel, load, store, times_j, zero
+from meta_opt.solvers.kernels import kernel
+from meta_opt.solvers.simd import WIDTH, load, store, times_j, zero
 from meta_opt.solvers.surface.functions import scratch
 
 _LAPACK_BLOCK, _TILE = 64, 32

@@ -12,7 +12,8 @@ import numpy as np
 from scipy import sparse
 
 from meta_opt.geometry.mesh import areas_of, number_edges, side_ends, vector_areas
-from meta_opt.solvers.simd import WIDTH, kernel, sqrt, store, zero
+from meta_opt.solvers.kernels import kernel
+from meta_opt.solvers.simd import WIDTH, sqrt, store, zero
 from meta_opt.solvers.surface.fill import quadrature_points
 from meta_opt.solvers.surface.functions import (
     add_to,

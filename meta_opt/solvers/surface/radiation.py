@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from meta_opt.solvers.simd import WIDTH, kernel, store
+from meta_opt.solvers.kernels import kernel
+from meta_opt.solvers.simd import WIDTH, store
 from meta_opt.solvers.surface.fill import quadrature_points
 from meta_opt.solvers.surface.functions import dot, vector, wave
 from meta_opt.solvers.surface.linear import matmul

@@ -13,7 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from meta_opt.solvers.simd import WIDTH, fabs, inlined, kernel, load, spread, sqrt, store
+from meta_opt.solvers.kernels import inlined, kernel
+from meta_opt.solvers.simd import WIDTH, fabs, load, spread, sqrt, store
 from meta_opt.solvers.surface.functions import (
     Vector,
     add_to,

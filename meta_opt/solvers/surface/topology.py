@@ -11,7 +11,8 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from meta_opt.geometry.mesh import Mesh, number_edges, side_ends
-from meta_opt.solvers.simd import WIDTH, kernel
+from meta_opt.solvers.kernels import kernel
+from meta_opt.solvers.simd import WIDTH
 from meta_opt.solvers.surface.walls import Walls, walls_on
 
 CLOSE = 2

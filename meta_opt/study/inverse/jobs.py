@@ -121,12 +121,6 @@ def polish(
     return made
 
 
-def can_redraw(settings: InverseSettings) -> bool:
-    """Whether the solver has a gradient for all that the study asks."""
-    sampling = Constraints(settings).sampling(np.zeros(0))
-    return CoarseSolver(settings.stack, sampling, settings.cell_symmetry).has_gradient
-
-
 def redraw(
     settings: InverseSettings, target: Target, parents: Sequence[VerifiedCell], seed: list[int]
 ) -> list[VerifiedCell]:

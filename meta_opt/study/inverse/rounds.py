@@ -53,7 +53,7 @@ class InverseRounds:
             ]
         job, effort, share = {
             "polished": (jobs.polish, settings.polish.flips, jobs.ENOUGH),
-            "redrawn": (jobs.redraw, jobs.can_redraw(settings) and settings.polish.steps, 1),
+            "redrawn": (jobs.redraw, settings.polish.steps, 1),
         }[name]
         solved: list[list[VerifiedCell]] = [[] for _ in self._targets]
         for cell in earlier:

@@ -1,15 +1,12 @@
 """A pattern as a network of rooftops, one on each edge between two pixels of film."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from meta_opt.solvers.periodic import laplacian
-from meta_opt.solvers.periodic.fourier import in_lanes
 from meta_opt.solvers.periodic.grid import Grid, partners, shares
+from meta_opt.solvers.periodic.iteration import laplacian
 from meta_opt.solvers.periodic.tables import Tables
-from meta_opt.solvers.vacuum import per_eta0
 
 
 class Network(NamedTuple):
@@ -18,12 +15,11 @@ class Network(NamedTuple):
     The sheets are the films, and then those of the reversed copy if there is one.
     """
 
+    sheets: int
     conductance: np.ndarray
     """One over the rooftop's share of the grid; zero where there is no rooftop."""
     series: np.ndarray
     """An impedance added to each rooftop, over eta0, times its share."""
-    sheet: np.ndarray
-    """Each film's impedance over eta0: ``(sheets, 4)``."""
     factor: laplacian.Factor
     """Empty for a grey pattern, which is preconditioned by its diagonal instead."""
     partner: np.ndarray
@@ -51,31 +47,31 @@ def rooftops(pattern: Any, tables: Tables) -> tuple[tuple[Any, Any], tuple[Any, 
     if etch := tables.edges.etch_pixels:  # each free side narrows the rooftop
         added_x = added_x + etch * (2 - along_x[..., :-2, :-1] - along_x[..., 2:, :-1])
         added_y = added_y + etch * (2 - along_y[..., :-1, :-2] - along_y[..., :-1, 2:])
-    return (along_x[..., 1:-1, :-1], along_y[..., :-1, 1:-1]), (added_x, added_y)
+    stretch = tables.grid.stretch
+    added = (added_x, added_y) if stretch == 1 else (added_x * stretch, added_y / stretch)
+    return (along_x[..., 1:-1, :-1], along_y[..., :-1, 1:-1]), added
 
 
-def connect(
-    tables: Tables, share: np.ndarray, series: np.ndarray, sheets: np.ndarray, is_binary: bool
-) -> Network:
+def connect(tables: Tables, share: np.ndarray, series: np.ndarray, is_binary: bool) -> Network:
+    """The network of rooftops that have these shares of the grid, ``(sheets, 2, y, x)``."""
     conductance = share / np.maximum(share * share, np.float32(0.25))
+    copies = len(share) // tables.films
     return Network(
+        len(share),
         conductance,
         series.astype(np.complex64, order="C"),
-        in_lanes(sheets),
-        laplacian.factorise(tables.grid, conductance if is_binary else 0 * conductance),
-        *partners(tables.grid, tables.films, len(sheets) // tables.films, tables.is_oblique),
+        laplacian.factorise(tables.grid, conductance if is_binary else 0 * conductance, copies),
+        *partners(tables.grid, tables.films, copies, tables.is_oblique),
     )
 
 
-def binary_network(tables: Tables, pattern: np.ndarray, films_ohms: Sequence[complex]) -> Network:
-    """Of the solved pixels ``(films, y, x)``."""
-    sheets = per_eta0(np.array(films_ohms, np.complex64))
+def binary_network(tables: Tables, pattern: np.ndarray, films: np.ndarray) -> Network:
+    """Of the solved pixels ``(films, y, x)``, and the films' typical impedances over eta0."""
     if tables.is_oblique and (pattern != tables.grid.reversed(pattern)).any():
-        pattern = np.concatenate([pattern, tables.grid.reversed(pattern)])
-        sheets = np.tile(sheets, 2)
+        pattern, films = np.concatenate([pattern, tables.grid.reversed(pattern)]), np.tile(films, 2)
     present, added = (np.stack(each, 1) for each in rooftops(pattern.astype(np.float32), tables))
     share = np.ascontiguousarray(shares(tables.grid) * present)
-    return connect(tables, share, share * added * sheets[:, None, None, None], sheets, True)
+    return connect(tables, share, share * added * films.astype("c8")[:, None, None, None], True)
 
 
 def on_grid(code: Any, grid: Grid, is_quarter: bool = True) -> Any:

@@ -1,0 +1,1 @@
+"""A whole sweep from the currents at a few of its frequencies."""
