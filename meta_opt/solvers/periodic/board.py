@@ -26,12 +26,10 @@ from meta_opt.solvers.periodic.orders import Orders, orders_of
 from meta_opt.solvers.periodic.scattering import reflect_cells
 from meta_opt.solvers.periodic.settings import Accuracy
 from meta_opt.solvers.periodic.sweep import sweep
-from meta_opt.solvers.periodic.tables import near_modes
 from meta_opt.solvers.polarisation import passive, polarised
 
 MAX_BOARD_FREQUENCIES = 2001
 _LEAST_PIXELS = 32  # along a cell's side
-_NEAR_VALUES = 2_000_000  # near modes times frequencies in one set of tables, which bounds memory
 _LOOSER = 20  # on a board, the iteration overestimates its error in Γ about so many times
 _LONG_SWEEP = 24  # is halved, since one model of a whole band can miss a guided wave's ripple
 _LEAST_PART = 12  # frequencies that are worth a thread of their own
@@ -196,11 +194,8 @@ class _Chessboard:
         advance: Callable[[int], None] = lambda _: None,
     ) -> tuple[np.ndarray, list[Orders]]:
         """The board on one grid: ``(2, n_freq)``, and each frequency's orders if asked for."""
-        whole, large = self._whole, self._whole.stack
-        threads = min(self.threads, max(1, len(freq_hz) // _LEAST_PART))
-        near = near_modes(large, freq_hz) ** 2 * 2 ** whole.mirrors.count(False)
-        near *= len(large.films_ohms) ** 2
-        count = threads * math.ceil(len(freq_hz) * near / _NEAR_VALUES / threads)
+        whole, threads = self._whole, min(self.threads, max(1, len(freq_hz) // _LEAST_PART))
+        count = threads * math.ceil(whole.parts_for(freq_hz) / threads)
         if len(freq_hz) >= _LONG_SWEEP:
             count = max(count, 2)
 

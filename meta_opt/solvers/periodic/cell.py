@@ -1,5 +1,6 @@
 """The specular reflection of periodic cells, in the incident wave's own polarisation."""
 
+import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
@@ -121,6 +122,11 @@ def solve_domain(
     That is ``(n_freq, ...)``, over the sweep or at a band close to it. `with_orders` says that it
     needs the diffraction orders, and so more exact currents.
     """
+    if (count := min(len(freq_hz), math.ceil(domain.parts_for(freq_hz)))) > 1:
+        given = (accuracy, ports, measure, progress, with_orders)
+        parts = [solve_domain(domain, each, *given) for each in np.array_split(freq_hz, count)]
+        values, changes = zip(*parts, strict=True)
+        return Solution(np.concatenate(values), max(changes))
     tolerance = level_of(accuracy).tolerance
 
     def solve(

@@ -10,7 +10,9 @@ from meta_opt.geometry.patterns import MAX_PIXELS, coarsest, subdivide
 from meta_opt.geometry.stack import Stack
 from meta_opt.geometry.symmetry import LEFT_RIGHT, TOP_BOTTOM, TRANSPOSE
 from meta_opt.solvers.periodic.layers import Wave
-from meta_opt.solvers.periodic.tables import Tables, tables_for
+from meta_opt.solvers.periodic.tables import Tables, near_modes, tables_for
+
+_NEAR_VALUES = 2_000_000  # near modes times frequencies in one set of tables
 
 
 class Domain(NamedTuple):
@@ -63,6 +65,11 @@ class Domain(NamedTuple):
     def pixels(self) -> int:
         """The most solved pixels along an axis."""
         return max(self.pattern.shape[1:])
+
+    def parts_for(self, freq_hz: np.ndarray) -> float:
+        """How many times over a sweep's tables would fill the memory that one set may take."""
+        modes = near_modes(self.stack, freq_hz) ** 2 * 2 ** self.mirrors.count(False)
+        return modes * len(self.pattern) ** 2 * len(freq_hz) / _NEAR_VALUES
 
     def refined(self, freq_hz: np.ndarray, factor: int) -> tuple[Tables, np.ndarray, np.ndarray]:
         """The tables, the pixels and the films' impedances, with each pixel cut by `factor`."""

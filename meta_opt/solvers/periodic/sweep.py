@@ -15,8 +15,10 @@ from meta_opt.solvers.simd import FREQUENCIES, aligned
 _DAMPED_OHMS = 20.0
 # Near a sharp resonance, of a film or of a wave in the layers, the error estimate runs low.
 _LOW_LOSS_MARGIN, _GUIDED_MARGIN = 3, 10
-_SNAPSHOT_MARGIN = 3  # so that the first check mostly passes
-_SMALL_SHARE = 0.1  # of the currents' energy
+# Snapshots are solved more exactly than checks, so that few checks fail. A first grid that may
+# resonate gains by more.
+_SNAPSHOT_MARGIN, _FIRST_MARGIN = 2, 8
+_SMALL_SHARE = 0.25  # of the currents' energy
 _MOST_GROUPS, _MOST_BYTES = 12, 1 << 30  # of one model's basis
 _MOST_FREQUENCIES = 1024  # that one model answers for
 
@@ -165,7 +167,8 @@ class _Modeller:
         same = earlier if earlier and len(places) == len(earlier.model.band.places) else None
         same = same if same and len(same.model.basis.groups) <= self._most_groups else None
         trusted = same.model if same and self._trusts_coarse else None
-        allowed = np.full(FREQUENCIES, self._tolerance / (1 if trusted else _SNAPSHOT_MARGIN))
+        margin = _FIRST_MARGIN if self._may_resonate and not earlier else _SNAPSHOT_MARGIN
+        allowed = np.full(FREQUENCIES, self._tolerance / (1 if trusted else margin))
         for snapshot in same.snapshots if same else self._first_snapshots(band, earlier):
             if trusted and part.snapshots and self._takes_the_rest(model, trusted):
                 break
