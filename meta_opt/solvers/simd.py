@@ -27,7 +27,7 @@ WIDTH = 8
 COMPLEX_WIDTH = FREQUENCIES = WIDTH // 2
 _FEATURES = config.CPU_FEATURES or binding.get_host_cpu_features().flatten()
 GROUPS = 2 if "+avx512f" in _FEATURES else 1
-"""How many groups of eight the processor's widest register holds. Results do not depend on it."""
+"""How many groups of eight the processor's widest register holds."""
 
 
 def address_of(array: np.ndarray) -> int:

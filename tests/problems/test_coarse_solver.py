@@ -116,3 +116,15 @@ def test_whole_cells_are_solved_down_to_zero_frequency_as_their_quarters_are():
         for each in (SYMMETRIES["p4m"], SYMMETRIES["none"])
     )
     assert abs(quarters - whole).max() < 3e-3
+
+
+@pytest.mark.parametrize("case", [CASES[1], CASES[9], CASES[12]], ids=str)
+def test_flips_that_start_from_each_other_give_what_each_gives_alone(case):
+    coarse, rng = solver_for(*case)._replace(least_pixels=10), np.random.default_rng(0)
+    codes = np.repeat(random_code(coarse)[None], 4, axis=0)
+    edges = np.argwhere(ndimage.morphological_gradient(codes[0, 0].astype(int), 3))
+    for code, (y, x) in zip(codes[1:], rng.permutation(edges), strict=False):
+        code[0, y, x] ^= True
+    alone = np.array([coarse.solve(code[None])[0] for code in codes])
+    assert abs(alone[1:] - alone[0]).max() > 0.003
+    assert abs(coarse.solve(codes) - alone).max() < 1e-3

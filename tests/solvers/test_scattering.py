@@ -1,5 +1,10 @@
 """Cells of any symmetry, at any angle: invariants, and agreement among the solver's own paths."""
 
+import os
+import subprocess
+import sys
+from unittest import mock
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -11,7 +16,7 @@ from meta_opt.errors import InputError
 from meta_opt.geometry.stack import DEFAULT_STACK, Stack
 from meta_opt.solvers.periodic.cell import solve_cells
 from meta_opt.solvers.periodic.grid import Axis
-from meta_opt.solvers.periodic.iteration import transforms
+from meta_opt.solvers.periodic.iteration import currents, krylov, transforms
 from meta_opt.solvers.periodic.layers import Wave
 from meta_opt.solvers.periodic.scattering import scatter, two_port
 
@@ -125,3 +130,61 @@ def test_an_open_stack_is_a_reciprocal_lossless_two_port():
 def test_bad_input_is_named(cell, stack, theta_deg, message):
     with pytest.raises(InputError, match=message):
         scatter(cell, FREQ_HZ, stack, theta_deg)
+
+
+@pytest.mark.parametrize(
+    ("theta_deg", "phi_deg", "slope"), [(0, 20, 1), (35, 45, 1), (35, 135, -1)]
+)
+def test_a_diagonal_mirror_halves_the_solves_and_changes_nothing(
+    theta_deg, phi_deg, slope, monkeypatch
+):
+    noise = ndimage.gaussian_filter(np.random.default_rng(1).standard_normal((20, 20)), 2)
+    cell = (noise + noise.T > 0)[::-slope]  # rows run against y
+    job = (cell, np.linspace(6e9, 14e9, 4), DEFAULT_STACK.with_corners("open"), theta_deg, phi_deg)
+    with mock.patch.object(krylov, "iterate", wraps=krylov.iterate) as iterate:
+        mirrored, solves = scatter(*job, "draft").reflection, iterate.call_count
+        monkeypatch.setattr(currents, "_diagonal", lambda *_: 0)
+        plain = scatter(*job, "draft").reflection
+    assert (solves, iterate.call_count) == (1, 3) and abs(mirrored - plain).max() < 1e-3
+
+
+def test_a_turned_field_on_a_mirrored_cell_is_the_sum_that_a_whole_solve_gives():
+    cell = np.pad(np.ones((4, 8), bool), ((3, 3), (1, 1)))
+    stack, freq_hz = DEFAULT_STACK.replace(backing="open"), np.array([9e9, 42e9])
+    summed, whole = (
+        scatter(each, freq_hz, stack, 0, 30, "draft")
+        for each in (cell, np.roll(cell, (1, 2), (0, 1)))
+    )
+    assert abs(summed.reflection[:, 0, 1]).min() > 0.01 and summed.diffracted[1].min() > 0.01
+    for ours, theirs in zip(summed, whole, strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-3)
+    own = solve_cells(cell, freq_hz, stack, "draft", wave=Wave(0, 30))
+    np.testing.assert_allclose(own, whole.reflection[:, 1, 1], atol=1e-3)
+
+
+WIDE = """
+from unittest import mock
+import numpy as np
+from llvmlite import binding
+from meta_opt.solvers import kernels
+with mock.patch.object(binding, "get_host_cpu_features") as features:
+    features().flatten.return_value = "{}"
+    from meta_opt.solvers import simd
+from meta_opt.solvers.periodic.grid import Axis
+from meta_opt.solvers.periodic.iteration.transforms import plan, transform
+field = np.random.default_rng(0).standard_normal((2, 211, 168, 8), np.float32).view("c8")
+transform((plan(Axis(420, True)), plan(Axis(168, False))), 0, False, field, field)
+np.save("{}", field)
+print(simd.GROUPS)
+"""
+
+
+@pytest.mark.slow
+def test_registers_of_either_width_give_the_same_transform(tmp_path):
+    """LLVM splits a wide register in two, where the processor has none."""
+    for groups, features in enumerate(("+avx2", "+avx512f"), start=1):
+        code = WIDE.format(features, tmp_path / f"{groups}.npy")
+        env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / features)}
+        done = subprocess.run([sys.executable, "-c", code], env=env, capture_output=True, text=True)
+        assert done.stdout == f"{groups}\n", done.stderr
+    np.testing.assert_allclose(*(np.load(tmp_path / f"{k}.npy") for k in (1, 2)), atol=1e-5)

@@ -19,11 +19,12 @@ from meta_opt.solvers.periodic.domain import transposed_stack
 from meta_opt.solvers.periodic.gradient import GreyCells
 from meta_opt.solvers.periodic.iteration.network import on_grid
 from meta_opt.solvers.periodic.layers import Ports, Wave, wavenumber
-from meta_opt.solvers.periodic.sweep import sweep
+from meta_opt.solvers.periodic.sweep import Swept, sweep
 from meta_opt.solvers.periodic.tables import near_modes, tables_for
 
 _TOLERANCE = 1e-3
 _GREY_TOLERANCE = 4e-4  # a descent ends no better on a tighter one
+_FEW_PIXELS = 0.02  # of a pattern; one that differs in no more starts from the other's currents
 
 
 class _Setup(NamedTuple):
@@ -159,16 +160,22 @@ class CoarseSolver(NamedTuple):
         incident, leaving = ([*map(ports.index, each)] for each in zip(*paths, strict=True))
         ohms = stack.sheet_impedances(self.sampling.freq_hz)
 
-        def solve(pattern: np.ndarray) -> np.ndarray:
-            amplitudes = sweep(tables, pattern, ohms, _TOLERANCE, ports).amplitudes()
-            return amplitudes[:, leaving, incident].T
-
         codes = codes.swapaxes(-1, -2) if setup.is_transposed else codes
         patterns = on_grid(codes, tables.grid, is_quarter)
-        if (threads := torch.get_num_threads()) == 1:  # a worker, with one core
-            return np.array([*map(solve, patterns)])
+        leaders, threads = _leaders(patterns), torch.get_num_threads()
+
+        def solve(number: int, like: Swept | None = None) -> Swept:
+            return sweep(tables, patterns[number], ohms, _TOLERANCE, ports, like)
+
+        def amplitudes(number: int) -> np.ndarray:
+            swept = led[number] if number in led else solve(number, led.get(leaders[number]))
+            return swept.amplitudes()[:, leaving, incident].T
+
         with ThreadPoolExecutor(threads) as pool:
-            return np.array([*pool.map(solve, patterns)])
+            each = pool.map if threads > 1 else map  # a worker has one core
+            first = sorted({leader for number, leader in enumerate(leaders) if leader != number})
+            led = dict(zip(first, each(solve, first), strict=True))
+            return np.array([*each(amplitudes, range(len(patterns)))])
 
     def _vectors(self, solved: _Solved) -> torch.Tensor:
         def row(setup: _Setup, channel: Channel) -> torch.Tensor:
@@ -190,3 +197,13 @@ class CoarseSolver(NamedTuple):
         bare, coupling = (torch.tensor(each[int(setup.wave.is_te == is_cross)]) for each in ports)
         bare_reflected, bare_transmitted = 0 * bare if is_cross else bare
         return bare_transmitted + (reflected - bare_reflected) * coupling[1, 0] / coupling[0, 0]
+
+
+def _leaders(patterns: np.ndarray) -> list[int]:
+    """For each pattern, the first that differs from it in few pixels and follows no other."""
+    leaders = np.full(len(patterns), -1)
+    while (is_free := leaders < 0).any():
+        first = is_free.argmax()
+        differing = (patterns[is_free] != patterns[first]).mean(axis=(1, 2, 3))
+        leaders[is_free] = np.where(differing <= _FEW_PIXELS, first, -1)
+    return leaders.tolist()

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from meta_opt.solvers.periodic.band import Band, Port, whole_band
-from meta_opt.solvers.periodic.iteration.currents import Currents, add_to, damping_ohms
+from meta_opt.solvers.periodic.iteration.currents import Currents, damping_ohms
 from meta_opt.solvers.periodic.reduced.frequencies import farthest_four, first_four, hardest_four
 from meta_opt.solvers.periodic.reduced.model import ReducedModel
 from meta_opt.solvers.periodic.tables import Tables
@@ -30,7 +30,7 @@ class Snapshot(NamedTuple):
     """In the sweep."""
     drive: int
     news: np.ndarray | None = None
-    """Their currents, less what the model gave for them before. A finer grid starts from that."""
+    """Their currents, less what the model gave for them before. A like solve starts from that."""
 
 
 class Part(NamedTuple):
@@ -84,7 +84,7 @@ def sweep(
     films_ohms: Sequence[complex] | np.ndarray,
     tolerance: float,
     ports: Sequence[Port],
-    coarse: Swept | None = None,
+    like: Swept | None = None,
     wanted: np.ndarray | None = None,
     advance: Callable[[int], None] = lambda _: None,
 ) -> Swept:
@@ -100,7 +100,8 @@ def sweep(
         tolerance: The estimated error in an amplitude between two of the ports.
         ports: Those on the lit side first. Where the grid has a mirror, all must have the field
             along x.
-        coarse: The same pattern's solution on half the grid, which gives the starts.
+        like: A solution to start from, for the same ports: of this pattern on half the grid, or of
+            one that differs in a few pixels on this grid.
         wanted: A mask of the frequencies to solve; by default all.
         advance: Is told how many more frequencies are done.
 
@@ -111,13 +112,13 @@ def sweep(
     ohms = ohms[:, :1] if (ohms == ohms[:, :1]).all() else ohms
     places = np.arange(len(tables.k0)) if wanted is None else np.flatnonzero(wanted)
     currents, parts = Currents(tables, pattern, ohms, ports), list[Part]()
-    # A finer grid has the same resonances, so broad ones need no new check.
+    # A finer grid or a few flips keep the resonances, so broad ones need no new check.
     is_damped = damping_ohms(ohms) >= _DAMPED_OHMS and tables.wavelengths < 1
     modeller = _Modeller(tables, currents, ports, tolerance, is_damped, advance)
     if not currents.network.factor.size:
         advance(len(places))
-    elif coarse and coarse.parts:
-        for part in coarse.parts:
+    elif like and like.parts and like.parts[0].model.copies == currents.network.factor.copies:
+        for part in like.parts:
             theirs = part.model.band.places
             if len(inside := theirs if wanted is None else theirs[wanted[theirs]]):
                 parts += modeller.parts(inside, part)
@@ -143,12 +144,12 @@ class _Modeller:
         currents: Currents,
         ports: tuple[Port, ...],
         tolerance: float,
-        trusts_coarse: bool,
+        trusts_earlier: bool,
         advance: Callable[[int], None],
     ) -> None:
         self._tables, self._currents, self._ports = tables, currents, ports
         self._whole, self._shape = tables.kept(whole_band), currents.network.conductance.shape
-        self._trusts_coarse, self._advance = trusts_coarse, advance
+        self._trusts_earlier, self._advance = trusts_earlier, advance
         self._is_reported = np.zeros(len(tables.k0), bool)
         guides_waves = tables.wavelengths >= 1  # then a higher mode can resonate in the layers
         margin = _GUIDED_MARGIN if guides_waves else _LOW_LOSS_MARGIN if currents.is_low_loss else 1
@@ -160,13 +161,13 @@ class _Modeller:
         self._most_groups = max(2 * len(currents.drives), min(_MOST_GROUPS, fitting))
 
     def parts(self, places: np.ndarray, earlier: Part | None = None) -> list[Part]:
-        """Models for these places in the sweep, given one from half the grid or of a wider band."""
+        """Models for these places in the sweep, given a like one or one of a wider band."""
         band, currents = self._whole.some(places), self._currents
         model = ReducedModel(band, currents.network, currents.sheets, self._ports, self._is_real)
         part, is_settled = Part(model, []), np.zeros(len(places), bool)
         same = earlier if earlier and len(places) == len(earlier.model.band.places) else None
         same = same if same and len(same.model.basis.groups) <= self._most_groups else None
-        trusted = same.model if same and self._trusts_coarse else None
+        trusted = same.model if same and self._trusts_earlier else None
         margin = _FIRST_MARGIN if self._may_resonate and not earlier else _SNAPSHOT_MARGIN
         allowed = np.full(FREQUENCIES, self._tolerance / (1 if trusted else margin))
         for snapshot in same.snapshots if same else self._first_snapshots(band, earlier):
@@ -206,10 +207,12 @@ class _Modeller:
         """
         groups, sizes = len(model.basis.groups), abs(coarse.coefficients(coarse.band)[0]) ** 2
         rest = sizes[..., np.count_nonzero(coarse.basis.strengths[: groups * coarse.basis.width]) :]
-        if (rest.sum(axis=-1) > _SMALL_SHARE * sizes.sum(axis=-1)).any():
+        is_small = (rest.sum(axis=-1) <= _SMALL_SHARE * sizes.sum(axis=-1)).all()
+        if not is_small or coarse.band.tables is self._tables:
             return False
         for group in coarse.basis.groups[groups:]:
-            add_to(fine := aligned(self._shape), np.concatenate(group).view(np.complex64))
+            fine = aligned(self._shape)
+            self._currents.add_to(fine, np.concatenate(group).view(np.complex64))
             model.add(fine)
         return True
 
@@ -233,7 +236,7 @@ class _Modeller:
         is_known = any(each.drive == drive for each in part.snapshots)
         current = model.currents(band, weights) if is_known else aligned(self._shape)
         if news is not None:
-            add_to(current, news)
+            currents.add_to(current, news)
         taken = currents.improve(band, drive, current, allowed, is_known or news is not None)
         self._report(places)
         if taken or not is_check:

@@ -88,6 +88,13 @@ class Currents:
             self._work = self._work._replace(plans=self._guided.plans)
         return self._guided.at(band, sheet)
 
+    def add_to(self, current: np.ndarray, other: np.ndarray) -> None:
+        """Add a current of any pattern on this grid, or of this pattern on half the grid."""
+        if other.shape == current.shape:
+            current += other * (self.network.conductance > 0)[..., None]
+        else:
+            _add_refined(other, current)
+
     def with_images(self, current: np.ndarray) -> list[np.ndarray]:
         """A solved current, and its image in a diagonal mirror where that saves a drive."""
         if not self._diagonal:
@@ -117,14 +124,6 @@ def _drives(tables: Tables, ports: Sequence[Port], has_diagonal: bool) -> np.nda
     along_x = np.array([tables.wave._replace(is_te=each.is_te).field[0] for each in ports])
     sides = sorted({each.is_behind for each in needed})
     return along_x * [[each.is_behind == side for each in ports] for side in sides]
-
-
-def add_to(current: np.ndarray, other: np.ndarray) -> None:
-    """Add a current of the same grid, or of one with pixels twice as large."""
-    if other.shape == current.shape:
-        current += other
-    else:
-        _add_refined(other, current)
 
 
 @kernel

@@ -99,7 +99,7 @@ class ReducedModel:
         is_real: bool,
     ) -> None:
         self.band, self.ports, self.basis = band, ports, Basis(is_real)
-        self._tables, self._network, self._copies = band.tables, network, network.factor.copies
+        self._tables, self._network, self.copies = band.tables, network, network.factor.copies
         far, nodes = self._tables.kept(_nodes)
         # Films whose impedances do not change with frequency are part of the polynomial if that is
         # in k0, and else share one term.
@@ -126,17 +126,17 @@ class ReducedModel:
 
     def add(self, current: np.ndarray) -> None:
         """Extend the basis by four currents ``(sheets, 2, y, x, 4)``."""
-        if not (count := self.basis.add(current.reshape(self._copies, -1, *current.shape[1:]))):
+        if not (count := self.basis.add(current.reshape(self.copies, -1, *current.shape[1:]))):
             return
         new, trials = self._vectors(self.basis.groups[-1], count)
         self._parts.append(new)
         self._kept += range(self._rows, self._rows + count)
         self._rows += new.modes.shape[1] * (WIDTH if self._tables.grid.is_quarter else FREQUENCIES)
         z = self._tables.kept(_term_impedances, self._film_terms)
-        series = self._network.series.reshape(self._copies, -1)[0, self._corners, None]
+        series = self._network.series.reshape(self.copies, -1)[0, self._corners, None]
         far, near = [], []
         # The reversed copy's system is the transpose, so its new columns are the new rows.
-        for copy in range(self._copies if self.size else 1):
+        for copy in range(self.copies if self.size else 1):
             tests = [each.modes[-1 - copy] for each in self._parts]
             columns = self._project(z, self._term_sheets, tests, trials[copy])
             columns = columns.swapaxes(2, 3).reshape(len(columns), -1, columns.shape[2])
@@ -153,8 +153,8 @@ class ReducedModel:
         tables, network, (trials, tests) = self._tables, self._network, self._modes(group, count)
         near = tables.near_modes(trials)
         singles = near.reshape(*trials.shape[:2], -1, FREQUENCIES).swapaxes(2, 3)
-        singles = singles.reshape(self._copies, -1, *near.shape[2:-1])[:, :count]
-        means = singles[..., 0, 0].reshape(self._copies, count, -1) * tables.kept(_mean_scales)
+        singles = singles.reshape(self.copies, -1, *near.shape[2:-1])[:, :count]
+        means = singles[..., 0, 0].reshape(self.copies, count, -1) * tables.kept(_mean_scales)
         rooftops = group.reshape(-1, group.shape[-1])[:, :count]
         twist = np.where(self._corners // tables.near_place.size % 2, network.twist, 1)[:, None]
         at_corners = [rooftops[self._corners], twist * rooftops[network.partner[self._corners]]]
@@ -166,7 +166,7 @@ class ReducedModel:
         The second array is to test with. On a quarter grid the modes are real, and it holds eight.
         """
         plans, shape = self._tables.plans, group.shape[1:-1]
-        modes = tests = aligned((self._copies, -(-count // FREQUENCIES), *shape), None)
+        modes = tests = aligned((self.copies, -(-count // FREQUENCIES), *shape), None)
         if self.basis.width == FREQUENCIES:
             transform(plans, CURRENT, False, group, modes)
             return modes, tests
@@ -201,7 +201,7 @@ class ReducedModel:
     def coefficients(self, band: Band) -> np.ndarray:
         """What each port drives, in the basis: ``(copies, n_freq, ports, vectors)``."""
         if not self.size:
-            return np.zeros((self._copies, len(band.k0), len(self.ports), 0), complex)
+            return np.zeros((self.copies, len(band.k0), len(self.ports), 0), complex)
         if band is not self.band:
             return self._solved(band, self._near_columns(band, 0, self._parts))
         if self._coefficients is _NOTHING:
@@ -216,10 +216,10 @@ class ReducedModel:
             weights = np.concatenate([weights, films.reshape(len(films), -1, FREQUENCIES)], axis=1)
         solved = [
             projection.solve(near, self._terms, weights, self._sources(band, -1 - copy), bool(copy))
-            for copy in range(self._copies)
+            for copy in range(self.copies)
         ]
         by_frequency = np.array(solved).transpose(0, 1, 4, 2, 3)
-        return by_frequency.reshape(self._copies, -1, len(self.ports), self.size)[:, : len(band.k0)]
+        return by_frequency.reshape(self.copies, -1, len(self.ports), self.size)[:, : len(band.k0)]
 
     def reactions(self, band: Band) -> np.ndarray:
         """Minus what the films send from port to port: ``(n_freq, leaving, incident)``."""
@@ -245,9 +245,9 @@ class ReducedModel:
         places = np.minimum(self.band.places.searchsorted(band.places), len(self.band.k0) - 1)
         is_known = (self.band.k0[places] == band.k0).all()
         found = self.coefficients(self.band)[:, places] if is_known else self.coefficients(band)
-        mix = np.zeros((self._copies, len(self.basis.strengths), FREQUENCIES), np.complex64)
+        mix = np.zeros((self.copies, len(self.basis.strengths), FREQUENCIES), np.complex64)
         mix[:, self.basis.strengths > 0], width = (drive @ found).mT, self.basis.width
-        for copy, out in enumerate(total.reshape(self._copies, -1, FREQUENCIES)):
+        for copy, out in enumerate(total.reshape(self.copies, -1, FREQUENCIES)):
             for k, group in enumerate(self.basis.groups):
                 projection.combine(group[copy], mix[copy, width * k : width * (k + 1)], out, k > 0)
         return total
