@@ -23,7 +23,7 @@ from scipy import ndimage
 
 FREQ_HZ = np.linspace(0.25e9, 20e9, 80)
 COPPER_OHMS = 0.03
-CELLS = 8
+CELLS = 12
 _Y, _X = abs(np.mgrid[:80, :80] - 39.5)
 _OUT, _IN = np.maximum(_Y, _X), np.minimum(_Y, _X)
 

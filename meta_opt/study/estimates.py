@@ -18,7 +18,7 @@ from meta_opt.networks.recipe import Recipe
 from meta_opt.workers.jobs import MOST_TORCH_WORKERS
 
 _PROBED_CELLS = 6
-SAMPLE_EPOCH_SOLVES, _DRAFT, SHAPE_SOLVES, _SHAPE_EPOCH = 0.16, 0.3, 100, 0.1
+SAMPLE_EPOCH_SOLVES, _DRAFT, SHAPE_SOLVES, _SHAPE_EPOCH = 0.16, 0.3, 65, 0.1
 
 
 class Stage(NamedTuple):

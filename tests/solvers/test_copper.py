@@ -58,10 +58,10 @@ def test_standard_is_the_limit_of_dense_solves_in_double_precision():
 
 
 def test_a_long_lossless_sweep_misses_no_resonance():
-    quarter = np.random.default_rng(0).random((8, 8)) < 0.45
-    layers = [{"sheet_ohms": 0}, {"thickness_mm": 2, "eps_r": 3}]
+    quarter = quarter_of(CELLS["Jerusalem cross"] | (OUTER < 3))
+    layers = [{"sheet_ohms": 0}, {"thickness_mm": 0.2, "eps_r": 3}]
     stack, freq_hz = Stack(period_mm=8, layers=layers), np.linspace(2e9, 20e9, 1200)
-    tables = Tables(stack, freq_hz, Grid.of(32), NO_CORRECTION)
+    tables = Tables(stack, freq_hz, Grid.of(40), NO_CORRECTION)
     job = (tables, subdivide(quarter, 2)[None], [0])
     swept = sweep(*job, 1e-3, [Port(False)]).gamma
     turns = abs(np.diff(swept))

@@ -11,7 +11,7 @@ from meta_opt.study.cells.estimate import search_stages, verifier_stages
 from meta_opt.study.design.settings import PairStudy, StackStudy
 from meta_opt.study.estimates import Stage, on_all_cores, solve_seconds
 
-_CIRCUIT, _STEP, _FINISH, _BOARD, _ASSESSMENT, _EXPORT = 0.15, 0.08, 35, 200, 50, 60
+_CIRCUIT, _STEP, _FINISH, _BOARD, _ASSESSMENT, _EXPORT = 0.15, 0.08, 35, 110, 50, 60
 _WHOLE_CELL = 10
 
 
