@@ -108,10 +108,12 @@ def solve_cases(out: Path, seed: int, names: list[str]) -> None:
                 gamma = FREQ_HZ * np.nan
         return gamma, time.process_time() - start, bool(caught) or np.isnan(gamma).any()
 
+    # A period of several wavelengths compiles the kernels that only a hard cell would call for.
+    solve_cells(patch(np.random.default_rng(0)), [60e9], accuracy="draft")
     found = {}
     for name in names:
         case, rng = CASES[name], np.random.default_rng([seed, list(CASES).index(name)])
-        solve(case.draw(rng), case)  # compiles, and makes the tables that a batch shares
+        solve(case.draw(rng), case)  # makes the tables that a batch shares
         results = [solve(case.draw(rng), case) for _ in range(case.count)]
         for key, values in zip(("gamma", "s", "short"), zip(*results, strict=True), strict=True):
             found[f"{name} {key}"] = np.array(values)

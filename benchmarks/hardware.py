@@ -58,9 +58,12 @@ def cells(side: int, count: int) -> tuple[float, float]:
 def sheet(largest_mm: float) -> tuple[float, float]:
     """Only the factorisation is counted: n^3 / 6 complex products and sums."""
     from meta_opt.geometry.grading import Grading, plate
+    from meta_opt.geometry.mesh import Mesh
     from meta_opt.solvers.surface.sheet import SheetSolver
 
     mesh = plate((1, 1), Grading(largest_mm=largest_mm))
+    x, y, _ = mesh.vertices_m.T  # bent unevenly, so that no mirror saves a part of the work
+    mesh = Mesh(np.c_[x, y, 0.02 * (x + 2 * y) ** 3], mesh.triangles)
     seconds = best_s(lambda: SheetSolver(mesh, 3e8).solve(), 2)
     return seconds, 8 * SheetSolver(mesh, 3e8).unknowns ** 3 / 6
 

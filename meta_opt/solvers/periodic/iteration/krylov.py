@@ -38,7 +38,7 @@ from meta_opt.solvers.simd import (
     zero,
 )
 
-RESTARTS = (40, 120, 240, 500, 1000, 2000)
+RESTARTS = (70, 120, 240, 500, 1000, 2000)
 _RHO, _LAST_RHO, _CURVATURE, _LENGTH, _ACTIVE = range(2, 7)  # rows of the scratch's scalars
 
 
