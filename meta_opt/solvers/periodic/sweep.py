@@ -18,6 +18,8 @@ _LOW_LOSS_MARGIN, _GUIDED_MARGIN = 3, 10
 # Snapshots are solved more exactly than checks, so that few checks fail. A first grid that may
 # resonate gains by more.
 _SNAPSHOT_MARGIN, _FIRST_MARGIN = 2, 8
+# The errors of a pattern and of its reverse are unlike, so their product is far under its estimate.
+_TWO_COPIES_SLACK = 3
 _SMALL_SHARE = 0.25  # of the currents' energy
 _MOST_GROUPS, _MOST_BYTES = 12, 1 << 30  # of one model's basis
 _MOST_FREQUENCIES = 1024  # that one model answers for
@@ -153,7 +155,8 @@ class _Modeller:
         self._is_reported = np.zeros(len(tables.k0), bool)
         guides_waves = tables.wavelengths >= 1  # then a higher mode can resonate in the layers
         margin = _GUIDED_MARGIN if guides_waves else _LOW_LOSS_MARGIN if currents.is_low_loss else 1
-        self._tolerance, self._passes = tolerance / margin, 1 + guides_waves
+        slack = _TWO_COPIES_SLACK if trusts_earlier and currents.network.factor.copies > 1 else 1
+        self._tolerance, self._passes = tolerance * slack / margin, 1 + guides_waves
         self._may_resonate = margin > 1 or tables.is_oblique
         # Off normal, a current's conjugate is that of the opposite wave. It pays only without loss.
         self._is_real = currents.is_low_loss or not tables.is_oblique
