@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-CELLS, SAMPLES = 300, 12_800
+CELLS, SAMPLES = 300, 3_200
 
 
 def best_s(job, repeats: int = 3) -> float:
