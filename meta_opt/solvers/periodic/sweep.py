@@ -14,7 +14,7 @@ from meta_opt.solvers.simd import FREQUENCIES, aligned
 
 _DAMPED_OHMS = 20.0
 # Near a sharp resonance, of a film or of a wave in the layers, the error estimate runs low.
-_LOW_LOSS_MARGIN, _GUIDED_MARGIN = 3, 10
+_LOW_LOSS_MARGIN, _GUIDED_MARGIN = 8, 10
 # Snapshots are solved more exactly than checks, so that few checks fail. A first grid that may
 # resonate gains by more.
 _SNAPSHOT_MARGIN, _FIRST_MARGIN = 2, 8
@@ -116,6 +116,9 @@ def sweep(
     currents, parts = Currents(tables, pattern, ohms, ports), list[Part]()
     # A finer grid or a few flips keep the resonances, so broad ones need no new check.
     is_damped = damping_ohms(ohms) >= _DAMPED_OHMS and tables.wavelengths < 1
+    is_flip = like is not None and like.tables is tables  # then both copies err where it differs
+    if is_damped and currents.network.factor.copies > 1 and not is_flip:
+        tolerance *= _TWO_COPIES_SLACK
     modeller = _Modeller(tables, currents, ports, tolerance, is_damped, advance)
     if not currents.network.factor.size:
         advance(len(places))
@@ -155,8 +158,7 @@ class _Modeller:
         self._is_reported = np.zeros(len(tables.k0), bool)
         guides_waves = tables.wavelengths >= 1  # then a higher mode can resonate in the layers
         margin = _GUIDED_MARGIN if guides_waves else _LOW_LOSS_MARGIN if currents.is_low_loss else 1
-        slack = _TWO_COPIES_SLACK if trusts_earlier and currents.network.factor.copies > 1 else 1
-        self._tolerance, self._passes = tolerance * slack / margin, 1 + guides_waves
+        self._tolerance, self._passes = tolerance / margin, 1 + guides_waves
         self._may_resonate = margin > 1 or tables.is_oblique
         # Off normal, a current's conjugate is that of the opposite wave. It pays only without loss.
         self._is_real = currents.is_low_loss or not tables.is_oblique
