@@ -1,6 +1,7 @@
 """`meta-opt array`."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -30,8 +31,15 @@ if TYPE_CHECKING:
     from meta_opt.geometry.panel import Panel
     from meta_opt.geometry.stack import Stack
 
-app = group("A panel of two kinds of cell: its RCS, pattern, tolerances and layouts.")
+app = group("A panel of coded cells: its RCS, pattern, tolerances and layouts.")
 
+Cells = Annotated[
+    list[Path],
+    typer.Argument(
+        metavar="CELL0 CELL1 [CELL2]...",
+        help="2 to 16 pattern files, for the codes 0, 1, 2 and so on. One may be named twice.",
+    ),
+]
 Cell0 = Annotated[Path, typer.Argument(metavar="CELL0", help="A pattern file.")]
 Cell1 = Annotated[Path, typer.Argument(metavar="CELL1", help="Another, or the same again.")]
 Supercell = Annotated[int, typer.Option(help="Cells along a supercell's side.")]
@@ -42,15 +50,15 @@ Size = Annotated[
     ),
 ]
 Coding = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="A matrix of 0 and 1, in place of a chessboard.")
+    Path | None, typer.Option(metavar="FILE", help="A matrix of codes, in place of a chessboard.")
 ]
 FullWave = Annotated[
     bool, typer.Option("--full-wave", help="Solve the endless chessboard, with its coupling.")
 ]
 
 
-def _read(
-    files: tuple[Path, Path],
+def read_panel(
+    files: Sequence[Path],
     stack: Path | None,
     sheet_ohms: str | None,
     supercell: int,
@@ -58,10 +66,18 @@ def _read(
     coding: Path | None,
     corners: Corners = None,
 ) -> tuple[list[np.ndarray], Stack, Panel]:
+    """The cells, the stack and the panel that a command's arguments describe."""
     from meta_opt.formats.patterns import read_cell, read_coding
-    from meta_opt.geometry.panel import MAX_SIDE, Panel, alternating
+    from meta_opt.geometry.panel import MAX_KINDS, MAX_SIDE, Panel, alternating
     from meta_opt.geometry.stack import read_stack
 
+    if not 2 <= len(files) <= MAX_KINDS:
+        raise InputError(
+            f"give 2 to {MAX_KINDS} pattern files, not {len(files)}; "
+            "for a panel of one cell, name it twice"
+        )
+    if len(files) > 2 and not coding:
+        raise InputError(f"a chessboard has two cells; arrange {len(files)} with --coding FILE")
     layers = read_stack(stack, sheet_ohms, corners=corners)
     cells = [read_cell(each, layers) for each in files]
     if size and coding:
@@ -69,9 +85,10 @@ def _read(
     sides = re.fullmatch(r"\s*([0-9]{1,3})\s*(?:[x×*,]\s*([0-9]{1,3})\s*)?", (size or "8").lower())
     if not sides:
         raise InputError(f"--panel {size}: expected supercells, such as 8x8, up to {MAX_SIDE}")
-    matrix = (
-        read_coding(coding) if coding else alternating(int(sides[1]), int(sides[2] or sides[1]))
-    )
+    rows, columns = int(sides[1]), int(sides[2] or sides[1])
+    matrix = read_coding(coding, len(cells)) if coding else alternating(rows, columns)
+    if coding and (unused := [str(each) for k, each in enumerate(files) if k not in matrix]):
+        notice(f"warning: {coding} has no code for {', '.join(unused)}")
     return cells, layers, Panel.of(matrix, supercell, layers.period_mm)
 
 
@@ -104,8 +121,7 @@ def _mention_grating_lobes(cells: list[np.ndarray], stack: Stack, freq_hz: np.nd
 
 @app.command()
 def rcs(
-    cell0: Cell0,
-    cell1: Cell1,
+    files: Cells,
     stack: StackFile = None,
     sheet_ohms: SheetOhms = None,
     ghz: Gigahertz = DEFAULT_GHZ,
@@ -134,8 +150,7 @@ def rcs(
     from meta_opt.solvers.periodic.layers import Wave
     from meta_opt.solvers.periodic.settings import Sweep
 
-    files = (cell0, cell1)
-    cells, layers, panel = _read(files, stack, sheet_ohms, supercell, size, coding, corners)
+    cells, layers, panel = read_panel(files, stack, sheet_ohms, supercell, size, coding, corners)
     freq_hz, wave = Sweep.parse(ghz).freq_hz, Wave(theta, phi, polarisation == "te")
     if plot_kind(plot) and theta:
         raise InputError("--plot draws normal incidence only")
@@ -173,8 +188,7 @@ def rcs(
 
 @app.command()
 def pattern(
-    cell0: Cell0,
-    cell1: Cell1,
+    files: Cells,
     stack: StackFile = None,
     sheet_ohms: SheetOhms = None,
     ghz: Annotated[str, typer.Option("--ghz", metavar="GHZ", help="Or START:STOP:COUNT.")] = "12",
@@ -196,8 +210,7 @@ def pattern(
     from meta_opt.solvers.periodic.settings import Sweep
     from meta_opt.solvers.surface.directions import MAX_DIRECTIONS, on_cuts, parse_angles
 
-    files = (cell0, cell1)
-    cells, layers, panel = _read(files, stack, sheet_ohms, supercell, size, coding, corners)
+    cells, layers, panel = read_panel(files, stack, sheet_ohms, supercell, size, coding, corners)
     cuts = [0, 90, panel.diagonal_deg] if phi is None else parse_angles("--phi", phi)
     directions = on_cuts(cuts, parse_angles("--theta", theta))
     freq_hz, _ = Sweep.parse(ghz).freq_hz, plot_kind(plot)
@@ -236,7 +249,7 @@ def tolerance(
     from meta_opt.problems.design_settings import Tolerances
     from meta_opt.solvers.periodic.settings import Sweep
 
-    cells, layers, _ = _read((cell0, cell1), stack, sheet_ohms, supercell, None, None, corners)
+    cells, layers, _ = read_panel((cell0, cell1), stack, sheet_ohms, supercell, None, None, corners)
     limits, freq_hz = Tolerances.overridden(overrides or ()), Sweep.parse(ghz).freq_hz
     from meta_opt.problems.tolerance import analyse_pair
 
@@ -249,8 +262,7 @@ def tolerance(
 
 @app.command()
 def export(
-    cell0: Cell0,
-    cell1: Cell1,
+    files: Cells,
     out: Annotated[
         Path,
         typer.Option(metavar="DIR|FILE", help="A folder for all files, or one .gds, .dxf or .gbr."),
@@ -267,7 +279,7 @@ def export(
     from meta_opt.formats.rule_report import rule_report
     from meta_opt.report.fabrication import write_fabrication, write_layout
 
-    cells, layers, panel = _read((cell0, cell1), stack, sheet_ohms, supercell, size, coding)
+    cells, layers, panel = read_panel(files, stack, sheet_ohms, supercell, size, coding)
     layout, written = Layout.of(cells, panel), [out]
     if out.suffix and not out.is_dir():
         report, written = rule_report(layout, min_feature_mm), write_layout(out, layout, layers)

@@ -22,18 +22,20 @@ _MOST_VERTICES = 1000  # Gerber allows 5,000 in one aperture
 
 class Layout(NamedTuple):
     cells: Sequence[np.ndarray]
-    """One or two, each ``(films, rows, columns)``."""
+    """One for each code, each ``(films, rows, columns)``."""
     panel: Panel
 
     @classmethod
     def of(cls, cells: Sequence[np.ndarray], panel: Panel) -> Layout:
         """A cell of one film may be ``(rows, columns)``. A lone cell fills the whole panel."""
         films = [as_cells(each).reshape(-1, *np.shape(each)[-2:]) for each in cells]
-        return cls(films, panel._replace(coding=panel.coding & (len(films) > 1)))
+        panel = panel._replace(coding=panel.coding * int(len(films) > 1))
+        panel.check_cells(len(films))
+        return cls(films, panel)
 
     @classmethod
     def of_cell(cls, cell: np.ndarray, period_mm: Period, supercell: int = 1) -> Layout:
-        return cls.of([cell], Panel(np.zeros((1, 1), bool), supercell, period_mm))
+        return cls.of([cell], Panel(np.zeros((1, 1), int), supercell, period_mm))
 
     @property
     def is_one_cell(self) -> bool:

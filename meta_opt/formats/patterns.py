@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from tokenize import TokenError
 from typing import NamedTuple
@@ -10,14 +11,15 @@ import numpy as np
 
 from meta_opt.errors import InputError, InputWarning
 from meta_opt.files import check_size, read_text, write_text
+from meta_opt.formats.codings import parse_coding
 from meta_opt.geometry.lattice import Lattice
-from meta_opt.geometry.panel import Panel
+from meta_opt.geometry.panel import MAX_KINDS, Panel
 from meta_opt.geometry.patterns import MAX_PIXELS, as_cells, as_square_cells
 from meta_opt.geometry.stack import Stack
 
 MAX_PATTERN_BYTES = 8_000_000  # the largest pattern as numpy.savetxt writes it
 GDS_SUFFIXES = (".gds", ".gds2", ".gdsii")
-_SEPARATORS = re.compile(r"[\s,;|\"'\[\]]+")
+_SEPARATORS = re.compile(r"[\s,;|\"'`\[\]]+")
 _COMMENT = re.compile(r"#(?!N/A\b|[A-Z/0]+[!?])")  # a spreadsheet's #REF! must not hide a row
 _NUMBERS = re.compile(r"[01](\.0*)?([eE][+-]?0+)?")
 _WORDS = {"true": "1", "false": "0"}
@@ -138,19 +140,38 @@ def looks_like_pattern(path: Path) -> bool:
     return sum(not re.search(rb"[2-9]", each) for each in lines) > len(lines) / 2
 
 
-def read_coding(path: Path | str) -> np.ndarray:
-    """A panel's matrix of 0 and 1, in any of a pattern's formats."""
-    coding = _read(Path(path)).pattern
+def read_coding(path: Path | str, kinds: int = MAX_KINDS) -> np.ndarray:
+    """Read a panel's matrix of codes from text or ``.npy``, or one of 0 and 1 from ``.png``.
+
+    Args:
+        path: The file. A row of text is digits and the letters a to f, as in ``03af``; or separate
+            numbers, as in ``0, 3, 10, 15``; or separate binary codes, as in ``00 01 10 11``.
+        kinds: How many cells there are. Binary codes are read as such for three cells or more, if
+            their bits can count the cells.
+
+    Returns:
+        Integers ``(rows, columns)``.
+
+    Raises:
+        InputError: If the file holds anything else, or a code that has no cell.
+    """
+    path = Path(path)
+    if path.suffix.lower() in (".npy", ".png"):
+        coding = _read(path).pattern
+    else:
+        coding = parse_coding(path, list(_lines_of_words(path)), kinds)
     try:
-        return Panel.of(coding).coding
+        panel = Panel.of(coding)
+        panel.check_cells(kinds)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+    return panel.coding
 
 
 def write_pattern(path: Path | str, pattern: np.ndarray) -> None:
-    """An empty line parts one film from the next."""
+    """A cell, with an empty line between its films; or a coding, with a to f for 10 to 15."""
     films = np.reshape(pattern, (-1, *np.shape(pattern)[-2:])).astype(int).tolist()
-    blocks = ("".join("".join(map(str, row)) + "\n" for row in film) for film in films)
+    blocks = ("".join("".join(map("{:x}".format, row)) + "\n" for row in film) for film in films)
     write_text(Path(path), "\n".join(blocks))
 
 
@@ -163,14 +184,18 @@ def _read(path: Path, films: int = 1, is_square: bool = True) -> _Read:
     return _read_rows(path, films, is_square)
 
 
-def _read_rows(path: Path, films: int, is_square: bool) -> _Read:
-    rows: list[str] = []
-    title, breaks = "", {0}
-    for number, line in enumerate(read_text(path, MAX_PATTERN_BYTES).splitlines(), start=1):
+def _lines_of_words(path: Path) -> Iterator[list[str]]:
+    for line in read_text(path, MAX_PATTERN_BYTES).splitlines():
         line = _COMMENT.split(line, maxsplit=1)[0]
         if ";" in line or "\t" in line:  # then a comma can only be a decimal mark
             line = line.replace(",", ".")
-        cells = [_WORDS.get(cell.lower(), cell) for cell in _SEPARATORS.split(line) if cell]
+        yield [_WORDS.get(word.lower(), word) for word in _SEPARATORS.split(line) if word]
+
+
+def _read_rows(path: Path, films: int, is_square: bool) -> _Read:
+    rows: list[str] = []
+    title, breaks = "", {0}
+    for number, cells in enumerate(_lines_of_words(path), start=1):
         row = "".join(cell[0] if _NUMBERS.fullmatch(cell) else cell for cell in cells)
         stray = re.search("[^01]", row)
         if not row:

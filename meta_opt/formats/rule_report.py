@@ -33,7 +33,7 @@ def check_layout(layout: Layout, min_feature_mm: float) -> list[FilmCheck]:
     panel, cells = layout.panel, on_one_grid(layout.cells)
     rows, columns = cells.shape[-2:]
     wide_mm, tall_mm = panel.lattice.pixel_mm(rows, columns)
-    kinds = subdivide(panel.coding.astype(int), min(2, panel.supercell))
+    kinds = subdivide(panel.coding, min(2, panel.supercell))
     blocks = sliding_window_view(np.pad(kinds, 1, constant_values=_OUTSIDE), (2, 2))
     blocks = np.unique(blocks.reshape(-1, 2, 2), axis=0)
     tall, wide = (min(min_feature_mm / mm, _WIDEST_PIXELS) for mm in (tall_mm, wide_mm))
@@ -53,7 +53,7 @@ def check_layout(layout: Layout, min_feature_mm: float) -> list[FilmCheck]:
             )
             for each, mm in zip(both, (line_mm, gap_mm), strict=True)
         )
-        cover = film.mean(axis=(1, 2))[panel.coding.astype(int)].mean()
+        cover = film.mean(axis=(1, 2)) @ panel.shares(len(film))
         checks.append(FilmCheck(line_mm, gap_mm, lines, gaps, float(cover)))
     return checks
 

@@ -1,4 +1,4 @@
-"""A panel of two given cells, and the model that says what it reflects."""
+"""A panel of given cells, and the model that says what it reflects."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ class PanelReflection(NamedTuple):
     specular: np.ndarray
     """The panel's, over a metal plate's: ``(co or cross, n_freq)``."""
     cells: np.ndarray
-    """Each cell's, in an endless array of its own kind: ``(2, co or cross, n_freq)``."""
+    """Each cell's, in an endless array of its own kind: ``(kinds, co or cross, n_freq)``."""
     orders: list[Orders]
     """The endless chessboard's diffraction orders, if they were asked for."""
 
@@ -42,7 +42,8 @@ class PanelModel:
     progress: Progress = quietly
 
     def __post_init__(self) -> None:
-        if self.is_full_wave and not self.panel.is_chessboard:
+        self.panel.check_cells(len(self.cells))
+        if self.is_full_wave and not (self.panel.is_chessboard and len(self.cells) == 2):
             raise InputError("--full-wave solves a chessboard, and this panel is none")
 
     @property

@@ -13,7 +13,7 @@ from meta_opt.geometry.catalogue import CATALOGUE, Stock
 from meta_opt.geometry.stack import Stack
 
 LAYOUT_FOLDER, RULES_FILE, DRAWING_FILE = "layout", "rules.txt", "stack.svg"
-_LAYOUT_NAME = re.compile(r"(panel|(super)?cell\d?)(-film\d|-ground|-profile)?\.(gds|dxf|gbr)")
+_LAYOUT_NAME = re.compile(r"(panel|(super)?cell\d{0,2})(-film\d|-ground|-profile)?\.(gds|dxf|gbr)")
 
 
 def write_layout(path: Path | str, layout: Layout, stack: Stack | None = None) -> list[Path]:

@@ -19,13 +19,18 @@ _RANGE_DB, _RANGE_3D_DB = 50, 25
 
 def draw_coding(axes: Axes, panel: Panel) -> None:
     wide, tall = panel.size_mm
-    colours = ListedColormap(COLOURS[:2])
-    axes.imshow(
-        panel.coding, colours, vmin=0, vmax=1, extent=(0, wide, 0, tall), interpolation="none"
-    )
+    kinds = max(2, panel.kinds)
+    colours = ListedColormap(COLOURS[:2]) if kinds == 2 else colormaps["viridis"].resampled(kinds)
+    image = axes.imshow(panel.coding, colours, extent=(0, wide, 0, tall), interpolation="none")
+    image.set_clim(-0.5, kinds - 0.5)
     axes.set(xticks=[0, wide], yticks=[0, tall], xlabel="x (mm)", ylabel="y (mm)")
     axes.xaxis.labelpad = axes.yaxis.labelpad = -8
-    axes.set_title("Cell 0 blue, cell 1 red" if panel.coding.any() else "One cell", fontsize=10)
+    if kinds == 2:
+        axes.set_title("Cell 0 blue, cell 1 red" if panel.coding.any() else "One cell", fontsize=10)
+        return
+    key = axes.inset_axes((0, 1.04, 1, 0.06))
+    ticks = range(0, kinds, 1 if kinds <= 8 else 3)
+    axes.figure.colorbar(image, cax=key, location="top", ticks=ticks, label="Cell")
 
 
 def draw_spectrum(
@@ -53,7 +58,7 @@ def draw_spectrum(
 
 def draw_cuts(axes: Axes, panel: Panel, gamma: np.ndarray, freq_hz: float) -> None:
     theta = np.linspace(-90, 90, 721)
-    plate = dbsm(far.bistatic_m2(panel, np.ones(2), freq_hz, on_cuts(0, theta)))[0]
+    plate = dbsm(far.bistatic_m2(panel, np.ones(len(gamma)), freq_hz, on_cuts(0, theta)))[0]
     axes.plot(theta, plate, color="#c8ccd4", lw=0.8, label="metal plate, XZ")
     diagonal = "diagonal" if panel.lattice.is_square else f"φ = {panel.diagonal_deg:.3g}°"
     cuts = {"XZ": 0, "YZ": 90, diagonal: panel.diagonal_deg}

@@ -29,8 +29,8 @@ def rcs_columns(
     """A panel's RCS against frequency: the totals of both polarisations, and then their parts.
 
     Args:
-        panel: The arrangement of the two cells.
-        gamma: Both cells' reflection ``(2, co or cross, n_freq)``; ``(2, n_freq)`` if all is co.
+        panel: The arrangement of the cells.
+        gamma: Each cell's reflection ``(kinds, co or cross, n_freq)``, or the co part alone.
         freq_hz: The frequencies.
         full_wave: The panel's full-wave specular reflection, likewise, if it has been solved.
         theta_deg: Off normal, the RCS is the specular one, and the lobes are left out.
@@ -76,7 +76,7 @@ def order_columns(
 def pattern_columns(
     panel: Panel, gamma: np.ndarray, freq_hz: np.ndarray, directions_deg: np.ndarray
 ) -> dict[str, np.ndarray]:
-    """One row for each frequency and direction, from the cells' ``(2, co or cross, n_freq)``."""
+    """A row for each frequency and direction, from the cells' ``(kinds, co or cross, n_freq)``."""
     directions = directions_deg.reshape(-1, 2)
     theta, phi = np.tile(directions.T, len(freq_hz))
 

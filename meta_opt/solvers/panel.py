@@ -35,8 +35,8 @@ def plate_m2(panel: Panel, freq_hz: np.ndarray) -> np.ndarray:
 
 
 def mean_gamma(panel: Panel, gamma: np.ndarray) -> np.ndarray:
-    """The specular field over the plate's, from both cells' Γ ``(2, ...)``."""
-    return gamma[0] + (gamma[1] - gamma[0]) * panel.coding.mean()
+    """The specular field over the plate's, from each cell's Γ ``(kinds, ...)``."""
+    return np.einsum("k,k...->...", panel.shares(len(gamma)), gamma)
 
 
 def turn_rad(panel: Panel, freq_hz: np.ndarray) -> np.ndarray:
@@ -61,8 +61,9 @@ def obliquity(u: np.ndarray, v: np.ndarray) -> np.ndarray:
 
 
 def _apertures(panel: Panel, gamma: np.ndarray) -> np.ndarray:
-    """Each supercell's Γ ``(parts, rows, columns)`` from ``(2 cells, parts)``, with y rising."""
-    return np.where(panel.coding[::-1], *gamma[::-1, :, None, None])
+    """Each supercell's Γ ``(parts, rows, columns)`` from ``(kinds, parts)``, with y rising."""
+    panel.check_cells(len(gamma))
+    return gamma.T.take(panel.coding[::-1], axis=1)
 
 
 def bistatic_m2(
@@ -71,17 +72,20 @@ def bistatic_m2(
     """The panel's RCS at one frequency, lit from straight above.
 
     Args:
-        panel: The arrangement of the two cells.
-        gamma: Both cells' reflection, ``(2, co or cross)``; or ``(2,)`` for one polarisation.
+        panel: The arrangement of the cells.
+        gamma: Each cell's reflection, ``(kinds, co or cross)``; ``(kinds,)`` for one polarisation.
         freq_hz: The frequency.
         directions_deg: Where the RCS is seen from, as (theta, phi): ``(..., 2)``.
 
     Returns:
         The RCS in square metres ``(...)``, summed over the polarisations that were given.
+
+    Raises:
+        InputError: If a code has no cell.
     """
     (rows, columns), (turn_x, turn_y) = panel.coding.shape, turn_rad(panel, np.array(freq_hz))
     directions, powers = np.radians(directions_deg).reshape(-1, 2), []
-    apertures = _apertures(panel, np.reshape(gamma, (2, -1)))
+    apertures = _apertures(panel, np.reshape(gamma, (len(gamma), -1)))
     for some in np.array_split(directions, 1 + len(directions) // 10_000):
         u, v = np.sin(some[:, 0]) * [np.cos(some[:, 1]), np.sin(some[:, 1])]
         by_column = along_axis(rows, turn_y * v) @ apertures
@@ -99,18 +103,18 @@ def first_zone(count: int, oversampling: int = _OVERSAMPLING) -> np.ndarray:
 def largest_lobes(panel: Panel, gamma: np.ndarray, freq_hz: np.ndarray) -> Lobes:
     """The largest lobe of the total RCS at each frequency. The specular lobe counts too.
 
-    `gamma` is both cells' reflection, ``(2, co or cross, n_freq)``; or ``(2, n_freq)`` if neither
-    cell turns the polarisation.
+    `gamma` is each cell's reflection, ``(kinds, co or cross, n_freq)``; or ``(kinds, n_freq)`` if
+    no cell turns the polarisation.
     """
     gamma = polarised(gamma, 1)
     gamma = gamma if gamma[:, 1].any() else gamma[:, :1]
     (rows, columns), found = panel.coding.shape, []
     down, across = first_zone(rows), first_zone(columns)
     turns = np.maximum(turn_rad(panel, freq_hz), 1e-9)
-    for pair, turn_x, turn_y in zip(np.moveaxis(gamma, -1, 0), *turns, strict=True):
+    for cells, turn_x, turn_y in zip(np.moveaxis(gamma, -1, 0), *turns, strict=True):
         # The whole zone first, and then ever smaller grids round its highest points.
         u, v = across[None] / turn_x, down[None] / turn_y
-        apertures = _apertures(panel, pair)[:, None]
+        apertures = _apertures(panel, cells)[:, None]
         step_u, step_v = (min(1, each[0, 1] - each[0, 0]) * _STEPS for each in (u, v))
         for zoom in range(1 + _ZOOMS):
             grids = along_axis(rows, turn_y * v) @ apertures @ along_axis(columns, turn_x * u).mT

@@ -78,6 +78,26 @@ def test_tolerance_and_export(tmp_path):
         assert np.array_equal(pixels_of(region, expected.shape, 0.2), expected)
 
 
+def test_a_two_bit_code_takes_four_cells(tmp_path):
+    cells, coding = [A, B, ~A, ~B], [[0, 1, 2], [3, 3, 3]]
+    for name, pattern in {"c": ~A, "d": ~B, "code": coding}.items():
+        write_pattern(f"{name}.txt", np.array(pattern))
+    panel = "a.txt b.txt c.txt d.txt --coding code.txt --supercell 2"
+    row = table(run(f"array rcs {panel} --ghz 12 --plot p.png").stdout)
+    gamma = solve_cells(cells, FREQ_HZ[1:2])[:, 0]
+    assert row["re"] + 1j * row["im"] == pytest.approx(gamma @ [1, 1, 1, 3] / 6)
+    above = table(run(f"array pattern {panel} --phi 0 --theta 0").stdout)
+    assert above["rcs_dbsm"] == pytest.approx(row["rcs_dbsm"])
+    assert above["plate_dbsm"] == pytest.approx(row["plate_dbsm"])
+    run(f"array export {panel} --out panel.gds")
+    expected = np.block([[np.tile(cells[code], (2, 2)) for code in line] for line in coding])
+    assert np.array_equal(
+        pixels_of(read_film(tmp_path / "panel.gds"), expected.shape, 0.2), expected
+    )
+    with pytest.raises(InputError, match="line 2: the code 3 has no cell; 3 cells have the codes"):
+        run("array rcs a.txt b.txt c.txt --coding code.txt")
+
+
 def test_a_cell_of_two_films_gives_every_wave_and_a_two_port(tmp_path):
     line = "cell solve ab.txt --stack two.yaml --ghz 6:18:3 --theta 30 --phi 20 --accuracy draft"
     rows = table(run(f"{line} --all --touchstone c.s2p").stdout)
@@ -101,7 +121,7 @@ def test_films_may_have_titles_in_a_pattern_file(tmp_path):
 
 def test_a_spoilt_first_row_of_a_coding_matrix_is_no_title(tmp_path):
     (tmp_path / "code.txt").write_text("nan,0,1\n1,0,0\n")
-    with pytest.raises(InputError, match="line 1: a pattern holds only 0 and 1"):
+    with pytest.raises(InputError, match="line 1: 'nan' is no code"):
         run("array rcs a.txt b.txt --coding code.txt")
 
 
@@ -109,6 +129,8 @@ def test_a_spoilt_first_row_of_a_coding_matrix_is_no_title(tmp_path):
     ("line", "message"),
     [
         ("array rcs a.txt b.txt --full-wave --coding code.txt", "this panel is none"),
+        ("array rcs a.txt", "give 2 to 16 pattern files"),
+        ("array pattern a.txt b.txt code.txt", "arrange 3 with --coding"),
         ("array rcs a.txt b.txt --panel 8x0", "1 to 256 supercells"),
         ("array rcs a.txt b.txt --panel wide", "such as 8x8"),
         ("array rcs a.txt b.txt --panel 4 --coding code.txt", "not both"),

@@ -41,7 +41,8 @@ def test_a_chessboard_has_four_lobes_where_the_grating_equation_puts_them(freq_h
 @given(st.integers(0, 10**6), st.integers(1, 9), st.integers(1, 9), st.floats(1e9, 18e9))
 def test_no_direction_beats_the_largest_lobe(seed, rows, columns, freq_hz):
     rng = np.random.default_rng(seed)
-    panel, gamma = Panel.of(rng.random((rows, columns)) < 0.5, 4), np.exp(6j * rng.random(2))
+    gamma = np.exp(6j * rng.random(2 ** rng.integers(1, 5)))
+    panel = Panel.of(rng.integers(len(gamma), size=(rows, columns)), 4)
     rcs, theta, phi = far.largest_lobes(panel, gamma[:, None], np.array([freq_hz]))
     assert far.bistatic_m2(panel, gamma, freq_hz, np.c_[theta, phi]) == pytest.approx(rcs)
     assert far.bistatic_m2(panel, gamma, freq_hz, SKY[::2, ::2]).max() <= rcs * 1.002
@@ -50,12 +51,13 @@ def test_no_direction_beats_the_largest_lobe(seed, rows, columns, freq_hz):
 def test_the_pattern_is_the_integral_over_the_drawn_aperture():
     """With the matrix's first row furthest along y, as in the layouts."""
     panel, gamma, k = (
-        Panel.of([[1, 0, 0], [0, 0, 0]], 2, 10),
-        np.array([0.3j, -0.8]),
+        Panel.of([[1, 0, 0], [0, 0, 2]], 2, 10),
+        np.array([0.3j, -0.8, 0.5]),
         2 * np.pi * 1e10 / C0,
     )
     x, y = np.meshgrid((np.arange(300) + 0.5) * 2e-4, (np.arange(200) + 0.5) * 2e-4)
     aperture = np.where((x < 0.02) & (y > 0.02), gamma[1], gamma[0])
+    aperture[(x > 0.04) & (y < 0.02)] = gamma[2]
     theta, phi = np.radians([35, 110])
     field = (aperture * np.exp(1j * k * np.sin(theta) * (x * np.cos(phi) + y * np.sin(phi)))).sum()
     exact = (k * abs(field) * 4e-8 * (1 + np.cos(theta)) / 2) ** 2 / np.pi
