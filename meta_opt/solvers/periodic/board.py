@@ -201,7 +201,7 @@ class _Chessboard:
 
         def solve_part(part: np.ndarray) -> tuple[np.ndarray, list[Orders]]:
             tolerance = _LOOSER * self.tolerance
-            return _on_grid(whole, part, factor, tolerance, with_orders, advance)
+            return reflection_on_grid(whole, part, factor, tolerance, with_orders, advance)
 
         with ThreadPoolExecutor(threads) as pool:
             parts = np.array_split(freq_hz, min(count, math.ceil(len(freq_hz) / 4)))
@@ -212,7 +212,7 @@ class _Chessboard:
         """Each cell in an array of its own kind, on the board's grid: ``(2, 2, n_freq)``."""
         domains = (Domain.of(cell, self.stack, self.wave, False) for cell in self.cells)
         tolerance = self.tolerance / 10
-        return np.array([_on_grid(d, freq_hz, factor, tolerance)[0] for d in domains])
+        return np.array([reflection_on_grid(d, freq_hz, factor, tolerance)[0] for d in domains])
 
     def estimated_change(
         self, freq_hz: np.ndarray, factor: int, cell_errors: np.ndarray
@@ -234,7 +234,7 @@ class _Chessboard:
         return np.maximum(seams, reach * abs(cell_errors).max(axis=(0, 1)))
 
 
-def _on_grid(
+def reflection_on_grid(
     domain: Domain,
     freq_hz: np.ndarray,
     factor: int,

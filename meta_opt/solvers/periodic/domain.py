@@ -31,9 +31,7 @@ class Domain(NamedTuple):
         """Of a whole cell ``(films, rows, columns)``, whose first row is the furthest along y."""
         if is_coarsened:
             cell = coarsest(cell, not stack.lattice.is_square or cell.shape[-2] != cell.shape[-1])
-        # The edge correction and the preconditioner want pixels that are nearly square.
-        tall = stack.lattice.y_mm / stack.lattice.x_mm * cell.shape[-1] / cell.shape[-2]
-        cell = TOP_BOTTOM(subdivide(cell, (max(1, round(tall)), max(1, round(1 / tall)))))
+        cell = TOP_BOTTOM(nearly_square(cell, stack))
         crossed = wave._replace(phi_deg=90 - wave.phi_deg)
         is_transposed = any(_mirrors(TRANSPOSE(cell), crossed))
         if is_transposed:  # mirrors need the field along x
@@ -80,6 +78,12 @@ class Domain(NamedTuple):
         """The pixels of `refined`, with the four round each corner contact filled."""
         _, rows, columns = self.pattern.shape
         return bridged(subdivide(self.whole, factor))[:, : factor * rows, : factor * columns]
+
+
+def nearly_square(cells: np.ndarray, stack: Stack) -> np.ndarray:
+    """The same cells on nearly square pixels, which the edge correction and preconditioner want."""
+    tall = stack.lattice.y_mm / stack.lattice.x_mm * cells.shape[-1] / cells.shape[-2]
+    return subdivide(cells, (max(1, round(tall)), max(1, round(1 / tall))))
 
 
 def transposed_stack(stack: Stack) -> Stack:

@@ -66,8 +66,20 @@ class Currents:
         Raises:
             ConvergenceError: They do not converge.
         """
+        source = (band.coupling(self._ports)[0].T @ self.drives[drive]).T
+        return self.driven_by(source, band, current, allowed, has_start)
+
+    def driven_by(
+        self,
+        field: np.ndarray,
+        band: Band,
+        current: np.ndarray,
+        allowed: np.ndarray,
+        has_start: bool,
+    ) -> int:
+        """As `improve`, for any field: uniform ``(2 films, 4)``, or shaped as a current."""
         sheet = self.sheets.take(band.places, axis=1, mode="clip")
-        source = (band.coupling(self._ports)[0].T @ self.drives[drive]).T.astype("c8", "C")
+        source = field.astype("c8", "C").reshape(-1, field.shape[-1])
         made: dict[bool, tuple[Impedances, Preconditioner]] = {}
 
         def run(has_start: bool, limit: int) -> int:

@@ -120,9 +120,10 @@ def iterate(
 ) -> int:
     """Improve the currents ``(sheets, 2, y, x, 4)`` in place, and leave their residuals.
 
-    The films' impedances `sheets` are ``(films, 4)``, and `drives` are ``(2 films, 4)``. It stops
-    when each frequency's estimated error in the reaction is within its tolerance, and returns the
-    iterations taken: above `limit` on failure. Without a start, the currents must be zero.
+    The films' impedances `sheets` are ``(films, 4)``, and `drives` are ``(2 films, 4)``, or a
+    row for each rooftop. It stops when each frequency's estimated error in the reaction is within
+    its tolerance, and returns the iterations taken: above `limit` on failure. Without a start, the
+    currents must be zero.
     """
     work, z, inverse, sheet = pointers((workspace, impedances, preconditioner, sheets))
     drive, current, residual, allowed = pointers((drives, currents, residuals, tolerances))
@@ -132,12 +133,13 @@ def iterate(
     direction, field = work.fields, ahead(work.fields, size)
     modes = ahead(field, size * (z.films > 1 or inverse.guided_count > 0))
 
+    is_uniform = len(drives) == 2 * z.films
     if has_start:
         _apply(work, z, sheet, current, modes, field)
     for part in range(2 * network.sheets):
-        uniform = load(drive, part % (2 * z.films))
         for at in range(part * area, (part + 1) * area):
-            value = uniform * (np.float32(1) / g[at] if g[at] > 0 else np.float32(0))
+            value = load(drive, part % (2 * z.films) if is_uniform else at)
+            value *= np.float32(1) / g[at] if g[at] > 0 else np.float32(0)
             store(residual, at, value - load(field, at) if has_start else value)
 
     store(scalars, _LAST_RHO, zero(scalars))
