@@ -13,6 +13,7 @@ from meta_opt.formats.obj import write_obj
 from meta_opt.geometry.materials import METAL, Material, MaterialsFile
 from meta_opt.geometry.mesh import Mesh
 from meta_opt.geometry.nurbs import Surface
+from meta_opt.settings import validated
 from meta_opt.solvers.surface.directions import POLARISATIONS, dbsm, total_dbsm
 
 MAX_SHAPE_BYTES = 1_000_000
@@ -22,18 +23,7 @@ _OTHER_UNITS = re.compile(r"(?<![a-z])([cm]m|(centi|milli)met\w*|inch\w*)(?![a-z
 
 def read_shape(path: Path | str, surface: Surface) -> np.ndarray:
     """Heights in metres: a row for each control point along x, or all in one row or column."""
-    path, rows = Path(path), list[list[float]]()
-    lines = read_text(path, MAX_SHAPE_BYTES).splitlines()
-    is_column = sum(as_number(line) is not None for line in lines) == surface.heights
-    for place, line in enumerate(lines, start=1):
-        if unit := _OTHER_UNITS.search(line):
-            raise InputError(f"{path}, line {place}: heights are in metres, not {unit[0]}")
-        cells = _cells(_COMMENT.sub("", line), is_column)
-        values = [value for cell in cells if (value := as_number(cell)) is not None]
-        if len(values) < len(cells) and (rows or len(values) > len(cells) / 2):  # else a title
-            found = next(cell for cell in cells if as_number(cell) is None)
-            raise InputError(f"{path}, line {place}: expected a number, found {found[:40]!r}")
-        rows += [values] * (0 < len(values) == len(cells))
+    rows = _rows_of_heights(Path(path), surface.heights)
     count, lengths = surface.heights, set(map(len, rows))
     shape = (len(rows), max(lengths, default=0))
     if len(lengths) > 1 or shape not in (surface.control_points, (1, count), (count, 1)):
@@ -44,6 +34,31 @@ def read_shape(path: Path | str, surface: Surface) -> np.ndarray:
             + f"found {len(rows)} rows of {' or '.join(map(str, sorted(lengths))) or 0}"
         )
     return np.ravel(rows)
+
+
+def read_net(path: Path | str) -> tuple[Surface, np.ndarray]:
+    """As `read_shape`, on the plain cubic net that has as many points as the file has heights."""
+    rows = _rows_of_heights(Path(path), None)
+    points = len(rows), max(map(len, rows), default=0)
+    if min(points) < 2:
+        raise InputError(f"{path}: needs 2 x 2 heights or more, a row for each point along x")
+    net = {"control_points": points, "degree": [min(3, each - 1) for each in points]}
+    return (surface := validated(Surface, net, str(path))), read_shape(path, surface)
+
+
+def _rows_of_heights(path: Path, count: int | None) -> list[list[float]]:
+    lines, rows = read_text(path, MAX_SHAPE_BYTES).splitlines(), list[list[float]]()
+    is_column = sum(as_number(line) is not None for line in lines) == count
+    for place, line in enumerate(lines, start=1):
+        if unit := _OTHER_UNITS.search(line):
+            raise InputError(f"{path}, line {place}: heights are in metres, not {unit[0]}")
+        cells = _cells(_COMMENT.sub("", line), is_column)
+        values = [value for cell in cells if (value := as_number(cell)) is not None]
+        if len(values) < len(cells) and (rows or len(values) > len(cells) / 2):  # else a title
+            found = next(cell for cell in cells if as_number(cell) is None)
+            raise InputError(f"{path}, line {place}: expected a number, found {found[:40]!r}")
+        rows += [values] * (0 < len(values) == len(cells))
+    return rows
 
 
 def _cells(line: str, is_column: bool) -> list[str]:

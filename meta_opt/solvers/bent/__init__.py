@@ -1,0 +1,1 @@
+"""Bent panels, by physical optics with each cell at its own angle of incidence."""
