@@ -36,6 +36,9 @@ KINDS = {
     "search": Kind("meta_opt.study.search", "SearchStudy", ("variables",)),
     "worst_case": Kind("meta_opt.study.sheets", "WorstCaseStudy", ("sector",)),
     "uncertainty": Kind("meta_opt.study.sheets", "UncertaintyStudy", ("shapes", "solver_shapes")),
+    "bend": Kind("meta_opt.study.bent", "BendStudy", ("radii_mm",)),
+    "bent_uncertainty": Kind("meta_opt.study.bent", "BentUncertaintyStudy"),
+    "bent_worst_case": Kind("meta_opt.study.bent", "BentWorstCaseStudy"),
 }
 """By the value of a study file's key `problem`."""
 

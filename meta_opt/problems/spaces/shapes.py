@@ -8,6 +8,7 @@ import numpy as np
 from meta_opt.datasets.shapes import currents_and_edge_change
 from meta_opt.datasets.sheet_recipe import SheetData
 from meta_opt.problems.base import Space, as_rows
+from meta_opt.problems.sheet_settings import net_space
 
 
 class Solved(NamedTuple):
@@ -33,13 +34,8 @@ def stored_sheet(inputs: Mapping[str, np.ndarray]) -> SheetData:
 
 
 def heights_space(data: SheetData, heights_m: tuple[float, float] | None) -> Space:
-    """The control points' heights, within `heights_m` or else the sheet's own range.
-
-    ``h2_5`` is the height of the control point that is third along x and sixth along y.
-    """
-    (low, high), points = heights_m or data.sheet.heights_m, data.sheet.surface.control_points
-    names = tuple("h{}_{}".format(*index) for index in np.ndindex(points))
-    return Space(names, np.full(len(names), low), np.full(len(names), high), {})
+    """The control points' heights, within `heights_m` or else the sheet's own range."""
+    return net_space(data.sheet.surface, heights_m or data.sheet.heights_m)
 
 
 def solve_shape(

@@ -5,12 +5,17 @@ from typing import Any
 
 from meta_opt.study.estimates import Stage, solve_seconds
 
-_ARRANGEMENT = 0.02
+_ARRANGEMENT, _BENT_TABLE, _BENT_MEASURE = 0.02, 150, 80
 
 
 def stages(study: Any) -> Iterator[Stage]:
     size = study.panel.rows * study.panel.columns / 64
+    if bends := len(study.cylinders):
+        solves = _BENT_TABLE + _BENT_MEASURE * bends * (study.candidates + 1) * size
+        yield Stage("Bending", solves * solve_seconds())
     yield Stage(
         "Arranging",
-        (study.search.evaluations * _ARRANGEMENT + 30 * study.candidates) * size * solve_seconds(),
+        (study.search.evaluations * _ARRANGEMENT * max(1, bends) + 30 * study.candidates)
+        * size
+        * solve_seconds(),
     )

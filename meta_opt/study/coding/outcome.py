@@ -3,6 +3,7 @@
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 from matplotlib.figure import Figure
 
 from meta_opt.errors import MetaOptError
@@ -17,12 +18,16 @@ from meta_opt.report.fabrication import write_fabrication
 from meta_opt.report.page import report_page
 from meta_opt.report.panel_plots import panel_figure
 from meta_opt.report.panel_tables import rcs_columns
+from meta_opt.solvers.bent.limits import MODEL
+from meta_opt.study.coding.plots import bends_figure
 from meta_opt.study.coding.problem import CHESSBOARD, CodingProblem
 from meta_opt.study.coding.run import stored_pair
 from meta_opt.study.coding.settings import CodingStudy
 from meta_opt.study.outcome import DrawnOutcome, Row, Solved
 from meta_opt.study.settings import VERIFIED
 from meta_opt.study.storage.store import Store
+
+_FLAT_MODEL = "the solver's Γ of each cell, by local periodicity and physical optics"
 
 
 class CodingOutcome(DrawnOutcome):
@@ -60,17 +65,25 @@ class CodingOutcome(DrawnOutcome):
     def summary(self, store: Store) -> Row:
         return {
             "band_ghz": list(self._study.band_ghz),
-            "figures_from": "the solver's Γ of each cell, by local periodicity and physical optics",
+            "figures_from": MODEL if self._study.radii_mm else _FLAT_MODEL,
+            **({"radii_mm": list(self._study.radii_mm)} if self._study.radii_mm else {}),
             **self.search_effort(store, len(self._made)),
         }
 
     def page(self, summary: Row) -> str:
         return report_page(
-            __package__, "page.html", settings=self._study, summary=summary, picture=self.picture
+            __package__,
+            "page.html",
+            settings=self._study,
+            summary=summary,
+            picture=self.picture,
+            shares=lambda trial: self._panel(trial).shares(len(self._cells)),
         )
 
     def _panel(self, trial: int) -> Panel:
-        return Panel(self._made[trial].coding, self._study.panel.supercell, self._stack.period_mm)
+        return Panel.of(
+            self._made[trial].coding, self._study.panel.supercell, self._stack.period_mm
+        )
 
     def write_design(self, path: Path, trial: int) -> None:
         for k, (cell, gamma) in enumerate(zip(self._cells, self._gamma[:, 0], strict=True)):
@@ -78,14 +91,25 @@ class CodingOutcome(DrawnOutcome):
         write_pattern(path / "coding.txt", self._made[trial].coding)
         write_text(path / "stack.yaml", self._stack.to_yaml())
         write_text(path / "panel.csv", self.table(trial))
+        if self._study.radii_mm:
+            write_text(path / "bends.csv", self._bends_csv(trial))
         layout = Layout.of(list(self._cells), self._panel(trial))
         write_fabrication(path, layout, self._stack, self._study.min_feature_mm)
+
+    def _bends_csv(self, trial: int) -> str:
+        coded, radii_mm = self._made[trial], [each.radius_mm for each in self._study.cylinders]
+        ghz, radius_mm = np.meshgrid(self._study.bent_hz / 1e9, radii_mm)
+        reductions = {"lobe_reduction_db": coded.lobe_db, "rcs_reduction_db": coded.specular_db}
+        return columns_csv({"radius_mm": radius_mm, "f_ghz": ghz, **reductions})
 
     def solved(self, trial: int) -> Solved:
         return Solved(self._cells, self._stack, self._freq_hz, self._gamma[:, 0])
 
     def picture(self, trial: int) -> Figure:
-        return panel_figure(self._panel(trial), self._gamma, self._freq_hz)
+        study, panel = self._study, self._panel(trial)
+        if study.radii_mm:
+            return bends_figure(panel, study.cylinders, study.bent_hz, self._made[trial])
+        return panel_figure(panel, self._gamma, self._freq_hz)
 
     def table(self, trial: int) -> str:
         return columns_csv(rcs_columns(self._panel(trial), self._gamma, self._freq_hz))

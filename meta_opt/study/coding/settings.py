@@ -1,23 +1,30 @@
-"""The goal of a study that arranges a given pair. Importing this loads no solver."""
+"""The goal of a study that arranges given cells. Importing this loads no solver."""
 
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
+from meta_opt.geometry.bends import Cylinder, Radii
 from meta_opt.geometry.generators import FeatureMm
 from meta_opt.geometry.panel import PanelSettings
 from meta_opt.optimisers.settings import PlainSearch
 from meta_opt.problems.objectives.bands import BandGhz
-from meta_opt.settings import AnyCase, Count, Settings
+from meta_opt.settings import AnyCase, Count, Settings, Text
 from meta_opt.study.paths import Beside, search_beside
 from meta_opt.study.settings import Study
 
-MAX_SUPERCELLS = 1024
+MAX_SUPERCELLS, MAX_BENDS = 1024, 8
+_BENT_POINTS = 25
 
 
 class CodingSettings(Settings):
-    pair: Annotated[str, Field(min_length=1)]
+    pair: Text | None = None
     """A design's folder, with cell0.txt, cell1.txt and stack.yaml; or a bundled design's name."""
+    cells: Text | None = None
+    """In place of pair: such a folder with up to 16 cells, from cell0.txt to cell15.txt."""
+    radii_mm: Radii | None = None
+    """Cylinders about y, negative if concave, or flat. The worst of them counts."""
     band_ghz: BandGhz = (6.0, 18.0)
     min_feature_mm: FeatureMm = 0.2
     """For the rule report."""
@@ -29,7 +36,20 @@ class CodingSettings(Settings):
     def _searchable(self) -> Self:
         if not 2 <= self.panel.rows * self.panel.columns <= MAX_SUPERCELLS:
             raise self.fault("panel", f"rows times columns must be from 2 to {MAX_SUPERCELLS:,}")
+        if (self.pair is None) == (self.cells is None):
+            raise self.fault("pair", "give either pair or cells, to name a design's folder")
+        if len(self.cylinders) > MAX_BENDS:
+            raise self.fault("radii_mm", f"may list up to {MAX_BENDS} bends")
         return self
+
+    @property
+    def cylinders(self) -> list[Cylinder]:
+        return [Cylinder.of(each) for each in dict.fromkeys(self.radii_mm or ())]
+
+    @property
+    def bent_hz(self) -> np.ndarray:
+        """The frequencies at which the bends are judged."""
+        return np.linspace(*self.band_ghz, _BENT_POINTS) * 1e9
 
 
 class CodingStudy(CodingSettings, Study):
@@ -39,4 +59,5 @@ class CodingStudy(CodingSettings, Study):
     search: PlainSearch = PlainSearch(evaluations=25_600)
 
     def _paths(self, beside: Beside) -> dict[str, Any]:
-        return {"pair": beside("pair", self.pair), **search_beside(beside, self.search)}
+        key = "pair" if self.pair else "cells"
+        return {key: beside(key, getattr(self, key)), **search_beside(beside, self.search)}

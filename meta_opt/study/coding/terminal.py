@@ -7,9 +7,11 @@ from meta_opt.report.terminal import Summary, print_table
 
 def show(summary: Summary) -> None:
     low, high = summary["band_ghz"]
-    print(
-        f"\nUnder a metal plate's peak, at worst over {low:g}-{high:g} GHz, by local periodicity\n"
-    )
+    if "radii_mm" in summary:
+        heading = "Under bent metal's peak, at worst over {} and all bends, by physical optics"
+    else:
+        heading = "Under a metal plate's peak, at worst over {}, by local periodicity"
+    print("\n" + heading.format(f"{low:g}-{high:g} GHz") + "\n")
     rows = [
         [Path(each["path"]).name, each["origin"]]
         + [f"{each[key]:.2f}" for key in ("lobe_reduction_db", "rcs_reduction_db")]

@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
 from optuna.distributions import CategoricalDistribution
 
-from meta_opt.study.coding.problem import ORIGINS, CodingProblem
+from meta_opt.study.coding.problem import ORIGINS, CodingProblem, coding_space
 from meta_opt.study.coding.settings import CodingStudy
 from meta_opt.study.job_trials import JobResult, OneTrialEach
 from meta_opt.study.storage.publishing import Trial
@@ -34,5 +33,5 @@ job_trials = CodingTrials
 
 def searched(study: CodingStudy, number: int, inputs: Arrays, width: int) -> tuple[Searched, int]:
     """The study's search `number`, of `width` variables, and the size of its generations."""
-    problem = CodingProblem(study, 1.0, np.ones(1), np.ones((2, 1)))
-    return Searched(problem.space, problem.objectives, problem.source), study.search.population
+    space = coding_space(study, len(inputs["cells"]))
+    return Searched(space, CodingProblem.objectives, CodingProblem.source), study.search.population

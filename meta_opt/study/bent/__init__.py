@@ -1,0 +1,1 @@
+"""Studies of a bent panel: against its radius, over random shapes, and its extreme shapes."""
