@@ -12,3 +12,4 @@ search:
   population: 128
   evaluations: 12800
 candidates: 8                # the best of them, improved by flipping single supercells
+full_wave: {finalists: 2}    # the best of those, solved and ranked as whole finite panels

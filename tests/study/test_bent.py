@@ -14,6 +14,7 @@ from meta_opt.geometry.panel import Panel, alternating
 from meta_opt.progress import quietly
 from meta_opt.solvers import panel as far
 from meta_opt.solvers.bent.model import BentPanel
+from meta_opt.solvers.finite.panel import solve_panel
 from meta_opt.solvers.periodic.scattering import reflect_cells
 from meta_opt.solvers.surface.directions import dbsm, on_cuts
 from meta_opt.study.bent.problem import ExtremeSearch, Observer
@@ -133,6 +134,7 @@ def test_a_coding_study_finds_the_best_arrangement_of_four_cells(tmp_path, radii
         panel=panel,
         search={"population": 8, "evaluations": 16},
         candidates=1,
+        full_wave={"finalists": 0},
     )
     best, board = run_study(study, tmp_path / "out")["designs"]
     found = read_coding(tmp_path / "out" / best["path"] / "coding.txt")
@@ -155,6 +157,29 @@ def test_a_coding_study_finds_the_best_arrangement_of_four_cells(tmp_path, radii
     assert best["lobe_reduction_db"] > board["lobe_reduction_db"] + 1
     assert (tmp_path / "out" / best["path"] / "layout" / "supercell3.gds").is_file()
     check_links(tmp_path / "out")
+
+
+@pytest.mark.slow
+def test_a_flat_coding_study_ranks_by_the_finite_panel(tmp_path):
+    keys = {"pair": folder_of(tmp_path, CELLS[::3]), "candidates": 1, "band_ghz": [9, 10]}
+    keys["search"], panel = {"population": 8, "evaluations": 16}, {"rows": 2, "columns": 3}
+    result = run_study(Study(panel={**panel, "supercell": 3}, **keys), tmp_path / "out")
+    best, trials = result["designs"][0], result.optuna_study()
+    assert "finite panel" in result["figures_from"]
+    assert trials.best_value == best["full_wave_lobe_reduction_db"] != best["lobe_reduction_db"]
+    assert trials.best_trial.number == best["trial"] and len(trials.trials) == 2
+    found = Panel.of(read_coding(tmp_path / "out" / best["path"] / "coding.txt"), 3)
+    specular = solve_panel(CELLS[::3], found, FREQ_HZ, STACK, "draft").specular[0]
+    curve = table(tmp_path / "out" / best["path"] / "full_wave.csv")[[0, -1]]
+    assert 10 ** (-curve["reduction_db"] / 20) == pytest.approx(np.hypot(*abs(specular)), abs=0.02)
+    assert (curve["lobe_reduction_db"] <= curve["reduction_db"] + 0.01).all()
+    check_links(tmp_path / "out")
+
+    tiny = Study(panel={**panel, "supercell": 1}, **keys).replace(band_ghz=[1, 2])
+    refused = run_study(tiny, tmp_path / "tiny")
+    assert "wavelengths long" in refused["designs"][-1]["full_wave_failure"]
+    assert "finite panel" not in refused["figures_from"]
+    assert "was not solved" in check_links(tmp_path / "tiny")
 
 
 @pytest.mark.parametrize(

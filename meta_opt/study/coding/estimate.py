@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from meta_opt.study.estimates import Stage, solve_seconds
+from meta_opt.study.estimates import Stage, on_all_cores, solve_seconds
 
 _ARRANGEMENT, _BENT_TABLE, _BENT_MEASURE = 0.02, 150, 80
+_FINITE_PANEL = 600
 
 
 def stages(study: Any) -> Iterator[Stage]:
@@ -19,3 +20,6 @@ def stages(study: Any) -> Iterator[Stage]:
         * size
         * solve_seconds(),
     )
+    if study.has_finalists:
+        solves = _FINITE_PANEL * size * (study.panel.supercell / 6) ** 2
+        yield on_all_cores("Finite panels", 1 + study.full_wave.finalists, solves)

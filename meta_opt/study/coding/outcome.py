@@ -19,8 +19,9 @@ from meta_opt.report.page import report_page
 from meta_opt.report.panel_plots import panel_figure
 from meta_opt.report.panel_tables import rcs_columns
 from meta_opt.solvers.bent.limits import MODEL
-from meta_opt.study.coding.plots import bends_figure
-from meta_opt.study.coding.problem import CHESSBOARD, CodingProblem
+from meta_opt.study.coding.full_wave import FIGURE, Judged, unpack
+from meta_opt.study.coding.plots import bends_figure, full_wave_figure
+from meta_opt.study.coding.problem import CHESSBOARD, Coded
 from meta_opt.study.coding.run import stored_pair
 from meta_opt.study.coding.settings import CodingStudy
 from meta_opt.study.outcome import DrawnOutcome, Row, Solved
@@ -28,6 +29,7 @@ from meta_opt.study.settings import VERIFIED
 from meta_opt.study.storage.store import Store
 
 _FLAT_MODEL = "the solver's Γ of each cell, by local periodicity and physical optics"
+_FULL_WAVE_MODEL = f"the finite panel, where their names begin with full_wave; else {_FLAT_MODEL}"
 
 
 class CodingOutcome(DrawnOutcome):
@@ -38,9 +40,11 @@ class CodingOutcome(DrawnOutcome):
             Stack.model_validate_json(inputs["stack"].item()),
         )
         self._freq_hz, self._gamma = stored_pair(study, store)
-        self._made = [
-            each for batch in store.batches(VERIFIED) for each in CodingProblem.unpack(batch)
-        ]
+        stored = [each for batch in store.batches(VERIFIED) for each in unpack(batch)]
+        self._made = [each for each in stored if isinstance(each, Coded)]
+        judged = {each.coding.tobytes(): each for each in stored if isinstance(each, Judged)}
+        found = (judged.get(each.coding.tobytes()) for each in self._made)
+        self._judged = {trial: each for trial, each in enumerate(found) if each}
 
     @cached_property
     def rows(self) -> dict[int, Row]:
@@ -49,9 +53,18 @@ class CodingOutcome(DrawnOutcome):
         rows: list[Row] = [
             {"trial": k, **each.figures, "origin": each.origin} for k, each in enumerate(self._made)
         ]
-        return {
-            row["trial"]: row for row in sorted(rows, key=lambda row: -row["lobe_reduction_db"])
-        }
+        for trial, each in self._judged.items():
+            rows[trial] |= each.figures
+        rows.sort(key=lambda row: -row["lobe_reduction_db"])
+        if FIGURE in next(row for row in rows if row["origin"] == CHESSBOARD):
+            rows.sort(key=lambda row: -row.get(FIGURE, -np.inf))
+        return {row["trial"]: row for row in rows}
+
+    @property
+    def _figures_from(self) -> str:
+        if all(FIGURE in self.rows[trial] for trial in self.reported()):
+            return _FULL_WAVE_MODEL
+        return MODEL if self._study.radii_mm else _FLAT_MODEL
 
     def reported(self) -> list[int]:
         """The best, and the chessboard to compare it with."""
@@ -65,7 +78,7 @@ class CodingOutcome(DrawnOutcome):
     def summary(self, store: Store) -> Row:
         return {
             "band_ghz": list(self._study.band_ghz),
-            "figures_from": MODEL if self._study.radii_mm else _FLAT_MODEL,
+            "figures_from": self._figures_from,
             **({"radii_mm": list(self._study.radii_mm)} if self._study.radii_mm else {}),
             **self.search_effort(store, len(self._made)),
         }
@@ -77,7 +90,13 @@ class CodingOutcome(DrawnOutcome):
             settings=self._study,
             summary=summary,
             picture=self.picture,
+            full_wave=self._full_wave_figure,
             shares=lambda trial: self._panel(trial).shares(len(self._cells)),
+        )
+
+    def _full_wave_figure(self, trial: int) -> Figure:
+        return full_wave_figure(
+            self._freq_hz, self._made[trial], self._study.full_wave_hz, self._judged[trial]
         )
 
     def _panel(self, trial: int) -> Panel:
@@ -93,6 +112,11 @@ class CodingOutcome(DrawnOutcome):
         write_text(path / "panel.csv", self.table(trial))
         if self._study.radii_mm:
             write_text(path / "bends.csv", self._bends_csv(trial))
+        if FIGURE in self.rows[trial]:
+            _, lobe_db, specular_db, _ = self._judged[trial]
+            ghz = self._study.full_wave_hz / 1e9
+            columns = {"f_ghz": ghz, "lobe_reduction_db": lobe_db, "reduction_db": specular_db}
+            write_text(path / "full_wave.csv", columns_csv(columns))
         layout = Layout.of(list(self._cells), self._panel(trial))
         write_fabrication(path, layout, self._stack, self._study.min_feature_mm)
 

@@ -1,4 +1,4 @@
-"""The figure of an arrangement over a range of bends."""
+"""An arrangement's figures: over a range of bends, and as a finite panel."""
 
 from collections.abc import Sequence
 
@@ -8,7 +8,8 @@ from matplotlib.figure import Figure
 from meta_opt.geometry.bends import Cylinder
 from meta_opt.geometry.panel import Panel
 from meta_opt.report.bent_plots import draw_shape, legend_above
-from meta_opt.report.plots import COLOURS, tidy
+from meta_opt.report.plots import COLOURS, INK, tidy
+from meta_opt.study.coding.full_wave import Judged
 from meta_opt.study.coding.problem import Coded
 
 
@@ -23,6 +24,20 @@ def bends_figure(
         axes = figure.add_subplot(1, 3, place)
         for shape, curve, colour in zip(shapes, curves, COLOURS, strict=False):
             axes.plot(freq_hz / 1e9, curve, color=colour, label=str(shape))
+        tidy(axes, "Frequency (GHz)", f"{name}, under metal's (dB)")
+        legend_above(axes)
+    return figure
+
+
+def full_wave_figure(
+    freq_hz: np.ndarray, coded: Coded, judged_hz: np.ndarray, judged: Judged
+) -> Figure:
+    """The finite panel's reductions, over those by local periodicity."""
+    figure = Figure((11, 3.4), layout="constrained")
+    panes = {"Largest lobe": "lobe_db", "Monostatic RCS": "specular_db"}
+    for axes, (name, key) in zip(figure.subplots(1, 2), panes.items(), strict=True):
+        axes.plot(judged_hz / 1e9, getattr(judged, key), color=COLOURS[0], label="finite panel")
+        axes.plot(freq_hz / 1e9, getattr(coded, key), ":", color=INK, label="local periodicity")
         tidy(axes, "Frequency (GHz)", f"{name}, under metal's (dB)")
         legend_above(axes)
     return figure

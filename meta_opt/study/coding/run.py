@@ -17,12 +17,14 @@ from meta_opt.solvers.periodic.layers import NORMAL, checked_frequencies
 from meta_opt.solvers.periodic.scattering import reflect_cells
 from meta_opt.solvers.polarisation import polarised
 from meta_opt.study.coding import read_pair
+from meta_opt.study.coding.full_wave import JudgedProblem, is_judged
 from meta_opt.study.coding.lobes import FlatLobes, LobeModel
 from meta_opt.study.coding.problem import POINTS, CodingProblem
 from meta_opt.study.coding.settings import CodingStudy
 from meta_opt.study.given_cells import read_cells
 from meta_opt.study.rounds import run_rounds
 from meta_opt.study.searching import best_points, check_plain_search
+from meta_opt.study.settings import VERIFIED
 from meta_opt.study.storage.store import SOLVED, Setup, Store
 from meta_opt.study.trials import of_kind
 
@@ -79,8 +81,14 @@ def prepare(study: CodingStudy, out: Path, progress: Progress) -> Callable[[], S
         lobes = bent() if bent else FlatLobes(board, *stored_pair(study, store))
         problem = CodingProblem(study, len(cells), lobes)
         best = best_points(study, study.search, problem, 0, "Arranging", store, progress)
-        run_rounds(problem, best, study, store, progress)
+        if is_judged(store.inputs()):
+            run_rounds(JudgedProblem(problem, study, cells, stack), best, study, store, progress)
+        else:
+            run_rounds(problem, best, study, store, progress)
 
     inputs = {"cells": cells, "stack": np.array(stack.model_dump_json())}
     objectives = {kind: of_kind(kind, CodingProblem.objectives) for kind in study.trial_kinds}
+    inputs["is_judged"] = np.array(study.has_finalists)
+    if study.has_finalists:
+        objectives[VERIFIED] = of_kind(VERIFIED, JudgedProblem.objectives)
     return lambda: Setup("", inputs, objectives, work)

@@ -10,12 +10,19 @@ from meta_opt.geometry.generators import FeatureMm
 from meta_opt.geometry.panel import PanelSettings
 from meta_opt.optimisers.settings import PlainSearch
 from meta_opt.problems.objectives.bands import BandGhz
-from meta_opt.settings import AnyCase, Count, Settings, Text
+from meta_opt.settings import AnyCase, Count, Settings, Text, Whole
+from meta_opt.solvers.periodic.settings import Accuracy
 from meta_opt.study.paths import Beside, search_beside
 from meta_opt.study.settings import Study
 
 MAX_SUPERCELLS, MAX_BENDS = 1024, 8
-_BENT_POINTS = 25
+_BENT_POINTS, _FULL_WAVE_POINTS = 25, 49
+
+
+class FullWave(Settings):
+    finalists: Annotated[Whole, Field(ge=0, le=100)] = 2
+    """The best arrangements, which are solved beside the chessboard. With 0, none is."""
+    accuracy: Annotated[Accuracy, AnyCase] = "draft"
 
 
 class CodingSettings(Settings):
@@ -31,6 +38,8 @@ class CodingSettings(Settings):
     panel: PanelSettings = PanelSettings()
     candidates: Annotated[Count, Field(le=1000)] = 16
     """The search's best, which are then improved and measured on a finer grid."""
+    full_wave: FullWave = FullWave()
+    """Solves the best as whole finite panels, and ranks them by that. It is for flat studies."""
 
     @model_validator(mode="after")
     def _searchable(self) -> Self:
@@ -45,6 +54,14 @@ class CodingSettings(Settings):
     @property
     def cylinders(self) -> list[Cylinder]:
         return [Cylinder.of(each) for each in dict.fromkeys(self.radii_mm or ())]
+
+    @property
+    def has_finalists(self) -> bool:
+        return self.full_wave.finalists > 0 and not self.radii_mm
+
+    @property
+    def full_wave_hz(self) -> np.ndarray:
+        return np.linspace(*self.band_ghz, _FULL_WAVE_POINTS) * 1e9
 
     @property
     def bent_hz(self) -> np.ndarray:
