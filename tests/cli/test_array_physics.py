@@ -76,6 +76,7 @@ def test_a_coding_study_of_converters_lowers_their_true_lobes(tmp_path):
     (tmp_path / "stack.yaml").write_text((CELLS / "pcm.yaml").read_text().replace("0.03", "2"))
     given = {"problem": "coding", "pair": str(tmp_path), "band_ghz": [13.9, 14.1], "candidates": 1}
     given |= {"panel": {"rows": 4, "columns": 4}, "search": {"evaluations": 64, "population": 32}}
+    given["full_wave"] = {"finalists": 0}
     best, board = run_study(Study.of(given), tmp_path / "out")["designs"]
     # Sixteen supercells that reflect nearly all cannot keep every lobe 12 dB under the plate.
     assert 7 < board["lobe_reduction_db"] < best["lobe_reduction_db"] < 12
