@@ -1,14 +1,18 @@
 """Time the commands as a user types them, with the peak memory of all their processes.
 
 python benchmarks/commands.py study|designs|dataset|new-stack|shapes|flexible
+
+`study` takes seeds, and `designs` and `shapes` take names.
 """
 
 import json
+import math
 import os
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import psutil
@@ -34,20 +38,36 @@ def run(folder: str, line: str) -> str:
     return f"{time.perf_counter() - start:7.2f} s {peak / 1e9:5.2f} GB  meta-opt {line}"
 
 
-def study(folder: str, seeds: range = range(3, 6), file: str = "rcs_pair.yaml") -> None:
-    for seed in seeds:
+def pair_figures(summary: dict) -> dict[str, float]:
+    """The full-wave reductions that a pair study is judged by. Minus infinity where it has none."""
+    designs, chosen = summary["designs"], summary["recommended"]["trial"]
+
+    def best(is_wanted: Callable[[dict], bool]) -> float:
+        return max(
+            (d["full_wave_reduction_db"] for d in designs if is_wanted(d)), default=-math.inf
+        )
+
+    return {
+        "best": best(lambda _: True),
+        "within 37°": best(lambda d: d["phase_counts"] and d["phase_error_deg"] <= 37),
+        "at 100 Ω/sq": best(lambda d: d["sheet_ohms"] == 100),
+        "90% keep": next(d["kept_by_90_percent_db"] for d in designs if d["trial"] == chosen),
+    }
+
+
+def study(folder: str, seeds: Iterable[int] = range(101, 111), file: str = "rcs_pair.yaml") -> None:
+    """Ten seeds that the file's settings were not chosen on, or those named after the job."""
+
+    def show(figures: dict[str, float]) -> None:
+        print(" ", ", ".join(f"{name} {each:.2f} dB" for name, each in figures.items()), flush=True)
+
+    found = []
+    for seed in sys.argv[2:] or seeds:
         print(run(folder, f"study run {file} --set seed={seed} --out {seed}"))
-        designs = json.loads(Path(folder, str(seed), "summary.json").read_text())["designs"]
-        within = [
-            each for each in designs if each["phase_counts"] and each["phase_error_deg"] <= 37
-        ]
-        at_100 = [each for each in designs if each["sheet_ohms"] == 100]
-        for name, chosen in (("best", designs), ("within 37°", within), ("at 100 Ω/sq", at_100)):
-            figures = (
-                "{full_wave_reduction_db:.2f} dB full-wave, {rcs_reduction_db:.2f} local, "
-                "{phase_error_deg:.1f}°, |Γ| ≥ {min_gamma:.3f}"
-            )
-            print(f"  {name:12}", figures.format(**chosen[0]) if chosen else "none", flush=True)
+        found.append(pair_figures(json.loads(Path(folder, str(seed), "summary.json").read_text())))
+        show(found[-1])
+    print("The worst of each:")
+    show({name: min(each[name] for each in found) for name in found[0]})
 
 
 def designs(folder: str) -> None:
