@@ -22,6 +22,6 @@ polish:
   goals:
     - {}
     - {phase_error_deg: 50}
-    - {phase_error_deg: 37}
+    - {phase_error_deg: 37, random_starts: 18}
 
-full_wave: {rounds: 3, caution: 0.15}    # unlike cells couple, which local periodicity misses
+full_wave: {rounds: 1}       # each goal's best pair as the finite panel, which ranks them

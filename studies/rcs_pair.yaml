@@ -22,23 +22,21 @@ learning: {rounds: 0}        # active learning: solve, fine-tune and search agai
 search:                      # on the surrogate
   optimiser: nsga2
   population: 128
-  generations: 40
+  generations: 20
 
 polish:                      # on the solver
-  starts: 9                  # pairs for each goal in each round
+  starts: 6                  # pairs for each goal in each round
   rounds: 3
-  steps: 150
+  steps: 80
   goals:                     # the most reduction, within these limits
     - {}
-    - {phase_error_deg: 50}
-    - {phase_error_deg: 42}
-    - {phase_error_deg: 37}
-    - {phase_error_deg: 30}
-    - {sheet_ohms: 100}      # the published design's film
+    - {within_tolerances: true}                          # on 90% of boards
+    - {phase_error_deg: 37, sheet_ohms: 25, starts: 9, random_starts: 18}
+    - {sheet_ohms: 100, starts: 3}                       # the published design's film
 
-full_wave:                   # each goal's best pair as a whole chessboard, which ranks them
-  rounds: 3                  # after the first, polish with the coupling that it found
-  caution: 0.15              # until then, prefer cells that will couple little
+full_wave:                   # each goal's best pair as the finite panel, which ranks them
+  rounds: 1                  # each further round polishes with what the last one found
 panel: {supercell: 6, rows: 8, columns: 8}
+# supercells: [4, 6, 8]      # sizes to choose among, for a panel of that size
 angles_deg: []               # such as [30]: maximise the worst of normal, TE and TM
 tolerances: {sheet_percent: 5, etch_mm: 0.025, thickness_percent: 2, eps_r_percent: 2}

@@ -97,6 +97,25 @@ def test_a_study_of_format_4_resumes_with_its_numbers_and_a_new_assessment(tmp_p
     assert design["kept_by_90_percent_db"] - 0.1 < design["pass_db"] != stored["pass_db"]
 
 
+@pytest.mark.slow
+def test_a_study_from_before_the_finite_panel_goes_on_with_endless_boards(tmp_path, monkeypatch):
+    folder = shutil.copytree(DATA / "format6" / "pair", tmp_path / "study")
+    stored = json.loads((folder / "summary.json").read_text())["designs"]
+    with closing(sqlite3.connect(folder / "study.db")) as database:
+        (digest,) = database.execute("select model_sha256 from meta_opt_studies").fetchone()
+    monkeypatch.setattr("meta_opt.study.cells.run.model_hash", lambda name: digest)
+    study = Study.load(folder / "study.resolved.yaml")
+    assert study.is_finite
+    for given in (study, study.replace(full_wave={"rounds": 2})):
+        summary = run_study(given, folder)
+        assert "endless chessboard" in summary["figures_from"] and summary["finished"]
+        assert [each["full_wave_reduction_db"] for each in summary["designs"]] == pytest.approx(
+            [each["full_wave_reduction_db"] for each in stored]
+        )
+    with pytest.raises(InputError, match="endless was True"):
+        run_study(given.replace(full_wave={"endless": False}), folder)
+
+
 @pytest.mark.parametrize(("sample", "cells"), [(FORMAT_1, 3), (FORMAT_5, 20)])
 def test_a_stored_dataset_opens(sample, cells):
     recipe, count, _ = describe_dataset(sample / "cells.h5")

@@ -8,10 +8,11 @@ from pydantic import Field, model_validator
 
 from meta_opt.geometry.deviation import Deviation
 from meta_opt.geometry.generators import FeatureMm
-from meta_opt.geometry.panel import PanelSettings
+from meta_opt.geometry.panel import MAX_SIDE, PanelSettings
 from meta_opt.geometry.stack import MAX_FILMS, SheetOhms, Stack
+from meta_opt.problems.base import ASSESS
 from meta_opt.problems.objectives.settings import REDUCTION, CriteriaSettings
-from meta_opt.settings import Count, Number, Settings, Whole, within
+from meta_opt.settings import Count, Number, OneOrMore, Settings, Whole, within
 
 if TYPE_CHECKING:
     from meta_opt.problems.objectives.criteria import Criteria, Preference
@@ -19,6 +20,9 @@ if TYPE_CHECKING:
 PhaseLimit = Annotated[Number, within(1, 180, "degrees")]
 _Percent = Annotated[Number, within(0, 50, "percent")]
 _MOST_SOLVED_SUPERCELL = 12
+_MOST_FINITE_CELLS = 128**2  # a larger panel takes minutes, and its rim hardly counts
+_POLISHES_BEFORE_RIM = 2
+CANDIDATE, RIM, FINISH, FULL_WAVE = "candidate", "rim", "finish", "full wave"
 
 
 class Goal(Settings):
@@ -33,6 +37,12 @@ class Goal(Settings):
         Annotated[tuple[Annotated[Number, Field(ge=0, le=1000)], ...], Field(min_length=1)] | None
     ) = None
     """Of the study's objectives, in their order. Without them, the first alone counts."""
+    within_tolerances: bool = False
+    """Seek the reduction that 90% of boards keep, in place of the nominal one."""
+    starts: Annotated[Count, Field(le=1000)] | None = None
+    """In place of `polish.starts`."""
+    random_starts: Annotated[Whole, Field(ge=0, le=1000)] = 0
+    """So many random candidates replace the search's. They reach kinds of pair that it misses."""
 
     @property
     def preference(self) -> Preference:
@@ -50,7 +60,8 @@ class Goal(Settings):
         if self.weights:
             weights = "weights " + ", ".join(f"{each:.2g}" for each in self.weights)
             phase = weights + f", {phase}" * bool(self.phase_error_deg)
-        return phase + foil + ("" if self.films is None else f", films: {self.films}")
+        films = "" if self.films is None else f", films: {self.films}"
+        return phase + foil + films + ", within the tolerances" * self.within_tolerances
 
 
 class PolishSettings(Settings):
@@ -65,11 +76,14 @@ class PolishSettings(Settings):
 
 class FullWaveSettings(Settings):
     rounds: Annotated[Whole, Field(ge=0, le=100)] = 1
-    """The first solves the best pairs as chessboards. Later ones polish with what it found."""
+    """The first solves the best pairs full-wave. Later ones polish with what it found."""
     designs: Annotated[Count, Field(le=100)] = 1
     """For each goal in each round."""
     caution: Annotated[Number, within(0, 10, "")] = 0.0
-    """Until then, the coupling is taken as this times |Γ0 - Γ1|^2 / 4, in the worst direction."""
+    """Unlike neighbours disturb each other. Until that coupling has been estimated for a pair, the
+    polish allows this times |Γ0 - Γ1|^2 / 4 for it, in the worst direction."""
+    endless: bool = False
+    """Solve the endless chessboard in place of the finite panel. It is quicker, and has no rim."""
 
 
 class Tolerances(Settings):
@@ -105,6 +119,8 @@ class DesignSettings(CriteriaSettings):
     min_feature_mm: FeatureMm = 0.2
     polish: PolishSettings = PolishSettings()
     panel: PanelSettings = PanelSettings()
+    supercells: Annotated[tuple[Count, ...], OneOrMore, Field(max_length=12)] = ()
+    """Sizes of supercell to choose among, in cells a side. The panel keeps its size."""
     full_wave: FullWaveSettings = FullWaveSettings()
     tolerances: Tolerances = Tolerances()
 
@@ -134,6 +150,35 @@ class DesignSettings(CriteriaSettings):
         return self.full_wave.rounds * is_panel
 
     @property
+    def is_finite(self) -> bool:
+        """Whether the full-wave rounds solve the finite panel, or else the endless chessboard."""
+        cells = self.panel.rows * self.panel.columns * self.panel.supercell**2
+        return not self.full_wave.endless and cells <= _MOST_FINITE_CELLS
+
+    @property
+    def full_wave_model(self) -> str:
+        return "finite panel" if self.is_finite else "endless chessboard"
+
+    @property
+    def round_names(self) -> tuple[str, ...]:
+        """The solver's rounds, in order."""
+        names = [CANDIDATE, *(f"polish {k + 1}" for k in range(self.polish.rounds))]
+        if self.polish.rounds:
+            if self.board_rounds and self.is_finite:
+                names.insert(1 + _POLISHES_BEFORE_RIM, RIM)
+            names.append(FINISH)
+        return (*names, *(f"{FULL_WAVE} {k + 1}" for k in range(self.board_rounds)), ASSESS)
+
+    def starts_for(self, goal: Goal) -> int:
+        return goal.starts or self.polish.starts
+
+    def panel_with(self, supercell: int) -> PanelSettings:
+        """`panel`, at the same size but with supercells of so many cells a side."""
+        given = self.panel
+        rows, columns = (n * given.supercell // supercell for n in (given.rows, given.columns))
+        return PanelSettings(supercell=supercell, rows=rows, columns=columns)
+
+    @property
     def is_one_pattern(self) -> bool:
         """Whether all cells are the same until their pixels are flipped."""
         return False
@@ -155,7 +200,27 @@ class DesignSettings(CriteriaSettings):
                 "panel.supercell",
                 f"must be at most {_MOST_SOLVED_SUPERCELL}, unless full_wave.rounds is 0",
             )
+        if self.supercells and not self.board_rounds:
+            message = (
+                "needs two cells and full_wave.rounds, since only their coupling depends on it"
+            )
+            raise self.fault("supercells", message)
+        sides = [n * self.panel.supercell for n in (self.panel.rows, self.panel.columns)]
+        fitting = [
+            size
+            for size in range(1, _MOST_SOLVED_SUPERCELL + 1)
+            if all(side % size == 0 and 2 <= side // size <= MAX_SIDE for side in sides)
+        ]
+        if unfit := set(self.supercells) - set(fitting):
+            raise self.fault(
+                "supercells",
+                f"{min(unfit)} does not fit the panel of {sides[0]} x {sides[1]} cells; "
+                f"choose among {fitting}",
+            )
         for number, goal in enumerate(self.polish.goals):
+            if goal.within_tolerances and not self.is_about_rcs:
+                message = f"within_tolerances needs {REDUCTION} as the first objective"
+                raise self.fault(f"polish.goals.{number}", message)
             if self.cell_count == 1 and goal.phase_error_deg is not None:
                 raise self.fault(f"polish.goals.{number}", "a phase limit needs two cells")
             count = len(self.listed_objectives)

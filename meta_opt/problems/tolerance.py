@@ -77,6 +77,25 @@ def etched(cells: np.ndarray, period_mm: Period, etch_mm: float) -> tuple[np.nda
     return moved, float(np.copysign((y.mm + x.mm) / 2, etch_mm))
 
 
+def limits_of(stack: Stack, limits: Tolerances) -> dict[str, float]:
+    """How far each quantity of `stack` may be off, by name, in the order that `deviation` takes."""
+    spans = {
+        f"resistance of film {k + 1}": 0 if isinstance(each, Metal) else limits.sheet_percent / 100
+        for k, each in enumerate(stack.films)
+    }
+    sizes = {"thickness": limits.thickness_percent, "eps_r": limits.eps_r_percent}
+    layers = itertools.product(sizes, range(len(stack.dielectrics)))
+    spans["etch"] = limits.etch_mm
+    return spans | {f"{of} of layer {k + 1}": sizes[of] / 100 for of, k in layers}
+
+
+def deviation(stack: Stack, changes: np.ndarray) -> Deviation:
+    """One change for each quantity of `limits_of`, as a deviation."""
+    films, layers = len(stack.films), len(stack.dielectrics)
+    sheet, (etch_mm,), *sizes = np.split(changes, [films, films + 1, films + 1 + layers])
+    return Deviation(tuple(sheet), etch_mm, *map(tuple, sizes))
+
+
 def analyse(
     cells: np.ndarray,
     stack: Stack,
@@ -101,12 +120,8 @@ def analyse(
         evenly spaced quantiles of the boards' worst reductions. `spread_db` has the reductions that
         95% and 5% of boards keep at each frequency.
     """
-    films, layers, waves = cells.shape[1], len(stack.dielectrics), (NORMAL, ALONG_Y)[: len(nominal)]
-    spans = [0 if isinstance(each, Metal) else limits.sheet_percent / 100 for each in stack.films]
-    spans += [limits.etch_mm]
-    spans += [limits.thickness_percent / 100] * layers + [limits.eps_r_percent / 100] * layers
-    names = [f"resistance of film {k + 1}" for k in range(films)] + ["etch"]
-    names += [f"{of} of layer {k + 1}" for of in ("thickness", "eps_r") for k in range(layers)]
+    names, spans = zip(*limits_of(stack, limits).items(), strict=True)
+    waves = (NORMAL, ALONG_Y)[: len(nominal)]
     unlike = cells[:1] if np.array_equal(cells[0], cells[-1]) else cells
 
     def changes_at(hz: np.ndarray) -> tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]:
@@ -122,9 +137,8 @@ def analyse(
         coarse, converged = mean(unlike, stack), mean(unlike, stack, "standard")
 
         def change(signs: np.ndarray) -> np.ndarray:
-            ends = [films, films + 1, films + 1 + layers]
-            sheet, (etch_mm,), *sizes = np.split(signs * spans, ends)
-            changed = Deviation(sheet, 0.0, *sizes).of(stack)
+            off = deviation(stack, signs * spans)
+            changed, etch_mm = off.of(stack), off.etch_mm
             plain = (mean(unlike, changed) if changed != stack else coarse) - coarse
             if not etch_mm:
                 return plain

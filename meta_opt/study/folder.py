@@ -17,7 +17,7 @@ REPORT_FILE, SUMMARY_FILE, DESIGNS_FOLDER = "report.html", "summary.json", "desi
 
 def _stored_study(folder: Path) -> Study:
     with protecting_inputs():  # the folder's own state, which a raised budget replaces
-        return Study.load(folder / SETTINGS_FILE)
+        return Study.load(folder / SETTINGS_FILE).as_stored()
 
 
 def _outputs(study: Study) -> tuple[str, ...]:

@@ -146,6 +146,10 @@ class Study(Settings):
         """What `study export --trial` numbers."""
         return f"{self.trial_kinds[-1]} trial"
 
+    def as_stored(self) -> Study:
+        """Itself as a stored study: each key that its release lacked has the value implied then."""
+        return self
+
     def as_begun(self, stored: Study, folder: Path) -> Study:
         """Itself, with any default that has changed since `stored` began in `folder` as it was."""
         return self

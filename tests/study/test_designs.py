@@ -12,9 +12,11 @@ from support import ROOT, check_links
 from meta_opt.errors import InputError
 from meta_opt.formats.patterns import read_coding, read_pattern
 from meta_opt.geometry.catalogue import name_of
-from meta_opt.geometry.panel import Panel
+from meta_opt.geometry.panel import Panel, alternating
 from meta_opt.geometry.stack import DEFAULT_STACK, Stack
+from meta_opt.problems.bandwidth import in_db
 from meta_opt.solvers import panel as far
+from meta_opt.solvers.finite.panel import solve_panel
 from meta_opt.solvers.periodic.board import solve_board
 from meta_opt.solvers.periodic.cell import solve_cells
 from meta_opt.study.coding import read_pair
@@ -60,7 +62,8 @@ def test_a_kept_designs_layouts_are_its_cells_and_keep_the_rule(name, suffix):
 @pytest.mark.slow
 def test_a_pair_study_ranks_by_the_chessboard_and_feeding_back_helps(tmp_path):
     small = ["search={population: 8, generations: 1}", "films_ohms=[25]", "panel.supercell=2"]
-    small += ["polish={starts: 1, rounds: 1, steps: 60}", "panel.rows=2", "panel.columns=2"]
+    small += ["polish={starts: 1, rounds: 1, steps: 60}", "full_wave.endless=true"]
+    small += ["panel.rows=2", "panel.columns=2"]
     checked, fed_back = (
         run_study(Study.find("rcs_pair", [*small, f"full_wave.rounds={rounds}"]), tmp_path)[
             "designs"
@@ -74,7 +77,26 @@ def test_a_pair_study_ranks_by_the_chessboard_and_feeding_back_helps(tmp_path):
     assert ranked[0] == pytest.approx(full_wave_db(folder, 2).min(), abs=0.03)
     assert fed_back[0]["worst_case_db"] < ranked[0]
     assert keeps_rule(read_film(folder / "layout" / "panel.gds"), 0.2)
-    assert "as a full-wave chessboard" in check_links(tmp_path)
+    assert "as a full-wave chessboard: the endless one" in check_links(tmp_path)
+
+
+@pytest.mark.slow
+def test_a_new_study_ranks_by_the_finite_panel_on_the_supercell_that_it_chose(tmp_path):
+    small = ["search={population: 8, generations: 1}", "films_ohms=[100]", "min_feature_mm=0.4"]
+    small += ["polish={starts: 2, rounds: 1, steps: 30, flips: 2}", "band_ghz=[8, 12]"]
+    small += ["panel={supercell: 1, rows: 6, columns: 6}", "supercells=[2, 3]"]
+    summary = run_study(Study.find("rcs_pair", small), tmp_path)
+    (design,), freq_hz = summary["designs"], np.linspace(8e9, 12e9, 121)
+    (cells, stack), size = read_pair(str(tmp_path / design["path"])), design["supercell"]
+    panel = Panel.of(alternating(6 // size, 6 // size), size)
+    finite = solve_panel(cells, panel, freq_hz, stack).specular[0, 0]
+    endless = solve_board(*cells, freq_hz, stack, size).gamma
+    assert size in (2, 3) and abs(finite - endless).max() > 0.03
+    assert design["full_wave_reduction_db"] == pytest.approx(in_db(abs(finite).max()), abs=0.05)
+    assert "finite panel" in summary["figures_from"]
+    assert "the finite panel of 6 by 6 cells" in check_links(tmp_path)
+    trials = optuna.load_study(study_name="rcs_pair-verified", storage=storage_url(tmp_path, None))
+    assert trials.trials[design["trial"]].params["supercell"] == size
 
 
 @pytest.mark.slow

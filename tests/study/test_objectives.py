@@ -96,6 +96,7 @@ def test_an_objective_from_outside_the_package_gives_a_polished_verified_design(
 
 def test_the_pair_study_takes_two_bands_and_two_mirrors(tmp_path):
     keys = ["band_ghz=[[6, 9], [14, 18]]", "symmetry=two_mirrors", "full_wave.rounds=2"]
+    keys += ["full_wave.endless=true"]
     study = Study.find("rcs_pair.yaml", [*QUICK, *keys, "panel.supercell=2", "films_ohms=50"])
     summary = run_study(study, tmp_path)
     cells, stack = first_design(tmp_path, summary, "cell0", "cell1")

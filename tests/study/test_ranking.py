@@ -36,7 +36,7 @@ BOARDS = (
     "films_ohms=[25]",
     "panel={supercell: 2, rows: 2, columns: 2}",
     "polish={starts: 2, rounds: 1, steps: 40, flips: 1, goals: [{}, {phase_error_deg: 35}]}",
-    "full_wave.rounds=2",
+    "full_wave={rounds: 2, endless: true}",
 )
 
 

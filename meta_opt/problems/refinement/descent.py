@@ -26,12 +26,13 @@ of passing a limit.
 _START_LEVEL = 0.5
 _FINEST_GRID = 40  # pixels along half a period
 _FILTER_PIXELS = 0.75
-_LEARNING_RATE = 0.15
+_LEARNING_RATE, _MEMORIES = 0.15, (0.8, 0.95)
 _PROJECTION = (6.0, 96.0)  # the sigmoid's steepness, first and last
 _SHARPNESS = (2.0, 6.0)  # of the worst case
 _RAMP = 0.5  # the share of the steps over which limits come into force
 _GREY_PRICE_DB, _CONTACT_PRICE_DB = 2.0, 0.2
 _KEEP_EVERY = 8
+_RENEWAL = 0.45  # the share of the steps after which a pattern has its shape
 
 
 def rule_pixels(period_mm: float, min_feature_mm: float, symmetry: Symmetry = P4M) -> int:
@@ -67,7 +68,12 @@ def drawn_like(parent: np.ndarray, codes: np.ndarray) -> np.ndarray:
 
 
 def descend(
-    start: np.ndarray, films_ohms: np.ndarray, coarse: CoarseSolver, loss: Loss, steps: int
+    start: np.ndarray,
+    films_ohms: np.ndarray,
+    coarse: CoarseSolver,
+    loss: Loss,
+    steps: int,
+    loss_near: Callable[[np.ndarray], Loss] | None = None,
 ) -> np.ndarray:
     """Improve some designs by Adam, and round them to binary codes that keep the rule.
 
@@ -78,8 +84,10 @@ def descend(
         start: ``(designs, cells, films, n, n)`` in [-1, 1], where positive is film.
         films_ohms: Each design's own films: ``(designs, films)``.
         coarse: The solver. The codes are of its symmetry.
-        loss: What is minimised.
+        loss: What is minimised. Its vectors end in ``(designs, cells, values)``.
         steps: How many times each design is solved.
+        loss_near: If the loss holds only near the start: makes it anew, part of the way through,
+            from the designs' rounded codes.
 
     Returns:
         Boolean codes, shaped like `start`.
@@ -96,9 +104,10 @@ def descend(
         return symmetry.averaged(blur @ x @ blur.T)
 
     x = torch.tensor(start, dtype=torch.float32, requires_grad=True)
-    optimiser = torch.optim.Adam([x], lr=_LEARNING_RATE, betas=(0.8, 0.95))
-    kept = []
+    adam, kept = _Adam(), []
     for step, elapsed in enumerate(np.linspace(0, 1, steps)):
+        if loss_near and step == int(_RENEWAL * steps):
+            loss = loss_near((level(x) > 0).numpy())
         steepness = _PROJECTION[0] * (_PROJECTION[1] / _PROJECTION[0]) ** elapsed
         density = torch.sigmoid(steepness * level(x))
         vectors = cells(density.flatten(0, 1)).unflatten(0, (-1, count))
@@ -109,10 +118,8 @@ def descend(
         if step >= steps // 2 and (steps - 1 - step) % _KEEP_EVERY == 0:
             kept.append((level(x) > 0).numpy())
         total = total + elapsed**2 * (_GREY_PRICE_DB * grey + _CONTACT_PRICE_DB * contacts)
-        optimiser.zero_grad()
-        total.sum().backward()
-        optimiser.step()
-        x.data.clamp_(-1, 1)
+        (slope,) = torch.autograd.grad(total.sum(), x)
+        x.data.sub_(adam.step(slope)).clamp_(-1, 1)
 
     # Rounding, or mending one contact, can spoil a pattern: solve several and keep the best.
     rounded = np.stack(kept, axis=2).swapaxes(0, 1)
@@ -121,16 +128,29 @@ def descend(
         ~rules.repair_together(~rounded, 1, symmetry),
     ]
     options = np.concatenate(mended, axis=2).swapaxes(0, 1)
-    return np.array(
-        [
-            _best_choice(
-                [np.unique(codes, axis=0) for codes in each],
-                coarse._replace(stack=coarse.stack.with_films(films)),
-                loss,
-            )
-            for each, films in zip(options, films_ohms.tolist(), strict=True)
-        ]
-    )
+    choices = [
+        _choices(each, coarse._replace(stack=coarse.stack.with_films(films)))
+        for each, films in zip(options, films_ohms.tolist(), strict=True)
+    ]
+    most = max(len(codes) for codes, _ in choices)
+    solved = np.stack([np.resize(each, (most, *each.shape[1:])) for _, each in choices], axis=1)
+    best = loss(torch.tensor(solved).to(torch.complex64), 30.0, 1.0).argmin(dim=0).tolist()
+    return np.array([codes[k % len(codes)] for (codes, _), k in zip(choices, best, strict=True)])
+
+
+class _Adam:
+    """Kingma and Ba's steps. torch's own optimisers take seconds to import, in every worker."""
+
+    def __init__(self) -> None:
+        self._mean, self._square, self._count = torch.zeros(()), torch.zeros(()), 0
+
+    def step(self, slope: torch.Tensor) -> torch.Tensor:
+        first, second = _MEMORIES
+        self._mean = first * self._mean + (1 - first) * slope
+        self._square = second * self._square + (1 - second) * slope**2
+        self._count += 1
+        size = (self._square / (1 - second**self._count)).sqrt() + 1e-8
+        return _LEARNING_RATE / (1 - first**self._count) * self._mean / size
 
 
 def _corner_contacts(density: torch.Tensor, symmetry: Symmetry) -> torch.Tensor:
@@ -144,12 +164,14 @@ def _corner_contacts(density: torch.Tensor, symmetry: Symmetry) -> torch.Tensor:
     return count if symmetry.is_quarter else count / 4
 
 
-def _best_choice(options: list[np.ndarray], coarse: CoarseSolver, loss: Loss) -> np.ndarray:
-    """Solve each cell's options once, and score every combination that keeps the rule."""
-    choices = np.indices([len(codes) for codes in options]).reshape(len(options), -1)
-    first, last = (options[k][choices[k]] for k in (0, -1))
+def _choices(options: np.ndarray, coarse: CoarseSolver) -> tuple[np.ndarray, np.ndarray]:
+    """The codes and vectors of every combination of the cells' options that keeps the rule."""
+    unlike = [np.unique(codes, axis=0) for codes in options]
+    choices = np.indices([len(codes) for codes in unlike]).reshape(len(unlike), -1)
+    first, last = (unlike[k][choices[k]] for k in (0, -1))
     choices = choices[:, ~rules.seam_contacts(first, last, coarse.symmetry).any(axis=1)]
-    solved = list(map(coarse.solve, options))
-    vectors = np.stack([each[k] for each, k in zip(solved, choices, strict=True)], axis=-2)
-    best = choices[:, int(loss(torch.tensor(vectors).to(torch.complex64), 30.0, 1.0).argmin())]
-    return np.stack([codes[k] for codes, k in zip(options, best, strict=True)])
+
+    def combined(by_cell: list[np.ndarray]) -> np.ndarray:
+        return np.stack([each[k] for each, k in zip(by_cell, choices, strict=True)], axis=1)
+
+    return combined(unlike), combined(list(map(coarse.solve, unlike)))

@@ -1,7 +1,7 @@
 """The one figure that ranks a study's designs, and which of them are reported.
 
 That figure is the first objective's worst value. Where a panel's RCS counts, it is the full-wave
-chessboard's once any has been solved, and other designs then have no rank. Designs that keep the
+model's once any has been solved, and other designs then have no rank. Designs that keep the
 study's constraints come before all that do not.
 """
 
@@ -69,7 +69,7 @@ def ranking_figure(settings: DesignSettings, is_full_wave: bool) -> RankingFigur
     key, label, words = "rcs_reduction_db", "Reduction", "the worst reduction in the band"
     if is_full_wave:
         key, label = "full_wave_reduction_db", "Full-wave"
-        words += ", as a full-wave chessboard"
+        words += f", {_full_wave_words(settings)}"
     elif settings.cell_count > 1:
         label, words = "Local", f"{words}, by local periodicity"
     if not settings.has_conditions:
@@ -83,6 +83,13 @@ def ranking_figure(settings: DesignSettings, is_full_wave: bool) -> RankingFigur
     return RankingFigure("objective_db", "Objective", words)
 
 
+def _full_wave_words(settings: DesignSettings) -> str:
+    panel = settings.panel
+    size = f"of {panel.columns * panel.supercell} by {panel.rows * panel.supercell} cells"
+    model = f"finite panel {size}" if settings.is_finite else "endless one, with no rim"
+    return f"as a full-wave chessboard: the {model}"
+
+
 def term_in_words(settings: DesignSettings, term: Term, is_full_wave: bool) -> str:
     """What an objective or a constraint is, where it is taken, and by which model."""
     angles = sorted({each.wave.theta_deg for each in term.conditions})
@@ -93,11 +100,8 @@ def term_in_words(settings: DesignSettings, term: Term, is_full_wave: bool) -> s
     if term.source != REDUCTION or settings.cell_count == 1:
         return words + ", with each cell in an array of its own kind" * (settings.cell_count > 1)
     if is_full_wave and not all(angles):
-        return (
-            words
-            + ", as a full-wave chessboard"
-            + " (off normal, by local periodicity)" * any(angles)
-        )
+        oblique = " (off normal, by local periodicity)" * any(angles)
+        return f"{words}, {_full_wave_words(settings)}{oblique}"
     return words + ", by local periodicity"
 
 
@@ -148,20 +152,23 @@ def _violation(design: VerifiedDesign) -> float:
     return sum(max(each, 0) for each in excess_of(design).values())
 
 
-def best_for(
-    goal: Goal, designs: Sequence[VerifiedDesign], count: int, coupling: Coupling | None = None
-) -> list[VerifiedDesign]:
-    """The best unlike designs that the goal admits, each with its own coupling or with this."""
-    unlike = [*{each.key: each for each in designs if goal.admits(each.stack)}.values()]
+def loss_for(goal: Goal, design: VerifiedDesign) -> float:
+    """What the goal minimises, by the best that is known of the design's coupling."""
+    vectors = torch.tensor(design.vectors[None])
+    known = Coupling.of([design], goal).on(vectors)
+    return float(design.settings.criteria.loss(vectors, design.freq_hz, goal.preference, **known))
 
-    def loss(design: VerifiedDesign) -> float:
-        vectors = torch.tensor(design.vectors)
-        known = (coupling or Coupling.of(design)).on(vectors)
-        return float(
-            design.settings.criteria.loss(vectors, design.freq_hz, goal.preference, **known)
-        )
 
-    return sorted(unlike, key=loss)[:count]
+def best_for(goal: Goal, designs: Sequence[VerifiedDesign], count: int) -> list[VerifiedDesign]:
+    """The best unlike designs that the goal admits. One that lacks an estimate may look better
+    than it is, so it comes after those that have it."""
+
+    def order(design: VerifiedDesign) -> tuple[bool, bool, float]:
+        lacks_spread = goal.within_tolerances and design.spread is None
+        return not design.has_coupling, lacks_spread, loss_for(goal, design)
+
+    unlike = {each.key: each for each in designs if goal.admits(each.stack)}
+    return sorted(unlike.values(), key=order)[:count]
 
 
 def ranked_designs(results: Sequence[VerifiedDesign]) -> list[Ranked]:

@@ -34,7 +34,12 @@ _FRUITLESS_PASSES = 2
 
 
 def flip_pixels(
-    codes: np.ndarray, vectors: np.ndarray, coarse: CoarseSolver, loss: Loss, passes: int
+    codes: np.ndarray,
+    vectors: np.ndarray,
+    coarse: CoarseSolver,
+    loss: Loss,
+    passes: int,
+    deviated: CoarseSolver | None = None,
 ) -> np.ndarray:
     """Lower a design's loss, solving every flip of one edge pixel in each pass.
 
@@ -44,6 +49,7 @@ def flip_pixels(
         coarse: The solver that finds the flips' changes.
         loss: What is minimised.
         passes: The most passes. One that gains nothing is the last.
+        deviated: A second solver. For `loss`, each cell's vector is then followed by that one's.
 
     Returns:
         Better codes that keep the rule, or the same ones.
@@ -55,7 +61,7 @@ def flip_pixels(
     def score(values: np.ndarray, sharpness: float = _SHARPNESS) -> np.ndarray:
         return loss(torch.from_numpy(values.astype(np.complex64)), sharpness, _STRICTNESS).numpy()
 
-    search = _Search(codes, vectors, coarse, width=1)
+    search = _Search(codes, vectors, coarse, 1, deviated)
     for _ in range(passes):
         search.solve_flips(search.edge_flips())
         descents = (
@@ -120,12 +126,19 @@ class _Search:
     """
 
     def __init__(
-        self, codes: np.ndarray, vectors: np.ndarray, coarse: CoarseSolver, width: int
+        self,
+        codes: np.ndarray,
+        vectors: np.ndarray,
+        coarse: CoarseSolver,
+        width: int,
+        deviated: CoarseSolver | None = None,
     ) -> None:
-        self.codes, self.vectors = codes, vectors
-        self._coarse, self._symmetry, self._width = coarse, coarse.symmetry, width
+        self._solvers = [coarse, deviated] if deviated else [coarse]
+        self._symmetry, self._width = coarse.symmetry, width
         self._known: dict[bytes, np.ndarray] = {}
-        self._offset = vectors - self._solve_coarsely(codes[None])[0]
+        (solved,) = self._solve_coarsely(codes[None])
+        self._offset = np.tile(vectors - solved[:, : vectors.shape[-1]], len(self._solvers))
+        self.codes, self.vectors = codes, solved + self._offset
         self.solves = 0
         """How many designs have been tried."""
 
@@ -207,7 +220,8 @@ class _Search:
         """``(designs, cells, values)``. No cell is solved twice."""
         cells, known = designs.reshape(-1, *designs.shape[2:]), self._known
         if new := {key: cell for cell in cells if (key := cell.tobytes()) not in known}:
-            known.update(zip(new, self._coarse.solve(np.array([*new.values()])), strict=True))
+            solved = [each.solve(np.array([*new.values()])) for each in self._solvers]
+            known.update(zip(new, np.hstack(solved), strict=True))
         return np.reshape([known[cell.tobytes()] for cell in cells], (*designs.shape[:2], -1))
 
     def _keep_the_rule(self, designs: np.ndarray) -> np.ndarray:

@@ -18,6 +18,7 @@ BAND_POINTS = 241
 BOARD_STEP = 2
 """Every so many of them, it is solved as a chessboard."""
 BOARD_POINTS = len(range(0, BAND_POINTS, BOARD_STEP))
+_EVEN_POINTS = 41
 
 
 @lru_cache(maxsize=16)
@@ -32,6 +33,16 @@ def design_hz(pieces: bands.Bands) -> np.ndarray:
     middle_hz = (board_hz[:-1] + board_hz[1:]) / 2
     middle_hz = np.where(bands.in_bands(middle_hz, pieces), middle_hz, board_hz[:-1])
     return np.insert(board_hz, np.arange(1, BOARD_POINTS), middle_hz)
+
+
+def nearest_points(pieces: bands.Bands, freq_hz: np.ndarray) -> np.ndarray:
+    """The places in `design_hz` that are nearest to these frequencies, each once."""
+    return np.unique(abs(design_hz(pieces) - freq_hz[:, None]).argmin(axis=1))
+
+
+def even_points(pieces: bands.Bands) -> np.ndarray:
+    """Evenly spaced places in `design_hz`, close enough for any smooth spectrum."""
+    return nearest_points(pieces, bands.band_hz(pieces, _EVEN_POINTS))
 
 
 def solve_vectors(

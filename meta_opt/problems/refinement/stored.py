@@ -53,7 +53,8 @@ def _fullness(design: VerifiedDesign) -> tuple[bool, bool]:
     return design.is_checked, bool(design.assessment)
 
 
-_COLUMNS = ("codes", "origin", "goal", "failure", "predicted", "full_wave")
+_COLUMNS = ("codes", "origin", "goal", "failure", "predicted", "supercell", "full_wave")
+_ESTIMATES = ("stripes", "spread", "rim")
 _AS_JSON = {"assessment": "{}", "between": "{}", "worst": "[]"}
 """Each with what a batch of an earlier format, which lacks it, is taken to hold."""
 
@@ -68,7 +69,15 @@ def pack_designs(designs: Sequence[VerifiedDesign]) -> dict[str, np.ndarray]:
         "strained": off_nominal,
         "stack": np.array([each.stack.model_dump_json() for each in designs]),
         **{key: np.array([json.dumps(getattr(each, key)) for each in designs]) for key in _AS_JSON},
+        **{key: each for key in _ESTIMATES if (each := _estimates(designs, key)).size},
     }
+
+
+def _estimates(designs: Sequence[VerifiedDesign], key: str) -> np.ndarray:
+    """A row for each design, with NaN where it has none. Empty if none has any."""
+    rows = [getattr(each, key) for each in designs]
+    blank = next((each * np.nan for each in rows if each is not None), np.zeros(0))
+    return np.array([blank if each is None else each for each in rows], np.complex64)
 
 
 def unpack_designs(arrays: Mapping[str, np.ndarray], settings: Any) -> list[VerifiedDesign]:
@@ -84,6 +93,7 @@ def unpack_designs(arrays: Mapping[str, np.ndarray], settings: Any) -> list[Veri
     texts = {
         key: arrays.get(key, np.full(count, blank)).tolist() for key, blank in _AS_JSON.items()
     }
+    estimates = {key: arrays[key] for key in _ESTIMATES if key in arrays}
     return [
         VerifiedDesign(
             settings,
@@ -92,6 +102,7 @@ def unpack_designs(arrays: Mapping[str, np.ndarray], settings: Any) -> list[Veri
             keeps_number="between" not in arrays,
             **dict(zip(names, row, strict=True)),
             **{key: json.loads(each[k]) for key, each in texts.items()},
+            **{key: each[k] for key, each in estimates.items() if np.isfinite(each[k]).all()},
         )
         for k, row in enumerate(as_rows(arrays, names))
     ]

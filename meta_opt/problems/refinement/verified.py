@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from meta_opt.geometry.panel import PanelSettings
 from meta_opt.geometry.stack import Stack
 from meta_opt.problems import chessboard
 from meta_opt.problems.bandwidth import in_db
@@ -38,20 +39,36 @@ class VerifiedDesign:
     predicted: np.ndarray | None = None
     """The surrogate's `gamma` of the same codes; NaN where it cannot take them."""
     full_wave: np.ndarray | None = None
-    """The endless chessboard's `normal_rows` in turn, at every `BOARD_STEP`, once it is solved."""
+    """The chessboard's `normal_rows` in turn, at every `BOARD_STEP`, once it is solved. Its
+    settings say whether that is the finite panel or the endless board."""
     assessment: Mapping[str, Any] = field(default_factory=dict)
     between: Mapping[str, Any] = field(default_factory=dict)
     """By model, ``local`` or ``full_wave``: what `between_samples` found. The latter also has the
-    board's largest `grid_change`."""
+    solver's estimate of its own error, as `grid_change`."""
     worst: Sequence[float] = ()
     """The worst value of each objective and constraint that the study lists, by the best model."""
     keeps_number: bool = False
     """Whether it was stored before format 6, when a repeated design got another trial number."""
+    supercell: int = 0
+    """The cells along a supercell's side, if the study chooses that."""
+    stripes: np.ndarray | None = None
+    """An estimate of its `coupling`, from stripes of its cells."""
+    spread: np.ndarray | None = None
+    """How the tolerances move the cells' mean vector, as `spread.spread_of` gives it."""
+    rim: np.ndarray | None = None
+    """What its finite panel adds to that estimate, from a few frequencies. It is mostly the rim."""
+    correction: np.ndarray | float = 0.0
+    """What `stripes` missed in the nearest design that was solved full-wave. It is not stored."""
 
     @property
     def key(self) -> tuple[Any, ...]:
         """The same for equal designs."""
-        return self.stack, self.codes.shape, self.codes.tobytes()
+        return self.stack, self.panel.supercell, self.codes.shape, self.codes.tobytes()
+
+    @property
+    def panel(self) -> PanelSettings:
+        """The chessboard that it is for."""
+        return self.settings.panel_with(self.supercell) if self.supercell else self.settings.panel
 
     @property
     def cells(self) -> np.ndarray:
@@ -97,6 +114,11 @@ class VerifiedDesign:
         return self.full_wave is not None and bool(np.isfinite(self.full_wave).all())
 
     @property
+    def has_coupling(self) -> bool:
+        """Whether its coupling has been solved or estimated."""
+        return self.is_checked or self.stripes is not None
+
+    @property
     def specular(self) -> np.ndarray:
         """The whole surface's reflection at every `BOARD_STEP`, by the best model that has it.
 
@@ -108,14 +130,18 @@ class VerifiedDesign:
     @cached_property
     def coupling(self) -> np.ndarray:
         """What the chessboard adds to the cells' mean vector. Off normal it is unknown, and 0."""
-        rows = self.settings.criteria.sampling(self.freq_hz).rows
         added = self.specular - self.normal.mean(axis=0)[..., ::BOARD_STEP]
-        coupling = np.zeros((len(rows), BAND_POINTS), complex)
+        return self.as_vector(added, self.freq_hz[::BOARD_STEP])
+
+    def as_vector(self, added: np.ndarray, freq_hz: np.ndarray) -> np.ndarray:
+        """A change at normal incidence, ``(waves, co or cross, n_freq)``, laid out as a vector."""
+        rows = self.settings.criteria.sampling(self.freq_hz).rows
+        vector = np.zeros((len(rows), BAND_POINTS), complex)
         for k, (channel, (wave, _)) in enumerate(rows):
             if not (wave.theta_deg or channel.is_transmitted):
                 own = added[int(wave.is_te), int(channel.is_cross)]
-                coupling[k] = np.interp(self.freq_hz, self.freq_hz[::BOARD_STEP], own)
-        return coupling.ravel()
+                vector[k] = np.interp(self.freq_hz, freq_hz, own)
+        return vector.ravel()
 
     @property
     def best_between(self) -> Mapping[str, Any]:
@@ -127,7 +153,7 @@ class VerifiedDesign:
         """Why its figure may be too good; empty if nothing suggests that."""
         found, reasons = self.best_between, []
         if (change := found.get("grid_change", 0)) > _SETTLED:
-            reasons.append(f"the chessboard's reflection moved by {change:.2f} on its finest grid")
+            reasons.append(f"the chessboard's reflection moved by {change:.2f} when last refined")
         if not found.get("is_resolved", True):
             reasons.append("a sharp resonance may hide a worse value")
         return ", and ".join(reasons)

@@ -1,6 +1,5 @@
 """Verifying designs: each cell on the solver, and then the pair as a whole chessboard."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -10,7 +9,6 @@ import numpy as np
 import torch
 
 from meta_opt.errors import (
-    AccuracyWarning,
     ConvergenceError,
     EvaluationError,
     MetaOptError,
@@ -21,6 +19,7 @@ from meta_opt.problems.design_settings import DesignSettings
 from meta_opt.problems.objectives.bands import in_bands
 from meta_opt.problems.objectives.response import Condition, Sampling
 from meta_opt.problems.objectives.settings import REDUCTION
+from meta_opt.problems.refinement.full_wave import FullWave
 from meta_opt.problems.refinement.solving import (
     BAND_POINTS,
     BOARD_STEP,
@@ -30,11 +29,8 @@ from meta_opt.problems.refinement.solving import (
 )
 from meta_opt.problems.refinement.verified import VerifiedDesign
 from meta_opt.problems.worst_in_band import BOARD, CELLS, Effort, search_bands
-from meta_opt.solvers.periodic.board import solve_board
 from meta_opt.solvers.periodic.layers import ALONG_Y, NORMAL
 from meta_opt.solvers.polarisation import polarised
-
-_BOARD_PIXELS = 512  # along a side; a copper board on finer grids takes hours
 
 Start = tuple[np.ndarray, Stack]
 """A design's codes ``(cells, films, n, n)``, and its stack."""
@@ -57,32 +53,14 @@ def verify(
 
 
 def check(pair: VerifiedDesign, origin: str, goal: int) -> list[VerifiedDesign]:
-    """The same pair, solved as an endless chessboard."""
-    first, second = pair.cells if pair.codes.shape[1] > 1 else pair.cells[:, 0]
-    stack = pair.stack.with_corners(pair.stack.corners or "open")  # a study cannot stop to ask
-    freq_hz, (waves, parts), changes = pair.freq_hz[::BOARD_STEP], pair.normal_rows.shape, []
-
-    def solve(wave: int, some_hz: np.ndarray) -> np.ndarray:
-        with warnings.catch_warnings(action="ignore", category=AccuracyWarning):
-            board = solve_board(
-                first,
-                second,
-                some_hz,
-                stack,
-                pair.settings.panel.supercell,
-                wave=(NORMAL, ALONG_Y)[wave],
-                threads=1,
-                max_pixels=_BOARD_PIXELS,
-            )
-        changes.append(float(board.grid_change.max()))  # the design's caveat gives it
-        return board.reflection
-
+    """The same pair, solved full-wave."""
+    model, freq_hz, parts = FullWave(pair), pair.freq_hz[::BOARD_STEP], pair.normal_rows.shape[1]
     try:
-        boards = np.array([solve(wave, freq_hz) for wave in range(waves)])
-        found = _between_samples(pair, solve, freq_hz, boards, BOARD._replace(widest_step=1))
+        boards = model.solve_all(freq_hz)
+        found = _between_samples(pair, model.solve, freq_hz, boards, BOARD._replace(widest_step=1))
     except MetaOptError as error:  # perhaps a board too large
         return [failed(pair, origin, goal, error)]
-    between = {**pair.between, "full_wave": {**found, "grid_change": max(changes)}}
+    between = {**pair.between, "full_wave": {**found, "grid_change": model.change}}
     known = replace(pair, full_wave=boards[:, :parts].ravel(), between=between, assessment={})
     return [_measured(replace(known, origin=origin, goal=goal))]
 

@@ -24,7 +24,7 @@ from meta_opt.solvers.polarisation import total
 
 
 def _layout(design: VerifiedDesign) -> Layout:
-    return Layout.of(list(design.cells), design.settings.panel.chessboard(design.stack.period_mm))
+    return Layout.of(list(design.cells), design.panel.chessboard(design.stack.period_mm))
 
 
 def panel_of(

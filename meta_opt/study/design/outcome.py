@@ -136,6 +136,8 @@ class DesignOutcome(CellOutcome):
             row["thickness_mm"] = round(stack.thickness_mm, 6)
         else:
             row["sheet_ohms"] = stack.sheet_ohms
+        if ranked.design.supercell:
+            row["supercell"] = ranked.design.supercell
         if study.has_conditions and not study.objectives:
             row["objective_db" if ranked.rank else "local_objective_db"] = ranked.value
         row |= listed_figures(ranked.design)
@@ -189,7 +191,7 @@ class DesignOutcome(CellOutcome):
     def summary(self, store: Store) -> Row:
         model = ", by local periodicity" * (self._study.cell_count > 1)
         if self._reported[0].design.is_checked:
-            model += "; full_wave_reduction_db from the endless chessboard"
+            model += f"; full_wave_reduction_db from the {self._study.full_wave_model}"
         effort = self.effort(store, len(self.rows) + sum(bool(d.failure) for d in self._designs))
         # Before format 6, a design that was found twice counted twice, but not in these rounds.
         repeats = [

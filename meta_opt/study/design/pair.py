@@ -15,6 +15,7 @@ from meta_opt.problems.cell_scoring import SurrogateScorer
 from meta_opt.problems.design_settings import Goal
 from meta_opt.problems.objectives.bands import band_hz
 from meta_opt.problems.objectives.for_search import SEARCH_FREQUENCIES
+from meta_opt.problems.refinement.descent import drawn_like
 from meta_opt.problems.refinement.rounds import Refinement
 from meta_opt.problems.refinement.solving import design_hz
 from meta_opt.problems.refinement.verified import VerifiedDesign
@@ -134,10 +135,13 @@ class PairRefinement(Refinement):
             found = [self._leading(search, goal) for goal in goals]
         else:
             found = self._best_on_each_film(search)
-        return [
-            self._random(goal, number) if self._needs_asymmetry(goal, search) else starts
-            for number, (goal, starts) in enumerate(zip(goals, found, strict=True))
-        ]
+        for number, (goal, starts) in enumerate(zip(goals, found, strict=True)):
+            if goal.random_starts and starts:  # on the model's pixels, so that they can be crossed
+                drawn = self._random(goal, number)
+                found[number] = [(drawn_like(starts[0][0], codes), each) for codes, each in drawn]
+            elif goal.random_starts or self._needs_asymmetry(goal, search):
+                found[number] = self._random(goal, number)
+        return found
 
     def _needs_asymmetry(self, goal: Goal, search: Search) -> bool:
         """Whether the model rates all cells alike in something that the goal wants.
@@ -153,7 +157,8 @@ class PairRefinement(Refinement):
 
     def _random(self, goal: Goal, number: int) -> list[Start]:
         settings, rng = self.settings, np.random.default_rng([self._seed, number])
-        films = itertools.islice(itertools.cycle(settings.films_for(goal)), settings.polish.starts)
+        count = goal.random_starts or settings.starts_for(goal)
+        films = itertools.islice(itertools.cycle(settings.films_for(goal)), count)
         return [
             (random_start(settings, stack.side_mm, 1, rng), stack)
             for stack in map(settings.stack.with_film, films)
@@ -168,7 +173,7 @@ class PairRefinement(Refinement):
 
     def _leading(self, search: Search, goal: Goal) -> list[Start]:
         """The search's own best designs, for an evaluator that is too costly to ask again."""
-        variables, wanted = self._problem.variables, self.settings.polish.starts
+        variables, wanted = self._problem.variables, self.settings.starts_for(goal)
         x = search.x[self._problem.cost(search.values, goal).argsort(kind="stable")]
         x = x[np.isin(variables.films(x), self.settings.films_for(goal))][: _POOL * wanted]
         designs = zip(*variables.decode(x), strict=True) if len(x) else ()
@@ -180,8 +185,8 @@ class PairRefinement(Refinement):
 
         The film that is best before polishing is often not the best after it.
         """
-        problem, settings, wanted = self._problem, self.settings, self.settings.polish.starts
-        (x, values), size, goals = search, _POOL * wanted, settings.goals
+        problem, settings, goals = self._problem, self.settings, self.settings.goals
+        (x, values), size = search, _POOL * max(map(settings.starts_for, goals))
         best = [problem.cost(values, goal).argsort(kind="stable")[:size] for goal in goals]
         spread = np.linspace(0, len(x) - 1, 2 * size).astype(int)
         codes = problem.variables.decode(x[np.unique(np.concatenate([*best, spread]))])[0]
@@ -191,7 +196,7 @@ class PairRefinement(Refinement):
         for number, goal in enumerate(goals):
             films = settings.films_for(goal)
             starts, is_new = [], {film: np.ones(len(codes), bool) for film in films}
-            for film in itertools.islice(itertools.cycle(films), wanted):
+            for film in itertools.islice(itertools.cycle(films), settings.starts_for(goal)):
                 order = ranked[film][number]
                 unused = [k for k in order if k not in taken[film]] or order
                 pick = next((k for k in unused if is_new[film][k]), unused[0])

@@ -85,7 +85,8 @@ def _draw_spectra(three: Sequence[Axes], design: VerifiedDesign) -> None:
         reduction.plot(*apart(ghz, local), color=INK, label=source, **style)
     if design.is_checked:
         full_wave = apart(ghz[::BOARD_STEP], in_db(total(design.specular)).min(axis=0))
-        label = "full-wave chessboard" + ", the worse field" * (len(by_wave) > 1)
+        label = f"full-wave, {design.settings.full_wave_model}"
+        label += ", the worse field" * (len(by_wave) > 1)
         reduction.plot(*full_wave, color=COLOURS[3], lw=2, label=label)
     if is_pair:
         x, absorbed = apart(ghz, in_db(np.sqrt((total(by_wave[0]) ** 2).mean(axis=0))))

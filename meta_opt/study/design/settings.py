@@ -1,5 +1,6 @@
 """The keys of a pair study and of a stack study. Importing this loads no solver."""
 
+import itertools
 import warnings
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -41,11 +42,17 @@ class PairSettings(DesignSettings, CellSettings):
 
 
 def _design_rounds_kept(study: Any, outgrown: Any) -> int:
-    """Candidates and polishes, and if those are as many as before, all but the assessment."""
-    kept = 1 + outgrown.polish.rounds
-    if study.polish == outgrown.polish:
-        kept += bool(study.polish.rounds) + outgrown.board_rounds
-    return kept
+    """Those that both studies begin with, but never the assessment."""
+    both = zip(study.round_names, outgrown.round_names[:-1], strict=False)
+    return len(list(itertools.takewhile(lambda names: names[0] == names[1], both)))
+
+
+def _endless_unless_said(study: Any, is_endless: bool) -> Any:
+    """Studies that were stored before there was a finite panel lack the key, and stay endless."""
+    if "endless" in study.full_wave.model_fields_set:
+        return study
+    full_wave = study.full_wave.model_copy(update={"endless": is_endless})
+    return study.model_copy(update={"full_wave": full_wave})
 
 
 class PairStudy(PairSettings, LatentStudy):
@@ -56,6 +63,12 @@ class PairStudy(PairSettings, LatentStudy):
 
     def rounds_kept(self, outgrown: Any) -> int:
         return super().rounds_kept(outgrown) * _design_rounds_kept(self, outgrown)
+
+    def as_stored(self) -> Study:
+        return _endless_unless_said(self, True)
+
+    def as_begun(self, stored: Study, folder: Path) -> Study:
+        return _endless_unless_said(self, not getattr(stored, "is_finite", True))
 
 
 class StackStudy(StackSettings, CellStudy):
@@ -71,6 +84,9 @@ class StackStudy(StackSettings, CellStudy):
     def rounds_kept(self, outgrown: Any) -> int:
         return (self.search == outgrown.search) * _design_rounds_kept(self, outgrown)
 
+    def as_stored(self) -> Study:
+        return _endless_unless_said(self, True)
+
     def as_begun(self, stored: Study, folder: Path) -> Study:
         materials = getattr(stored, "materials", {})
         earlier = {
@@ -85,4 +101,5 @@ class StackStudy(StackSettings, CellStudy):
                 InputWarning,
                 stacklevel=2,
             )
-        return self.model_copy(update={"materials": self.materials | earlier})
+        begun = self.model_copy(update={"materials": self.materials | earlier})
+        return _endless_unless_said(begun, not getattr(stored, "is_finite", True))

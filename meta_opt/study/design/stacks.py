@@ -66,13 +66,16 @@ class StackProblem(Refinement):
             admitted = [each for each in unlike if goal.admits(each[0])]
             in_turn = [each for row in itertools.zip_longest(*admitted) for each in row if each]
             stacks = (each for each in itertools.cycle(in_turn) for _ in range(_STARTS_A_STACK))
+            count = goal.random_starts or settings.starts_for(goal)
             chosen.append(
-                [
-                    (random_start(settings, stack.side_mm, len(stack.films_ohms), rng), stack)
-                    for stack in itertools.islice(stacks, settings.polish.starts)
-                ]
+                [(self._random(stack, rng), stack) for stack in itertools.islice(stacks, count)]
             )
         return chosen
+
+    def _random(self, stack: Stack, rng: np.random.Generator) -> np.ndarray:
+        """A pair's cells are alike half the time, which starts it as an absorber."""
+        is_alike = self.settings.is_one_pattern or not rng.integers(2)
+        return random_start(self.settings, stack.side_mm, len(stack.films_ohms), rng, is_alike)
 
     def varied(self, stack: Stack, rng: np.random.Generator) -> Stack:
         return neighbour(stack, self.settings, rng) if rng.random() < _VARIED else stack

@@ -14,15 +14,19 @@ def search_criteria(settings: DesignSettings) -> Criteria:
 
 
 def random_start(
-    settings: DesignSettings, period_mm: float, films: int, rng: np.random.Generator
+    settings: DesignSettings,
+    period_mm: float,
+    films: int,
+    rng: np.random.Generator,
+    is_alike: bool = False,
 ) -> np.ndarray:
     """Random codes ``(cells, films, n, n)`` of the study's symmetry that keep its feature rule.
 
-    A pair's cells are alike half the time, which starts it as an absorber.
+    With `is_alike`, a pair's cells are the same.
     """
     symmetry, quarter = settings.cell_symmetry, rule_pixels(period_mm, settings.min_feature_mm)
     side = symmetry.code_pixels(2 * quarter)
-    unlike = 1 if settings.is_one_pattern else rng.integers(2) + 1
+    unlike = 1 if is_alike else settings.cell_count
     codes = [
         generators.field_code(
             rng, side, rng.uniform(0.25, 0.7), rng.uniform(0.1, 0.25) * quarter, symmetry

@@ -15,6 +15,7 @@ def show(summary: Summary) -> None:
     columns: dict[str, tuple[str, str]] = {
         "rank": ("rank", "{}"),
         "sheet_ohms": ("ohm/sq", "{:g}"),
+        "supercell": ("supercell", "{}"),
         **{each["key"]: (each["name"], "{:.4g}") for each in listed},
         "feasible": ("keeps limits", "{}"),
         "objective_db": ("objective", "{:.2f}"),

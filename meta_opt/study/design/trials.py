@@ -7,7 +7,6 @@ from optuna.distributions import CategoricalDistribution, FloatDistribution
 
 from meta_opt.geometry.stack import Stack
 from meta_opt.problems.refinement import front
-from meta_opt.problems.refinement.rounds import round_names
 from meta_opt.problems.refinement.stored import NumberedDesigns, unpack_designs
 from meta_opt.study.design.pair import searched_latents
 from meta_opt.study.design.settings import PairStudy, StackStudy
@@ -17,7 +16,7 @@ from meta_opt.study.storage.publishing import Trial
 from meta_opt.study.storage.store import Arrays
 from meta_opt.study.trials import Searched
 
-_LOCAL_ONLY = "known by local periodicity alone, where the study ranks by the full-wave chessboard"
+_LOCAL_ONLY = "known by local periodicity alone, where the study ranks by the {}"
 
 
 class DesignTrials(JobTrials):
@@ -35,7 +34,9 @@ class DesignTrials(JobTrials):
             self.distributions["thickness_mm"] = FloatDistribution(0, study.max_thickness_mm)
             for k in range(max(study.films)):
                 self.distributions[f"film{k + 1}_ohms"] = CategoricalDistribution(study.films_ohms)
-        self.distributions["round"] = CategoricalDistribution(round_names(study))
+        if study.supercells:
+            self.distributions["supercell"] = CategoricalDistribution(sorted(set(study.supercells)))
+        self.distributions["round"] = CategoricalDistribution(study.round_names)
         self.distributions["goal"] = CategoricalDistribution(self._goals)
         self.constraints = [each.name for each in study.criteria.constraints]
         self._name_objectives()
@@ -63,6 +64,8 @@ class DesignTrials(JobTrials):
     def _trial(self, number: int) -> Trial:
         design, (origin, goal) = self._numbered.designs[number], self._made_in[number]
         params = {**self._params(design.stack), "round": origin, "goal": self._goals[goal]}
+        if design.supercell:
+            params["supercell"] = design.supercell
         if design.failure:
             return self.numbered(number, Trial(None, params, {}), design.failure)
         if (standing := self._numbered.number_of(design)) != number:
@@ -73,7 +76,8 @@ class DesignTrials(JobTrials):
             **({"caveat": design.caveat} if design.caveat else {}),
         }
         if self._is_full_wave and not design.is_checked:
-            pruned = Trial(None, params, {**figures, "pruned": _LOCAL_ONLY}, is_pruned=True)
+            reason = _LOCAL_ONLY.format(self.study.full_wave_model)
+            pruned = Trial(None, params, {**figures, "pruned": reason}, is_pruned=True)
             return self.numbered(number, pruned)
         trial = Trial(front.values_of(design), params, figures, constraints=front.excess_of(design))
         return self.numbered(number, trial)

@@ -100,12 +100,12 @@ class Store:
         if row is None:
             return None
         check_format(Path(str(self._engine.url.database)), row.format_version, FORMAT_VERSION)
-        return Study.of(json.loads(row.settings)), row.model_sha256
+        return Study.of(json.loads(row.settings)).as_stored(), row.model_sha256
 
     def history(self) -> list[Any]:
         """The study's settings before each raise of its budget, and then as they are."""
         earlier = (json.loads(batch["settings"].item()) for batch in self.batches(OUTGROWN))
-        return [*map(Study.of, earlier), self.study()]
+        return [*(Study.of(each).as_stored() for each in earlier), self.study()]
 
     def is_finished(self) -> bool | None:
         """Whether the study has run to the end of its budget. None if its format does not say."""
