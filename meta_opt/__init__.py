@@ -23,11 +23,13 @@ _MODULES = {
         "MetaOptError",
     ),
     "geometry.metals": ("Metal",),
+    "geometry.panel": ("Panel",),
     "geometry.stack": ("DEFAULT_STACK", "Dielectric", "Film", "Stack"),
     "networks.model": ("load_model",),
     "optimisers.samplers": ("LatentGradientSampler", "PymooSampler"),
     "problems.objectives.quantities": ("quantity",),
     "problems.objectives.response": ("Response",),
+    "solvers.finite.panel": ("FinitePanel",),
     "solvers.periodic.cell": ("solve_cells",),
     "solvers.periodic.layers": ("Wave",),
     "study.check": ("check_study",),
@@ -45,6 +47,7 @@ if TYPE_CHECKING:  # the same names, for type checkers and editors
     from meta_opt.errors import InputWarning as InputWarning
     from meta_opt.errors import MetaOptError as MetaOptError
     from meta_opt.geometry.metals import Metal as Metal
+    from meta_opt.geometry.panel import Panel as Panel
     from meta_opt.geometry.stack import DEFAULT_STACK as DEFAULT_STACK
     from meta_opt.geometry.stack import Dielectric as Dielectric
     from meta_opt.geometry.stack import Film as Film
@@ -54,6 +57,7 @@ if TYPE_CHECKING:  # the same names, for type checkers and editors
     from meta_opt.optimisers.samplers import PymooSampler as PymooSampler
     from meta_opt.problems.objectives.quantities import quantity as quantity
     from meta_opt.problems.objectives.response import Response as Response
+    from meta_opt.solvers.finite.panel import FinitePanel as FinitePanel
     from meta_opt.solvers.periodic.cell import solve_cells as solve_cells
     from meta_opt.solvers.periodic.layers import Wave as Wave
     from meta_opt.study.check import check_study as check_study

@@ -79,14 +79,14 @@ def group(summary: str) -> typer.Typer:
     )
 
 
-def plot_kind(plot: Path | None) -> str:
+def plot_kind(plot: Path | None, option: str = "--plot") -> str:
     """Refuses a plot that could not be saved."""
     from meta_opt.files import check_writable
 
     kind = plot.suffix.lower()[1:] if plot else ""
     if plot:
         if kind not in ("png", "svg", "pdf"):
-            raise InputError(f"--plot {plot}: the name must end in .png, .svg or .pdf")
+            raise InputError(f"{option} {plot}: the name must end in .png, .svg or .pdf")
         check_writable(plot)
     return kind
 

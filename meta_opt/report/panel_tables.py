@@ -25,6 +25,7 @@ def rcs_columns(
     freq_hz: np.ndarray,
     full_wave: np.ndarray | None = None,
     theta_deg: float = 0.0,
+    lobes: far.PolarisedLobes | None = None,
 ) -> dict[str, np.ndarray]:
     """A panel's RCS against frequency: the totals of both polarisations, and then their parts.
 
@@ -33,7 +34,8 @@ def rcs_columns(
         gamma: Each cell's reflection ``(kinds, co or cross, n_freq)``, or the co part alone.
         freq_hz: The frequencies.
         full_wave: The panel's full-wave specular reflection, likewise, if it has been solved.
-        theta_deg: Off normal, the RCS is the specular one, and the lobes are left out.
+        theta_deg: Off normal, the RCS is the specular one.
+        lobes: The full-wave ones. Otherwise they are by local periodicity, and only for theta 0.
     """
     gamma = polarised(gamma, 1)
     local = far.mean_gamma(panel, gamma)
@@ -47,15 +49,11 @@ def rcs_columns(
     for name, part in zip(_PARTS, specular, strict=True):
         parts[f"{name}_reduction_db"] = in_db(part)
         parts[f"{name}_rcs_dbsm"] = np.maximum(plate - in_db(part), FLOOR_DBSM)
-    if not theta_deg:
-        lobes = far.largest_lobes(panel, gamma, freq_hz)
-        columns |= {"lobe_dbsm": dbsm(lobes.rcs_m2), "lobe_theta_deg": lobes.theta_deg.round(2)}
-        columns["lobe_phi_deg"] = lobes.phi_deg.round(2)
-        toward = np.c_[lobes.theta_deg, lobes.phi_deg]
-        for name, part in zip(_PARTS, gamma.swapaxes(0, 1), strict=True):
-            each = zip(part.T, freq_hz, toward, strict=True)
-            rcs_m2 = [far.bistatic_m2(panel, *at) if at[0].any() else 0 for at in each]
-            parts[f"{name}_lobe_dbsm"] = dbsm(np.array(rcs_m2))
+    if lobes := lobes or (None if theta_deg else far.polarised_lobes(panel, gamma, freq_hz)):
+        columns["lobe_dbsm"] = dbsm(lobes.parts_m2.sum(axis=1))
+        columns["lobe_theta_deg"], columns["lobe_phi_deg"] = lobes.directions_deg.T.round(2)
+        for name, part in zip(_PARTS, lobes.parts_m2.T, strict=True):
+            parts[f"{name}_lobe_dbsm"] = dbsm(part)
     return columns | parts
 
 
@@ -73,24 +71,30 @@ def order_columns(
     return dict(zip(names, np.concatenate(rows).T, strict=True))
 
 
-def pattern_columns(
-    panel: Panel, gamma: np.ndarray, freq_hz: np.ndarray, directions_deg: np.ndarray
-) -> dict[str, np.ndarray]:
-    """A row for each frequency and direction, from the cells' ``(kinds, co or cross, n_freq)``."""
+def _rows(freq_hz: np.ndarray, directions_deg: np.ndarray) -> dict[str, np.ndarray]:
+    """One for each frequency and direction."""
     directions = directions_deg.reshape(-1, 2)
     theta, phi = np.tile(directions.T, len(freq_hz))
+    return {"f_ghz": freq_hz.repeat(len(directions)) / 1e9, "phi_deg": phi, "theta_deg": theta}
 
-    def rcs_m2(part: np.ndarray) -> np.ndarray:
-        each = zip(part.T, freq_hz, strict=True)
-        return np.concatenate([far.bistatic_m2(panel, *at, directions) for at in each])
 
-    co, cross = rcs_m2(gamma[:, 0]), rcs_m2(gamma[:, 1])
-    return {
-        "f_ghz": freq_hz.repeat(len(directions)) / 1e9,
-        "phi_deg": phi,
-        "theta_deg": theta,
-        "rcs_dbsm": dbsm(co + cross),
-        "plate_dbsm": dbsm(rcs_m2(np.ones(gamma[:, 0].shape))),
-        "co_rcs_dbsm": dbsm(co),
-        "cross_rcs_dbsm": dbsm(cross),
-    }
+def pattern_columns(
+    freq_hz: np.ndarray, directions_deg: np.ndarray, parts_m2: np.ndarray, plate_m2: np.ndarray
+) -> dict[str, np.ndarray]:
+    """Of the bistatic RCS ``(n_freq, ..., co or cross)``, and a metal plate's ``(n_freq, ...)``."""
+    co, cross = parts_m2.reshape(-1, 2).T
+    columns = {"rcs_dbsm": co + cross, "plate_dbsm": plate_m2.ravel()}
+    columns |= {"co_rcs_dbsm": co, "cross_rcs_dbsm": cross}
+    return _rows(freq_hz, directions_deg) | {name: dbsm(each) for name, each in columns.items()}
+
+
+def monostatic_columns(
+    freq_hz: np.ndarray, directions_deg: np.ndarray, parts_m2: np.ndarray, plate_m2: np.ndarray
+) -> dict[str, np.ndarray]:
+    """Likewise of the monostatic RCS ``(n_freq, ..., TM or TE, co or cross)``."""
+    waves = dict(zip(("tm", "te"), parts_m2.reshape(-1, 2, 2).swapaxes(0, 1), strict=True))
+    columns = {f"{wave}_rcs_dbsm": both.sum(axis=1) for wave, both in waves.items()}
+    columns["plate_dbsm"] = plate_m2.ravel()
+    for wave, both in waves.items():
+        columns |= {f"{wave}_{name}_rcs_dbsm": both[:, k] for k, name in enumerate(_PARTS)}
+    return _rows(freq_hz, directions_deg) | {name: dbsm(each) for name, each in columns.items()}

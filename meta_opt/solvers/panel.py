@@ -14,6 +14,7 @@ import numpy as np
 
 from meta_opt.geometry.panel import Panel
 from meta_opt.solvers.polarisation import polarised
+from meta_opt.solvers.surface.directions import unit_vectors
 from meta_opt.solvers.vacuum import C0_M_PER_S
 
 _OVERSAMPLING = 4  # directions from one null of the whole panel's pattern to the next
@@ -27,6 +28,15 @@ class Lobes(NamedTuple):
     rcs_m2: np.ndarray
     theta_deg: np.ndarray
     phi_deg: np.ndarray
+
+
+class PolarisedLobes(NamedTuple):
+    """The largest lobe of the total RCS at each frequency, and its two parts."""
+
+    directions_deg: np.ndarray
+    """``(n_freq, theta or phi)``."""
+    parts_m2: np.ndarray
+    """``(n_freq, co or cross)``."""
 
 
 def plate_m2(panel: Panel, freq_hz: np.ndarray) -> np.ndarray:
@@ -95,6 +105,18 @@ def bistatic_m2(
     return plate_m2(panel, np.array(freq_hz)) * power
 
 
+def plate_bistatic_m2(
+    panel: Panel, freq_hz: float, directions_deg: np.ndarray, specular_deg: tuple[float, float]
+) -> np.ndarray:
+    """A metal plate's RCS toward (theta, phi) ``(..., 2)``, if it reflects to `specular_deg`."""
+    seen, specular = (
+        unit_vectors(np.array(each))[..., 0, :] for each in (directions_deg, specular_deg)
+    )
+    turns = (seen - specular)[..., :2] * np.array(panel.size_mm) * 1e-3 * freq_hz / C0_M_PER_S
+    field = np.sinc(turns).prod(axis=-1) * (seen[..., 2] + specular[2]) / 2
+    return plate_m2(panel, np.array(freq_hz)) * field**2
+
+
 def first_zone(count: int, oversampling: int = _OVERSAMPLING) -> np.ndarray:
     """Phases across a supercell from -pi to pi. Beyond them the lobes repeat, and are lower."""
     return np.linspace(-np.pi, np.pi, oversampling * count + 1)
@@ -128,3 +150,14 @@ def largest_lobes(panel: Panel, gamma: np.ndarray, freq_hz: np.ndarray) -> Lobes
     field, u, v = np.array(found).T
     theta = np.degrees(np.arcsin(np.hypot(u, v).clip(max=1)))
     return Lobes(plate_m2(panel, freq_hz) * field**2, theta, np.degrees(np.arctan2(v, u)) % 360)
+
+
+def polarised_lobes(panel: Panel, gamma: np.ndarray, freq_hz: np.ndarray) -> PolarisedLobes:
+    """`largest_lobes`, in both polarisations. `gamma` is ``(kinds, co or cross, n_freq)``."""
+    lobes = largest_lobes(panel, gamma, freq_hz)
+    toward = np.c_[lobes.theta_deg, lobes.phi_deg]
+    parts = [
+        [bistatic_m2(panel, part, hz, direction) if part.any() else 0 for part in both]
+        for both, hz, direction in zip(gamma.T, freq_hz, toward, strict=True)
+    ]
+    return PolarisedLobes(toward, np.array(parts))

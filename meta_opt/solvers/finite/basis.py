@@ -24,6 +24,7 @@ from meta_opt.solvers.vacuum import per_eta0
 _BOARD = 4  # cells along a board's side
 _DAMPING = 0.1  # added to each loss tangent, so that no resonance of a board rules its currents
 _TOLERANCE = 1e-3
+_PATIENCE = 240  # iterations. With that damping, guided modes seldom repay setting them up
 _BANDS = 3  # of four frequencies
 
 Map = Callable[..., Iterator[Any]]
@@ -122,7 +123,7 @@ def _solve(
     films, rows, columns = drawing.cells.shape[1:]
     ohms = drawing.stack.sheet_impedances(tables.freq_hz)
     currents = Currents(tables, drawing.pixels_of(board), ohms, (Port(False),))
-    currents.is_guided = False  # the damping leaves little for that to cure
+    currents.is_guided, currents.patience = False, _PATIENCE
     current = aligned(currents.network.conductance.shape)
     if currents.network.factor.size:
         field, band = _smooth_field(tables, places, rng), tables.kept(whole_band).some(places)

@@ -81,9 +81,7 @@ class FarField:
         """The (u, v) of the highest lobes of the films' currents, less their specular part."""
         k0, spreading = self._column.k0, self._model.spreading
         u, v = (each * np.arange(-(1 // each), 1 // each + 1) for each in step[:, 0])
-        along_y, along_x = (
-            spreading.waves(-k0 * np.array([w, w]))[k] for k, w in enumerate((v, u))
-        )
+        along_y, along_x = spreading.y.waves(-k0 * v)[::-1], spreading.x.waves(-k0 * u)
         back_y, back_x = spreading.waves(-self._incident.k)
         spectrum = along_y @ self._grid @ along_x.mT
         across, down = (

@@ -126,7 +126,7 @@ class FinitePanel:
         self._cells = _on_pixels(self._given, stack)
         self._is_low_loss, level = is_low_loss(stack.films_ohms), _LEVELS[accuracy]
         if self._is_low_loss:  # it reflects several times as much, and can resonate sharply
-            effort = level.effort._replace(widest=_LOW_LOSS_WIDEST)
+            effort = Effort(3 * level.effort.residual, level.effort.miss, _LOW_LOSS_WIDEST)
             size = level.size._replace(missed=level.size.missed / 30, least=3 * WIDTH)
             level = _Level(size, level.change * _LOW_LOSS_ALLOWANCE, effort)
         self._level, self._factor = level, math.ceil(_LEAST_PIXELS / max(self._cells.shape[-2:]))
@@ -154,7 +154,8 @@ class FinitePanel:
     ) -> list[Value]:
         """What `read` gives of the `FarField` at each frequency."""
         freq_hz, sweep = self._covered(freq_hz, wave := wave or self._wave)
-        advance = counter(self._progress, "Finite panel, far field", len(freq_hz))
+        progress = self._progress if len(freq_hz) > 1 else quietly
+        advance = counter(progress, "Finite panel, far field", len(freq_hz))
 
         def at(hz: float, offsets: np.ndarray) -> Value:
             value = read(FarField(self._model, hz, wave, sweep.solution(hz), offsets))
@@ -210,8 +211,10 @@ class FinitePanel:
     def _covered(self, freq_hz: np.ndarray, wave: Wave) -> tuple[np.ndarray, Sweep]:
         freq_hz = self._in_band(freq_hz, wave)
         sweep = self._sweeps.setdefault(wave, Sweep(self._model, wave, self._level.effort))
-        with self._pool() as each:
-            sweep.cover(freq_hz, each, counter(self._progress, "Finite panel", len(set(freq_hz))))
+        if not sweep.is_known(freq_hz).all():
+            advance = counter(self._progress, "Finite panel", len(set(freq_hz)))
+            with self._pool() as each:
+                sweep.cover(freq_hz, each, advance)
         return freq_hz, sweep
 
     def _drawing(self, stack: Stack) -> Drawing:

@@ -29,7 +29,7 @@ from meta_opt.solvers.simd import (
     zero,
 )
 
-SHEET = 0.5
+SHEET = 0.35
 """The damping sheet's resistance, over eta0."""
 
 

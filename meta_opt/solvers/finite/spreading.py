@@ -18,6 +18,7 @@ from meta_opt.solvers.kernels import kernel
 USED_SHARE = 0.9
 """Of the grid's highest wavenumber."""
 _SHARPNESS = 1.9  # of the smear, for each point of its width
+_GAUSS = np.array(legendre.leggauss(32))
 _STEEPNESS = 2.5
 _WALL_SHARE = 0.35  # of the highest long wave, that the walls' currents hold at least
 
@@ -61,9 +62,14 @@ class _Axis:
 
     def gains(self, k: np.ndarray) -> np.ndarray:
         """What restores the spectrum of rooftops along and across this axis: ``(2, len(k))``."""
-        x, weights = np.array(legendre.leggauss(32)) * self.points / 2
+        x, weights = _GAUSS * self.points / 2
         smeared = np.cos(np.outer(k * self.step, x)) @ (weights * self._smear(x))
         return np.sinc(k * self.pixel / (2 * np.pi)) ** np.c_[[2, 1]] / smeared
+
+    def waves(self, k: np.ndarray) -> np.ndarray:
+        """e^{-jkx} on the grid, with its `gains`: ``(2, len(k), points)``."""
+        phase = np.outer(k, self.places).astype(np.float32)
+        return self.gains(k)[..., None].astype(np.float32) * (np.cos(phase) - 1j * np.sin(phase))
 
     def to_modes(self, grid: np.ndarray, is_sine: bool) -> np.ndarray:
         """Along the last axis but one. What lies past a wall is folded back."""
@@ -177,11 +183,7 @@ class Spreading:
 
         They are for y and for x, each ``(Jx or Jy, waves, points)``.
         """
-        along_x, along_y = (
-            axis.gains(each)[..., None] * np.exp(-1j * np.outer(each, axis.places))
-            for axis, each in zip((self.x, self.y), k, strict=True)
-        )
-        return along_y[::-1].astype(np.complex64), along_x.astype(np.complex64)
+        return self.y.waves(k[1])[::-1], self.x.waves(k[0])
 
 
 @kernel

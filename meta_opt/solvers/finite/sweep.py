@@ -46,7 +46,7 @@ class Sweep:
             ConvergenceError: The iteration does not converge.
         """
         wanted, done = np.unique(freq_hz), 0
-        while len(unknown := wanted[~self._is_known(wanted)]):
+        while len(unknown := wanted[~self.is_known(wanted)]):
             advance(len(wanted) - len(unknown) - done)
             jobs, done = self._next(unknown), len(wanted) - len(unknown)
             for (low, high, own), (solution, specular, miss) in zip(
@@ -69,7 +69,8 @@ class Sweep:
         nodes, weights = self._weights(freq_hz)
         return weights @ [self._solved[node][1] for node in nodes]
 
-    def _is_known(self, freq_hz: np.ndarray) -> np.ndarray:
+    def is_known(self, freq_hz: np.ndarray) -> np.ndarray:
+        """Whether each frequency is solved, or lies where interpolation passed its check."""
         nodes = np.array([-np.inf, *sorted(self._solved)])
         below = nodes[nodes.searchsorted(freq_hz, "right") - 1]
         return (below == freq_hz) | np.isin(below, [*self._smooth_above])

@@ -38,6 +38,11 @@ class Wave(NamedTuple):
     phi_deg: float = 0.0
     is_te: bool = False
 
+    @classmethod
+    def coming_from(cls, theta_deg: float, phi_deg: float, is_te: bool = False) -> Wave:
+        """The wave of a radar in this direction. A negative theta lies on the other side."""
+        return cls(float(abs(theta_deg)), float(phi_deg + 180 * (theta_deg > 0)) % 360, is_te)
+
     @property
     def heading(self) -> np.ndarray:
         """(cos phi, sin phi), with exact zeros along the axes."""

@@ -54,6 +54,8 @@ class Currents:
         self._guided: GuidedModes | None = None
         self.is_guided = tables.wavelengths >= _GUIDED_WAVELENGTHS
         """Whether it takes `GuidedModes`. That begins by itself once the iteration proves slow."""
+        self.patience = 0
+        """The fewest iterations in one run that prove it so."""
 
     def improve(
         self, band: Band, drive: int, current: np.ndarray, allowed: np.ndarray, has_start: bool
@@ -87,7 +89,7 @@ class Currents:
                 made[self.is_guided] = self._operators(band, sheet)
             arrays = (sheet, source, current, self._residual, allowed)
             taken = krylov.iterate(self._work, *made[self.is_guided], *arrays, has_start, limit)
-            self.is_guided |= taken > limit
+            self.is_guided |= taken > limit >= self.patience
             return taken
 
         return krylov.restarted(run, has_start, self._tables.freq_hz[band.places], self.is_guided)
