@@ -68,7 +68,7 @@ def test_mypy_checks_a_users_program(tmp_path):
     (tmp_path / "mine.py").write_text(
         "import meta_opt\n"
         "study = meta_opt.Study(band_ghz=(8, 12)).replace(seed=2)\n"
-        "period: float = meta_opt.run_study(study).best.stack.period_mm\n"
+        "period: float = meta_opt.run_study(study).best.stack.side_mm\n"
         "wrong: str = meta_opt.load_result('out').best.trial\n"
         "meta_opt.run_studies\n"
     )

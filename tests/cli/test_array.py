@@ -128,7 +128,12 @@ def test_a_spoilt_first_row_of_a_coding_matrix_is_no_title(tmp_path):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("array rcs a.txt b.txt --full-wave --coding code.txt", "this panel is none"),
+        ("array pattern a.txt b.txt --incidence 30 0", "needs --full-wave"),
+        ("array pattern a.txt b.txt --currents c.txt", "--currents c.txt: the name must"),
+        ("array pattern a.txt b.txt --currents c.png --plot c.png", "need a file each"),
+        ("array monostatic a.txt b.txt --theta 0:90:4", "from -85 to 85"),
+        ("array monostatic a.txt b.txt --ghz 6:18:99", "limit of 2,000 rows"),
+        ("array rcs a.txt b.txt --endless --coding code.txt", "this panel is none"),
         ("array rcs a.txt", "give 2 to 16 pattern files"),
         ("array pattern a.txt b.txt code.txt", "arrange 3 with --coding"),
         ("array rcs a.txt b.txt --panel 8x0", "1 to 256 supercells"),
@@ -150,3 +155,22 @@ def test_a_spoilt_first_row_of_a_coding_matrix_is_no_title(tmp_path):
 def test_bad_input_is_named(line, message):
     with pytest.raises(InputError, match=message):
         run(line)
+
+
+@pytest.mark.slow
+def test_the_finite_panels_commands_agree_with_each_other(tmp_path):
+    panel = "a.txt b.txt --coding code.txt --supercell 2 --ghz 12"
+    done = run(f"array rcs {panel} --full-wave --theta 30 --phi 180 --polarisation te --plot r.png")
+    row = table(done.stdout)
+    assert "model: full-wave finite panel" in done.stderr
+    assert abs(row["reduction_db"] - row["local_reduction_db"]) > 0.1
+    lit = f"array pattern {panel} --incidence 30 0 --polarisation te --currents c.png"
+    cut = table(run(f"{lit} --phi 0 --theta -30,30").stdout)
+    assert cut["rcs_dbsm"][0] == pytest.approx(row["rcs_dbsm"], abs=0.01)
+    assert cut["plate_dbsm"][0] == pytest.approx(row["plate_dbsm"])
+    top = table(run(f"{lit} --phi {row['lobe_phi_deg']} --theta {row['lobe_theta_deg']}").stdout)
+    assert top["rcs_dbsm"] == pytest.approx(row["lobe_dbsm"], abs=0.01)
+    back = table(run(f"array monostatic {panel} --theta 30 --plot m.png").stdout)
+    assert back["te_rcs_dbsm"] == pytest.approx(cut["rcs_dbsm"][1], abs=0.1)
+    assert back["plate_dbsm"] == pytest.approx(cut["plate_dbsm"][1])
+    assert all((tmp_path / f"{name}.png").stat().st_size > 10_000 for name in "rcm")

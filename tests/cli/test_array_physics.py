@@ -30,7 +30,7 @@ def power(*levels_db):
     return sum(10 ** (each / 10) for each in levels_db)
 
 
-@pytest.mark.parametrize("model", ["", "--full-wave"])
+@pytest.mark.parametrize("model", ["", "--endless"])
 def test_a_panel_of_converters_is_as_bright_as_metal(model):
     row = table(f"rcs diag.txt diag.txt --stack pcm.yaml --ghz 14 {model}")
     assert row["reduction_db"] == pytest.approx(0.02, abs=0.01)
@@ -67,7 +67,7 @@ def test_a_board_with_converters_returns_what_its_specular_order_carries(tmp_pat
     orders = np.genfromtxt(tmp_path / "o.csv", delimiter=",", names=True)
     assert power(-row["cross_reduction_db"]) > 0.01
     assert power(-row["reduction_db"]) == pytest.approx(orders["reflected"], abs=3e-3)
-    assert table(f"{line} --full-wave")["reduction_db"] == pytest.approx(row["reduction_db"])
+    assert table(f"{line} --endless")["reduction_db"] == pytest.approx(row["reduction_db"])
 
 
 def test_a_coding_study_of_converters_lowers_their_true_lobes(tmp_path):
@@ -101,7 +101,7 @@ def test_a_corner_of_the_tolerances_has_its_own_worst_frequency():
 
 @pytest.mark.slow
 def test_a_copper_board_of_thin_lines_is_refined_and_passive():
-    rows = table("rcs bJ.txt bB.txt --stack cu.yaml --full-wave --supercell 1 --ghz 6:9:13")
+    rows = table("rcs bJ.txt bB.txt --stack cu.yaml --endless --supercell 1 --ghz 6:9:13")
     gamma = rows["re"] + 1j * rows["im"]
     assert abs(gamma).max() <= 1 and abs(gamma[6] - (0.92 - 0.31j)) < 0.01
 
@@ -109,7 +109,7 @@ def test_a_copper_board_of_thin_lines_is_refined_and_passive():
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:the chessboard's Γ is good to")
 def test_a_large_copper_board_is_refined_to_its_converged_reduction():
-    row = table("rcs bJ.txt bB.txt --stack cu.yaml --full-wave --ghz 9")
+    row = table("rcs bJ.txt bB.txt --stack cu.yaml --endless --ghz 9")
     assert row["reduction_db"] == pytest.approx(7.2, abs=0.05)
 
 

@@ -19,7 +19,7 @@ MAX_POINTS, MAX_LAYER_UNKNOWNS = 1280, 120
 _GAP = (
     8.5  # from the long waves to the short, over a period. Less lets the short ones reach further
 )
-_LEAST_RADIANS = 300  # of the highest long wave across a panel. The rim's error is about 1 over it
+_LEAST_RADIANS = 300  # of the highest long wave across a panel; see `Model.rim_error`
 _MOST_RADIANS = 32  # across a cell
 
 
@@ -73,6 +73,11 @@ class Model(NamedTuple):
     @property
     def area(self) -> float:
         return math.prod(side.length for side in self.sides)
+
+    @property
+    def rim_error(self) -> float:
+        """About how far an amplitude is off, since the walls answer to the long waves alone."""
+        return 1 / (self.split.highest_k * min(side.length for side in self.sides))
 
     def column(self, freq_hz: float) -> Column:
         return Column(self.drawing.stack, freq_hz, self.split.highest_k)

@@ -134,12 +134,13 @@ class FinitePanel:
         self._sweeps: dict[Wave, Sweep] = {}
         with self._pool() as each:
             self._ask_about_corners(each)
-            self.change = self._settle(each)
+            self.change = max(self._settle(each), self._model.rim_error)
             """The estimate of the error in an amplitude."""
         if self.change > level.change:
             message = (
-                f"the finite panel's amplitude is good to {self.change:.2g} only, the change on "
-                f"its last refinement ({accuracy} aims for {level.change:g})"
+                f"the finite panel's amplitude is good to {self.change:.2g} only ({accuracy} "
+                f"aims for {level.change:g}); it has very few cells, a sharp resonance, or pixels "
+                "that touch at a corner"
             )
             warnings.warn(message, AccuracyWarning, stacklevel=2)
 

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.polynomial.legendre import leggauss
+from support import random_cell
 
 from meta_opt import AccuracyWarning, FinitePanel, InputError, Panel, Stack, Wave
 from meta_opt.geometry.panel import alternating
@@ -20,7 +21,7 @@ HOOK[1:7, 1:3] = HOOK[5:7, 1:8] = BAR[4:6] = PATCH[1:7, 1:7] = True
 CELLS, CODING = [HOOK, BAR, PATCH], np.array([[0, 1, 2], [1, 1, 0]])
 SLAB, HZ = {"thickness_mm": 2.5, "eps_r": 2.2}, 11e9
 FILM = Stack(period_mm=10, layers=[{"sheet_ohms": 30}, SLAB])
-PANEL = Panel.of(CODING, 1, 10)
+PANEL = Panel.of(CODING, 2, 10)
 
 
 @pytest.fixture(scope="module")
@@ -77,13 +78,15 @@ def test_a_lossless_panel_scatters_what_it_takes_from_the_wave(backing, wave):
     in_wavelengths = PANEL.size_mm.area_mm2 * (HZ / 299.792458e9) ** 2
     extinction = 2 * forward.real * (-1 if wave.is_te else 1)  # the optical theorem
     assert extinction > 0.1
-    assert 4 * np.pi * in_wavelengths * mean_power == pytest.approx(extinction, rel=0.015)
+    assert 4 * np.pi * in_wavelengths * mean_power == pytest.approx(
+        extinction, abs=2 * solver.change
+    )
 
 
 @pytest.mark.slow
 def test_a_turned_panel_scatters_alike(solver):
     turned = FinitePanel(
-        np.rot90(CELLS, axes=(1, 2)), Panel.of(np.rot90(CODING), 1, 10), [HZ], FILM
+        np.rot90(CELLS, axes=(1, 2)), Panel.of(np.rot90(CODING), 2, 10), [HZ], FILM
     )
     directions = on_cuts([0, 70, 200], [0, 25, 60])
     after = seen(turned, directions + np.array([0, 90]), Wave(30, 100))
@@ -100,9 +103,13 @@ def test_the_largest_lobe_is_the_top_of_the_pattern(solver):
 
 def test_the_currents_lie_on_the_films_as_seen_from_the_lit_side(solver):
     (density,) = solver.currents(HZ)
-    drawn = np.block([[CELLS[code] for code in row] for row in CODING]).repeat(4, 0).repeat(4, 1)
+    drawn = (
+        np.block([[np.tile(CELLS[code], (2, 2)) for code in row] for row in CODING])
+        .repeat(4, 0)
+        .repeat(4, 1)
+    )
     assert density.shape == drawn.shape and not density[~drawn].any()
-    assert 1e-3 < density[drawn].mean() < 1e-2  # a metal plate has 2 / eta0
+    assert 1e-3 < density.mean() < 1e-2  # a metal plate has 2 / eta0
     (blocks,) = solver.currents(HZ, pixels=24)
     assert blocks.shape == (16, 24) and (blocks**2).mean() == pytest.approx((density**2).mean())
 
@@ -130,7 +137,7 @@ def test_sixteen_kinds_are_within_their_estimate_of_a_finer_solve():
         for y in (2, 4, 6, 8)
         for x in (3, 5, 7, 8)
     ]
-    panel = Panel.of(rng.permutation(16).reshape(4, 4), 1, 10)
+    panel = Panel.of(rng.permutation(16).reshape(4, 4), 2, 10)
     stack = FILM.with_corners("open")
     usual, fine = (FinitePanel(cells, panel, [HZ], stack, each) for each in ("standard", "fine"))
     assert (
@@ -140,8 +147,8 @@ def test_sixteen_kinds_are_within_their_estimate_of_a_finer_solve():
 
 @pytest.mark.slow
 def test_a_poor_basis_is_enlarged_or_warned_of(monkeypatch):
-    rng = np.random.default_rng(1)
-    cells, stack = rng.random((3, 16, 16)) > 0.45, FILM.with_corners("open").with_film(12)
+    cells = [np.roll(random_cell(seed, 2, n=16), (3, 5), (0, 1)) for seed in range(3)]
+    stack = FILM.with_corners("open")
     right = FinitePanel(cells, PANEL, [HZ], stack).specular([HZ])
     poor = finite._LEVELS["standard"]._replace(size=Size(96, 0.9))
     monkeypatch.setitem(finite._LEVELS, "standard", poor)
@@ -170,7 +177,7 @@ def test_contacts_between_unlike_cells_are_asked_about():
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
-        ({"freq_hz": [0, 9e9]}, "start above 2.5 GHz"),
+        ({"freq_hz": [0, 9e9]}, "start above 1.25 GHz"),
         ({"freq_hz": np.linspace(6e9, 9e9, 2002)}, "at most 2,001"),
         ({"panel": Panel.of(alternating(64, 64), 64, 10)}, "4096 x 4096 cells is too large"),
         ({"panel": Panel.of(alternating(), 1, 8)}, "stack's differs"),
