@@ -203,8 +203,8 @@ def rcs(
     _check_outputs(orders=orders, plot=plot)
     with progress_when_slow() as progress:
         model = _model(given, freq_hz, full_wave, endless, accuracy, wave, progress)
-        solved = model.solve(freq_hz, with_orders=bool(orders))
-        band, lobes = model.band(freq_hz, solved), model.lobes(freq_hz)
+        lobes, solved = model.lobes(freq_hz), model.solve(freq_hz, with_orders=bool(orders))
+        band = model.band(freq_hz, solved)
         coupled = solved.specular if full_wave or endless else None
         if plot:
             _draw(plot, model, freq_hz, solved.cells, coupled, lobes)
@@ -362,7 +362,9 @@ def tolerance(
     sheet_ohms: SheetOhms = None,
     ghz: Gigahertz = DEFAULT_GHZ,
     full_wave: FullWave = False,
+    endless: Endless = False,
     supercell: Supercell = 6,
+    size: Size = None,
     corners: Corners = None,
     overrides: Overrides = None,
 ) -> None:
@@ -372,13 +374,14 @@ def tolerance(
     from meta_opt.problems.design_settings import Tolerances
     from meta_opt.solvers.periodic.settings import Sweep
 
-    cells, layers, _ = read_panel((cell0, cell1), stack, sheet_ohms, supercell, None, None, corners)
+    files = (cell0, cell1)
+    cells, layers, panel = read_panel(files, stack, sheet_ohms, supercell, size, None, corners)
     limits, freq_hz = Tolerances.overridden(overrides or ()), Sweep.parse(ghz).freq_hz
     from meta_opt.problems.tolerance import analyse_pair
 
     with progress_when_slow() as progress:
-        board_supercell = supercell if full_wave else 0
-        found = analyse_pair(cells[0], cells[1], freq_hz, layers, limits, board_supercell, progress)
+        board, finite = supercell * endless, panel if full_wave and not endless else None
+        found = analyse_pair(cells[0], cells[1], freq_hz, layers, limits, board, progress, finite)
     figures = {key: each for key, each in found.items() if not isinstance(each, list)}
     print(json.dumps(figures, indent=2))
 

@@ -6,6 +6,7 @@ the quantities, gives the yield and points to the worst corners, which are then 
 
 import itertools
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +22,7 @@ from meta_opt.geometry.stack import Stack
 from meta_opt.problems.bandwidth import in_db
 from meta_opt.problems.design_settings import Tolerances
 from meta_opt.problems.objectives.bands import Bands
-from meta_opt.problems.panel_model import PanelModel
+from meta_opt.problems.panel_model import FinitePanelModel, PanelModel
 from meta_opt.problems.worst_in_band import Band, search_bands
 from meta_opt.progress import Progress, quietly
 from meta_opt.solvers.periodic.board import MAX_BOARD_FREQUENCIES
@@ -202,23 +203,26 @@ def analyse_pair(
     limits: Tolerances,
     supercell: int = 0,
     progress: Progress = quietly,
+    finite: Panel | None = None,
 ) -> dict[str, Any]:
     """`analyse` for a chessboard of two whole cells, over the band that `freq_hz` spans.
 
-    Given its `supercell`, the nominal is the full-wave one. The result also has `nominal_from`,
-    which names that model, and the worst nominal `reduction_db` with its co- and cross-polarised
-    parts. The field is along x; on a rectangular lattice, each figure is the worse of the fields
-    along x and along y. Raises as `solve_board` does.
+    Given its `supercell`, the nominal is the endless board's; given the `finite` panel, it is that
+    panel's. The result also has `nominal_from`, which names that model, and the worst nominal
+    `reduction_db` with its co- and cross-polarised parts. The field is along x; on a rectangular
+    lattice, each figure is the worse of the fields along x and along y. Raises as `solve_board`
+    and `FinitePanel` do.
     """
     if np.size(freq_hz) > MAX_BOARD_FREQUENCIES:
         raise InputError(f"tolerances take at most {MAX_BOARD_FREQUENCIES:,} frequencies")
     cells, freq_hz = on_one_grid([cell0, cell1]), checked_frequencies(freq_hz, stack)
-    panel = Panel.of(alternating(), supercell or 1, stack.period_mm)
+    panel = finite or Panel.of(alternating(), supercell or 1, stack.period_mm)
+    model: Any = partial(FinitePanelModel, band_hz=freq_hz) if finite else PanelModel
     models = [
-        PanelModel((cell0, cell1), stack, panel, bool(supercell), wave=wave, progress=progress)
+        model((cell0, cell1), stack, panel, bool(supercell), wave=wave, progress=progress)
         for wave in ((NORMAL,) if stack.lattice.is_square else (NORMAL, ALONG_Y))
     ]
-    bands = [model.band(freq_hz, model.solve(freq_hz)) for model in models]
+    bands = [each.band(freq_hz, each.solve(freq_hz)) for each in models]
     band = min(bands, key=lambda each: each.worst_db)
     all_hz = np.unique(np.concatenate([each.freq_hz for each in bands]))
     nominal = np.array([_filled(*each, all_hz) for each in zip(models, bands, strict=True)])

@@ -146,7 +146,7 @@ class FinitePanel:
 
     def specular(self, freq_hz: np.ndarray, wave: Wave | None = None) -> np.ndarray:
         """The reflection over a metal plate's at the same angle: ``(co or cross, n_freq)``."""
-        freq_hz, sweep = self._covered(freq_hz, wave := wave or self._wave)
+        freq_hz, sweep = self._covered(freq_hz, wave := wave or self._wave, with_lobes=False)
         offsets = self._offsets(freq_hz, wave)[self._model.drawing.kinds].mean(axis=(0, 1))
         return np.array([*map(sweep.specular, freq_hz)]).T + offsets
 
@@ -209,13 +209,15 @@ class FinitePanel:
             )
         return freq_hz
 
-    def _covered(self, freq_hz: np.ndarray, wave: Wave) -> tuple[np.ndarray, Sweep]:
+    def _covered(
+        self, freq_hz: np.ndarray, wave: Wave, with_lobes: bool = True
+    ) -> tuple[np.ndarray, Sweep]:
         freq_hz = self._in_band(freq_hz, wave)
         sweep = self._sweeps.setdefault(wave, Sweep(self._model, wave, self._level.effort))
-        if not sweep.is_known(freq_hz).all():
+        if not sweep.is_known(freq_hz, with_lobes).all():
             advance = counter(self._progress, "Finite panel", len(set(freq_hz)))
             with self._pool() as each:
-                sweep.cover(freq_hz, each, advance)
+                sweep.cover(freq_hz, with_lobes, each, advance)
         return freq_hz, sweep
 
     def _drawing(self, stack: Stack) -> Drawing:
@@ -239,7 +241,7 @@ class FinitePanel:
             level, drawing = _LEVELS["draft"], self._drawing(self._stack.with_corners(corners))
             model = Model.of(drawing, some_hz, level.size, each)
             sweep = Sweep(model, self._wave, self._level.effort)
-            sweep.cover(some_hz, each, lambda _: None)
+            sweep.cover(some_hz, False, each, lambda _: None)
             return np.array([*map(sweep.specular, some_hz)])
 
         if self._stack.corners is None and self._drawing(self._stack).has_corner_contacts:

@@ -14,6 +14,7 @@ from meta_opt.solvers.periodic.layers import Wave
 
 _NEAREST = 6  # solved frequencies that an interpolation uses
 _LEAST_SHARE = 0.2  # of an interval, that a check must lie from both of its ends
+_UNCHECKED = np.full(2, np.inf)
 
 
 class Effort(NamedTuple):
@@ -31,7 +32,8 @@ class Sweep:
     def __init__(self, model: Model, wave: Wave, effort: Effort) -> None:
         self._model, self._wave, self._effort = model, wave, effort
         self._solved: dict[float, tuple[Solution, np.ndarray]] = {}
-        self._smooth_above: set[float] = set()
+        self._misses: dict[float, np.ndarray] = {}
+        """Of the check that made each interval, by its lower end: specular, and in any lobe."""
 
     def add(self, freq_hz: float, solution: Solution) -> np.ndarray:
         """Keep a solution, and return its specular reflection."""
@@ -39,14 +41,16 @@ class Sweep:
         self._solved[freq_hz] = solution, specular
         return specular
 
-    def cover(self, freq_hz: np.ndarray, each: Map, advance: Callable[[int], None]) -> None:
+    def cover(
+        self, freq_hz: np.ndarray, with_lobes: bool, each: Map, advance: Callable[[int], None]
+    ) -> None:
         """Solve until all of these frequencies are known, and tell `advance` how many more are.
 
         Raises:
             ConvergenceError: The iteration does not converge.
         """
         wanted, done = np.unique(freq_hz), 0
-        while len(unknown := wanted[~self.is_known(wanted)]):
+        while len(unknown := wanted[~self.is_known(wanted, with_lobes)]):
             advance(len(wanted) - len(unknown) - done)
             jobs, done = self._next(unknown), len(wanted) - len(unknown)
             for (low, high, own), (solution, specular, miss) in zip(
@@ -54,8 +58,9 @@ class Sweep:
             ):
                 self._solved[own], done = (solution, specular), done + 1
                 is_central = min(own - low, high - own) >= _LEAST_SHARE * (high - low)
-                if is_central and high - low <= 1.001 * self._effort.widest * max(self._solved):
-                    self._smooth_above |= {low, own} if miss <= self._effort.miss else set()
+                is_narrow = high - low <= 1.001 * self._effort.widest * max(self._solved)
+                miss = miss if is_central and is_narrow else self._misses.get(low, _UNCHECKED)
+                self._misses[low] = self._misses[own] = miss
         advance(len(wanted) - done)
 
     def solution(self, freq_hz: float) -> Solution:
@@ -69,11 +74,15 @@ class Sweep:
         nodes, weights = self._weights(freq_hz)
         return weights @ [self._solved[node][1] for node in nodes]
 
-    def is_known(self, freq_hz: np.ndarray) -> np.ndarray:
-        """Whether each frequency is solved, or lies where interpolation passed its check."""
+    def is_known(self, freq_hz: np.ndarray, with_lobes: bool) -> np.ndarray:
+        """Whether each frequency is solved, or lies where interpolation passed its check.
+
+        The specular reflection alone is far smoother than the currents, which the lobes need.
+        """
         nodes = np.array([-np.inf, *sorted(self._solved)])
         below = nodes[nodes.searchsorted(freq_hz, "right") - 1]
-        return (below == freq_hz) | np.isin(below, [*self._smooth_above])
+        misses = np.array([self._misses.get(each, _UNCHECKED) for each in below])
+        return (below == freq_hz) | (misses[:, : 1 + with_lobes].max(axis=1) <= self._effort.miss)
 
     def _next(self, unknown: np.ndarray) -> list[tuple[float, float, float]]:
         """Each interval's ends, and the frequency nearest its middle; outside, the furthest."""
@@ -87,18 +96,19 @@ class Sweep:
 
     def _solve(
         self, freq_hz: float, advance: Callable[[int], None]
-    ) -> tuple[Solution, np.ndarray, float]:
+    ) -> tuple[Solution, np.ndarray, np.ndarray]:
         """The solution, its specular reflection, and how far the interpolation missed it."""
         model, is_inside = self._model, min(self._solved, default=np.inf) < freq_hz
         guess = self.solution(freq_hz) if is_inside and freq_hz < max(self._solved) else None
         solution = System(model, freq_hz).solve(self._wave, self._effort.residual, guess)
-        specular, miss = self.specular_of(freq_hz, solution), np.inf
+        specular, miss = self.specular_of(freq_hz, solution), _UNCHECKED
         if guess:
             modes = model.spreading.to_modes(solution.cells - guess.cells)
             in_any_lobe = abs(modes[..., model.spreading.k < model.column(freq_hz).k0]).max(
                 initial=0
             )
-            miss = max(in_any_lobe / (2 * model.area**0.5), *abs(specular - self.specular(freq_hz)))
+            in_specular = abs(specular - self.specular(freq_hz)).max()
+            miss = np.array([in_specular, in_any_lobe / (2 * model.area**0.5)])
         advance(1)
         return solution, specular, miss
 
