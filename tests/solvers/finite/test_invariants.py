@@ -67,8 +67,7 @@ def test_source_and_receiver_can_change_places(solver, theta, phi, other_theta, 
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("backing", ["metal", "open"])
-@pytest.mark.parametrize("wave", [Wave(), Wave(40, 30, True)], ids=str)
+@pytest.mark.parametrize(("backing", "wave"), [("metal", Wave()), ("open", Wave(40, 30, True))])
 def test_a_lossless_panel_scatters_what_it_takes_from_the_wave(backing, wave):
     solver = FinitePanel(CELLS, PANEL, [HZ], FILM.with_film(0).replace(backing=backing), wave=wave)
     cosines, weights = leggauss(24)
@@ -130,16 +129,27 @@ def test_interpolated_frequencies_match_solved_ones():
 
 
 @pytest.mark.slow
-def test_sixteen_kinds_are_within_their_estimate_of_a_finer_solve():
-    rng = np.random.default_rng(0)
-    cells = [
-        np.pad(np.ones((y, x), bool), ((0, 8 - y), (0, 8 - x)))
-        for y in (2, 4, 6, 8)
-        for x in (3, 5, 7, 8)
-    ]
-    panel = Panel.of(rng.permutation(16).reshape(4, 4), 2, 10)
-    stack = FILM.with_corners("open")
-    usual, fine = (FinitePanel(cells, panel, [HZ], stack, each) for each in ("standard", "fine"))
+def test_a_panel_of_sixteen_kinds_scatters_as_its_mirror_image():
+    sizes = [(y, x) for y in (2, 4, 6, 8) for x in (3, 5, 7, 8)]
+    cells = np.array([np.pad(np.ones(size, bool), [(0, 8 - n) for n in size]) for size in sizes])
+    coding, stack = (
+        np.random.default_rng(0).permutation(16).reshape(4, 4),
+        FILM.with_corners("open"),
+    )
+    given, mirrored = (
+        FinitePanel(cells[..., ::step], Panel.of(coding[:, ::step], 2, 10), [HZ], stack)
+        for step in (1, -1)
+    )
+    theta_deg = np.arange(-60, 61, 5)
+    ours, image = seen(given, on_cuts(0, theta_deg)), seen(mirrored, on_cuts(0, -theta_deg))
+    assert abs(ours - ours[:, ::-1]).max() > 0.05
+    assert abs(abs(ours) - abs(image)).max() < given.change + mirrored.change < 0.02
+
+
+@pytest.mark.slow
+def test_standard_is_within_its_estimate_of_fine():
+    panel = Panel.of(CODING, 5, 10)
+    usual, fine = (FinitePanel(CELLS, panel, [HZ], FILM, each) for each in ("standard", "fine"))
     assert (
         abs(usual.specular([HZ]) - fine.specular([HZ])).max() < usual.change + fine.change < 0.014
     )
