@@ -117,8 +117,8 @@ COMMANDS = [
     ("cell export 320.txt --out a.gds", imports("gdstk, scipy.ndimage")),
     ("array rcs 20.txt 20b.txt --ghz 6:18:5", NUMBA),
     ("array rcs 320.txt 320b.txt --ghz 6:18:1001", NUMBA),
-    ("array rcs 20.txt 20b.txt --ghz 6:18:5 --full-wave", NUMBA),
-    ("array rcs 40.txt 40b.txt --ghz 6:18:1001 --full-wave", NUMBA),
+    ("array rcs 20.txt 20b.txt --ghz 6:18:5 --endless", NUMBA),
+    ("array rcs 40.txt 40b.txt --ghz 6:18:1001 --endless", NUMBA),
     ("array pattern 320.txt 320b.txt", NUMBA),
     ("array tolerance 20.txt 20b.txt --ghz 6:18:5", NUMBA),
     ("array tolerance 320.txt 320b.txt --ghz 6:18:1001", NUMBA),
@@ -276,7 +276,7 @@ def make_inputs() -> None:
     for line in (
         "study run inverse_design --out inverse",
         "target solve small.obj --mhz 300",
-        "array rcs 20.txt 20b.txt --ghz 6 --full-wave",
+        "array rcs 20.txt 20b.txt --ghz 6 --endless",
     ):
         as_a_process(COMMAND, *line.split())  # these also compile any kernels that are not cached
 

@@ -128,3 +128,14 @@ def test_flips_that_start_from_each_other_give_what_each_gives_alone(case):
     alone = np.array([coarse.solve(code[None])[0] for code in codes])
     assert abs(alone[1:] - alone[0]).max() > 0.003
     assert abs(coarse.solve(codes) - alone).max() < 1e-3
+
+
+def test_a_flip_may_make_or_break_a_diagonal_mirror():
+    waves = (Condition(Wave()), Condition(Wave(is_te=True)))
+    sampling = Sampling(np.array([8e9, 12e9]), waves, (Channel(), Channel(is_cross=True)))
+    coarse = CoarseSolver(DEFAULT_STACK, sampling, SYMMETRIES["none"], 10)
+    codes = np.zeros((2, 1, 20, 20), bool)
+    codes[..., 2:16, 2:7] = codes[..., 2:7, 2:16] = codes[1, 0, 7, 12] = True
+    alone = np.array([coarse.solve(code[None])[0] for code in codes])
+    for step in (1, -1):
+        assert abs(coarse.solve(codes[::step]) - alone[::step]).max() < 1e-3

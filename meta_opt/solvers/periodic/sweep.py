@@ -48,6 +48,8 @@ class Swept(NamedTuple):
     tables: Tables
     ports: tuple[Port, ...]
     parts: list[Part]
+    drives: np.ndarray
+    """Those of `Currents`, which the snapshots count in."""
 
     def amplitudes(self, band: Band | None = None) -> np.ndarray:
         """What leaves by each port, from each on the lit side: ``(n_freq, leaving, incident)``.
@@ -120,6 +122,8 @@ def sweep(
     if is_damped and currents.network.factor.copies > 1 and not is_flip:
         tolerance *= _TWO_COPIES_SLACK
     modeller = _Modeller(tables, currents, ports, tolerance, is_damped, advance)
+    if like and not np.array_equal(like.drives, currents.drives):
+        like = None  # a flip has made or broken a diagonal mirror
     if not currents.network.factor.size:
         advance(len(places))
     elif like and like.parts and like.parts[0].model.copies == currents.network.factor.copies:
@@ -130,7 +134,7 @@ def sweep(
     else:
         for some in _in_ranges(tables, places, -(-len(places) // _MOST_FREQUENCIES)):
             parts += modeller.parts(some)
-    return Swept(tables, ports, parts)
+    return Swept(tables, ports, parts, currents.drives)
 
 
 def _in_ranges(tables: Tables, places: np.ndarray, count: int) -> list[np.ndarray]:
