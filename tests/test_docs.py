@@ -139,3 +139,9 @@ def test_the_documented_default_stack_is_the_default(tmp_path):
     (text,) = blocks("study-files.md", "yaml")
     (tmp_path / "stack.yaml").write_text(text)
     assert Stack.load(tmp_path / "stack.yaml") == DEFAULT_STACK
+
+
+@pytest.mark.slow
+def test_the_example_of_a_finite_panel():
+    exec(*blocks("finite-panel.md", "python"), names := {})
+    assert (abs(names["co"]) < 1).all() and np.linalg.norm(names["lobe"][1]) > 0.05
