@@ -180,7 +180,8 @@ class _Modeller:
         margin = _FIRST_MARGIN if self._may_resonate and not earlier else _SNAPSHOT_MARGIN
         allowed = np.full(FREQUENCIES, self._tolerance / (1 if trusted else margin))
         for snapshot in same.snapshots if same else self._first_snapshots(band, earlier):
-            if trusted and part.snapshots and self._takes_the_rest(model, trusted):
+            is_begun = len({each.drive for each in part.snapshots}) == len(currents.drives)
+            if trusted and is_begun and self._takes_the_rest(model, trusted):
                 break
             self._improve(part, snapshot, allowed, is_check=False)
             is_settled[places.searchsorted(snapshot.places)] = True

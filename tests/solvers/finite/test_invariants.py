@@ -176,12 +176,12 @@ def test_contacts_between_unlike_cells_are_asked_about():
     )
     stack = FILM.with_film(10).replace(backing="open")
     with pytest.raises(InputError, match="corner alone in the panel"):
-        FinitePanel(cells, panel, [4e9], stack)
+        FinitePanel(cells, panel, [2e9], stack)
     joined, apart = (
-        abs(FinitePanel(cells, panel, [4e9], stack.with_corners(each), "draft").specular([4e9])[0])
+        abs(FinitePanel(cells, panel, [2e9], stack.with_corners(each), "draft").specular([2e9])[0])
         for each in ("joined", "open")
     )
-    assert joined > apart + 0.1
+    assert joined > 1.5 * apart  # one large conductor is far more polarisable than its parts
 
 
 @pytest.mark.parametrize(
