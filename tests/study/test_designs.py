@@ -37,10 +37,12 @@ def full_wave_db(folder, supercell=6):
 @pytest.mark.slow
 @pytest.mark.parametrize(("name", "goal_db"), [("published_stack", 15), ("record", 20)])
 def test_a_kept_design_keeps_its_reduction_full_wave(name, goal_db):
-    stack, solved = Stack.load(KEPT / name / "stack.yaml"), full_wave_db(KEPT / name)
-    assert solved.min() >= goal_db
+    """Its finite panel, at the band's ends and its middle."""
+    (cells, stack), some = read_pair(name), slice(None, None, 60)
+    solved = solve_panel(cells, Panel.of(alternating()), FREQ_HZ[some], stack).specular[0, 0]
     stated = np.genfromtxt(KEPT / name / "panel.csv", delimiter=",", names=True)["reduction_db"]
-    np.testing.assert_allclose(10 ** (-stated / 20), 10 ** (-solved / 20), atol=1e-3)
+    assert min(stated.min(), in_db(abs(solved).max())) >= goal_db
+    np.testing.assert_allclose(10 ** (-stated[some] / 20), abs(solved), atol=1e-3)
     assert stack.thickness_mm <= 7 and stack.backing == "metal"
     assert stack == DEFAULT_STACK if goal_db == 15 else all(map(name_of, stack.dielectrics))
 

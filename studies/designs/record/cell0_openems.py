@@ -5,8 +5,8 @@
 It needs openEMS's Python interface (on Debian: python3-openems) and nothing of meta-opt. It writes
 f_ghz,re,im: the reflection at the top of the stack, for exp(+jwt). The error falls roughly in
 proportion to the step, so run two steps and extrapolate. A cell with little loss rings, as does
-any near the onset of a grating lobe, and needs more nanoseconds. Each loss tangent is exact at the
-middle of the sweep alone.
+any near the onset of a grating lobe, and needs more nanoseconds. Each loss tangent, and a named
+metal's resistance, is exact at the middle of the sweep alone.
 """
 
 import itertools
@@ -41,39 +41,39 @@ QUARTERS = [['11111111100001111110',
   '11111110000000000000',
   '11111110000000000000',
   '11111100000001000000',
-  '11111000001111110000',
+  '11111000001111100000',
   '10100001111111111000',
   '10000001111111111000',
   '00000001111111111000',
-  '00000011111111110000',
+  '00000011111111111000',
   '00000011111111110000',
   '00000011111111110000',
   '10000111111111111110',
   '11100011111111111111',
-  '11100011111111111111',
-  '11000001110001111111',
+  '11100001111111111111',
+  '11000001111001111111',
   '10000000000001111111',
   '11000000000001111111',
   '00000000000000111111'],
  ['00000011111110000000',
-  '00000011111111000110',
+  '00000011111110000000',
   '00000011111110000110',
   '00000011111110000110',
   '00000011111110001110',
-  '00000111111100001110',
-  '11111111111110000110',
+  '00000111111110001110',
+  '11111111111110001110',
   '11111111111111111110',
   '11111111111111111110',
   '11111111111111111110',
   '11111111111111111110',
-  '11111111111111100010',
-  '11111011111111000000',
-  '01000001111111100100',
-  '00000001111101001110',
+  '11111111111111100000',
+  '11111111111111000000',
+  '00000001111111100100',
+  '00000001111101001100',
   '00000001111000011000',
-  '00001101111000111100',
-  '01111111111001101110',
-  '01111111111100100111',
+  '00001111111000111100',
+  '00111111111001101110',
+  '00111111111000000111',
   '00000000000000000011']]
 FREQ_HZ = np.linspace(*(6000000000.0, 18000000000.0, 241))
 # fmt: on
@@ -82,8 +82,9 @@ THREADS = 1
 MOST_PROBE_ROWS = 48  # each holds a file open
 MARGIN_MM = 1e-6  # so that rounding leaves no mesh line just outside a flat or metal box
 C0, EPS0 = 299_792_458.0, 8.8541878128e-12
-HALF_MM = STACK["period_mm"] / 2
-PIXEL_MM = HALF_MM / len(QUARTERS[0])
+HALVES_MM = np.broadcast_to(STACK["period_mm"], 2) / 2  # along x and y, as are these:
+PIXEL_MM = HALVES_MM / [len(QUARTERS[0][0]), len(QUARTERS[0])]
+HALF_MM = HALVES_MM.max()
 PROBES_MM, SOURCE_MM, AIR_MM = (0.625 * HALF_MM, 1.375 * HALF_MM), 1.875 * HALF_MM, 2.375 * HALF_MM
 
 
@@ -99,7 +100,8 @@ def graded(length, first, last, largest):
             return np.cumsum([0, first, *sizes * rest / sizes.sum(), last])
 
 
-def build(step_mm, seconds):
+def build(steps_mm, seconds):
+    (half_x, half_y), (step_x, step_y), step_mm = HALVES_MM, steps_mm, min(steps_mm)
     is_open = STACK["backing"] == "open"
     air = {"thickness_mm": AIR_MM, "eps_r": 1.0, "tan_delta": 0.0}
     slabs, films = [air], {}  # from the top down; films by the slab under them
@@ -127,14 +129,14 @@ def build(step_mm, seconds):
     model = ContinuousStructure()
     grid = model.GetGrid()
     grid.SetDeltaUnit(1e-3)
-    lines = np.linspace(0, HALF_MM, round(HALF_MM / step_mm) + 1)
-    straddle = np.array([-0.5, 0.5]) * step_mm  # a magnetic wall lies between the last two lines
-    grid.SetLines("x", lines)
-    y_lines = np.r_[straddle, lines[1:-1], HALF_MM + straddle]
+    grid.SetLines("x", np.linspace(0, half_x, round(half_x / step_x) + 1))
+    lines = np.linspace(0, half_y, round(half_y / step_y) + 1)
+    straddle = np.array([-0.5, 0.5]) * step_y  # a magnetic wall lies between the last two lines
+    y_lines = np.r_[straddle, lines[1:-1], half_y + straddle]
     grid.SetLines("y", y_lines)
     grid.SetLines("z", heights)
 
-    low, high, omega = -step_mm, HALF_MM + step_mm, 2 * np.pi * FREQ_HZ.mean()
+    low, high, omega = -max(steps_mm), HALF_MM + max(steps_mm), 2 * np.pi * FREQ_HZ.mean()
     for k, slab in enumerate(slabs):
         kappa = float(omega * EPS0 * slab["eps_r"] * slab["tan_delta"])
         material = model.AddMaterial(f"layer{k}", epsilon=slab["eps_r"], kappa=kappa)
@@ -147,12 +149,13 @@ def build(step_mm, seconds):
             reach = np.array([0, 0, 0.4 * sizes[k]])
         else:
             film, reach = model.AddMetal(f"film{k}"), np.full(3, MARGIN_MM)
-        edges = np.r_[low, np.arange(1, len(rows)) * PIXEL_MM, high]
+        xs = np.r_[low, np.arange(1, len(rows[0])) * PIXEL_MM[0], high]
+        ys = np.r_[low, np.arange(1, len(rows)) * PIXEL_MM[1], high]
         for y, row in enumerate(rows):
             runs = np.diff([pixel == "1" for pixel in row], prepend=False, append=False)
             for left, right in np.flatnonzero(runs).reshape(-1, 2):
-                start = np.array([edges[left], edges[y], faces[k]]) - reach
-                stop = np.array([edges[right], edges[y + 1], faces[k]]) + reach
+                start = np.array([xs[left], ys[y], faces[k]]) - reach
+                stop = np.array([xs[right], ys[y + 1], faces[k]]) + reach
                 film.AddBox(start, stop, priority=1)
 
     source, *probes = (heights[abs(heights - z).argmin()] for z in (SOURCE_MM, *PROBES_MM))
@@ -160,17 +163,18 @@ def build(step_mm, seconds):
     excitation.AddBox([low, low, source - MARGIN_MM], [high, high, source + MARGIN_MM])
     # The mean field over a plane is the specular wave alone, whatever other orders there are.
     rows_mm = y_lines[1 : -1 : math.ceil(len(y_lines) / MOST_PROBE_ROWS)]
-    widths = np.diff(np.r_[0, (rows_mm[1:] + rows_mm[:-1]) / 2, HALF_MM])
+    widths = np.diff(np.r_[0, (rows_mm[1:] + rows_mm[:-1]) / 2, half_y])
     for (k, z), (row, y) in itertools.product(enumerate(probes), enumerate(rows_mm)):
-        model.AddProbe(f"probe{k}_{row}", p_type=0).AddBox([0, y, z], [HALF_MM, y, z])
+        model.AddProbe(f"probe{k}_{row}", p_type=0).AddBox([0, y, z], [half_x, y, z])
 
     # Courant's limit. Along y, the half cell at each magnetic wall raises 1 / step**2 by 1.6.
-    tick = 0.95e-3 / C0 / math.sqrt(2.6 / step_mm**2 + 1 / np.diff(heights).min() ** 2)
+    step_z = np.diff(heights).min()
+    tick = 0.95e-3 / C0 / math.sqrt(1 / step_x**2 + 1.6 / step_y**2 + 1 / step_z**2)
     solver = openEMS(NrTS=round(seconds / tick), EndCriteria=0)
     solver.SetTimeStep(tick)
     solver.SetGaussExcite(0.55 * FREQ_HZ[-1], 0.55 * FREQ_HZ[-1])
     # Mur's boundary is quicker, but absorbs only at normal incidence.
-    absorber = "PML_8" if STACK["period_mm"] > 1e3 * C0 / FREQ_HZ[-1] else "MUR"
+    absorber = "PML_8" if 1e3 * C0 / FREQ_HZ[-1] < 2 * HALF_MM else "MUR"
     solver.SetBoundaryCond(["PEC", "PEC", "PMC", "PMC", absorber if is_open else "PEC", absorber])
     solver.SetCSX(model)
     return solver, probes, widths
@@ -184,8 +188,9 @@ def spectrum(folder, probe, widths):
 
 
 def main(steps_per_mm=40 / HALF_MM, out="openems.csv", nanoseconds=36e9 / FREQ_HZ[-1]):
-    step_mm = PIXEL_MM / max(1, round(PIXEL_MM * float(steps_per_mm)))  # edges lie on mesh lines
-    solver, probes, widths = build(step_mm, float(nanoseconds) * 1e-9)
+    # Edges lie on mesh lines.
+    steps_mm = PIXEL_MM / np.maximum(1, np.round(PIXEL_MM * float(steps_per_mm)))
+    solver, probes, widths = build(steps_mm, float(nanoseconds) * 1e-9)
     here, start = Path.cwd(), time.perf_counter()
     with tempfile.TemporaryDirectory() as folder:
         solver.Run(os.path.realpath(folder), numThreads=THREADS)  # openEMS fails on a link
@@ -196,7 +201,8 @@ def main(steps_per_mm=40 / HALF_MM, out="openems.csv", nanoseconds=36e9 / FREQ_H
     gamma = (far * a - near * b) / (near / b - far / a)
     table = np.column_stack([FREQ_HZ / 1e9, gamma.real, gamma.imag])
     np.savetxt(out, table, "%.8g", ",", header="f_ghz,re,im", comments="")
-    print(f"Wrote {out}, on a step of {step_mm:g} mm, in {time.perf_counter() - start:.1f} s")
+    step = " x ".join(dict.fromkeys(f"{each:g}" for each in steps_mm))
+    print(f"Wrote {out}, on a step of {step} mm, in {time.perf_counter() - start:.1f} s")
 
 
 if __name__ == "__main__":
