@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from meta_opt.cli.array import Cells, Coding, Size, Supercell, read_panel
 from meta_opt.cli.console import (
     Accuracy,
     Gigahertz,
@@ -18,6 +17,7 @@ from meta_opt.cli.console import (
     notice,
     plot_kind,
 )
+from meta_opt.cli.panels import Cells, Coding, Size, Supercell, read_panel
 from meta_opt.cli.solving import Corners, progress_when_slow
 from meta_opt.errors import InputError
 

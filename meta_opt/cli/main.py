@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from meta_opt import __version__
-from meta_opt.cli import array, bend, cell, dataset, spectrum, study, surrogate, target
+from meta_opt.cli import array, cell, dataset, spectrum, study, surrogate, target
 from meta_opt.cli.console import group, notice
 from meta_opt.collector import collect_seldom
 from meta_opt.errors import MetaOptError, plainly
@@ -19,7 +19,6 @@ from meta_opt.errors import MetaOptError, plainly
 _TORCH_OUT_OF_MEMORY = "can't allocate memory|out of memory"
 
 app = group("Design metasurfaces that reduce radar cross-section, and verify them by a solver.")
-array.app.command()(bend.bend)
 for name, commands in {
     "study": study,
     "cell": cell,

@@ -95,7 +95,7 @@ class PanelModel:
             [far.bistatic_m2(self.panel, part, hz, directions_deg) for part in both]
             for both, hz in zip(self.local(freq_hz).T, freq_hz, strict=True)
         ]
-        return np.moveaxis(rcs_m2, 1, -1)
+        return np.moveaxis(np.array(rcs_m2), 1, -1)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -137,7 +137,11 @@ class FinitePanelModel(PanelModel):
     def monostatic_m2(self, freq_hz: np.ndarray, directions_deg: np.ndarray) -> np.ndarray:
         """For radars at (theta, phi) ``(..., 2)``: ``(n_freq, ..., TM or TE, co or cross)``."""
         directions = directions_deg.reshape(-1, 2)
-        waves = [Wave.coming_from(*each, is_te) for each in directions for is_te in (False, True)]
+        waves = [
+            Wave.coming_from(theta, phi, is_te)
+            for theta, phi in directions
+            for is_te in (False, True)
+        ]
         rcs_m2 = self._in_m2(freq_hz, self.solver.monostatic(freq_hz, waves))
         return rcs_m2.reshape(len(freq_hz), *directions_deg.shape[:-1], 2, 2)
 

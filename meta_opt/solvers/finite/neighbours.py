@@ -4,13 +4,11 @@ They are the cell solver's tables less the long waves. What is left is smooth in
 within a period, and smooth in k0, so a few tables serve the whole sweep.
 """
 
-from types import SimpleNamespace
-from typing import Any
-
 import numpy as np
 from numpy.polynomial import chebyshev
 from scipy import fft
 
+from meta_opt.errors import InputError
 from meta_opt.solvers.finite.basis import Map
 from meta_opt.solvers.finite.drawing import Drawing
 from meta_opt.solvers.finite.rim import SHEET
@@ -19,10 +17,12 @@ from meta_opt.solvers.kernels import kernel
 from meta_opt.solvers.periodic import aliases, layers
 from meta_opt.solvers.periodic.iteration.network import rooftops
 from meta_opt.solvers.simd import WIDTH, load, spread, store, times_j, zero
+from meta_opt.workers.memory import available_bytes
 
 _NODES = 4  # in k0^2
 _STEPS = np.array([(0, 0), (0, 1), (1, -1), (1, 0), (1, 1)])  # the other four are their reverses
 _TAPER = 0.2  # of the period
+_BYTES_A_ROOFTOP = 300  # of each current, while two threads transform it on nine cells
 _RIDGE = 1e-5  # lets a basis hold currents that are nothing
 
 
@@ -88,6 +88,14 @@ def _reactions(currents: np.ndarray, tables: np.ndarray, each: Map) -> np.ndarra
     return np.array([*each(of_table, tables)])
 
 
+def _check_memory(needed_bytes: float) -> None:
+    if needed_bytes > (free := available_bytes()):
+        raise InputError(
+            f"these cells need {needed_bytes / 1e9:.3g} GB of memory as a finite panel, and "
+            f"{free / 1e9:.3g} GB is free; use fewer kinds, larger pixels, or draft accuracy"
+        )
+
+
 class Neighbours:
     """The blocks between the variants of cell that are neighbours, over a sweep.
 
@@ -97,6 +105,9 @@ class Neighbours:
         split: Which waves are short.
         k0: The sweep's wavenumbers.
         each: A `map` to do the work with.
+
+    Raises:
+        InputError: They need more memory than is free.
     """
 
     def __init__(
@@ -111,10 +122,8 @@ class Neighbours:
 
         low, high = (k0.min() ** 2, k0.max() ** 2 * (1 + 1e-3))
         nodes = chebyshev.chebpts1(1 + round((_NODES - 1) * np.sqrt(1 - low / high) + 0.4))
-        self._span, self._fit = (
-            (low, high),
-            np.linalg.inv(chebyshev.chebvander(nodes, len(nodes) - 1)),
-        )
+        self._span = low, high
+        self._fit = np.linalg.inv(chebyshev.chebvander(nodes, len(nodes) - 1))
         tables = _tables(drawing, split, np.sqrt(low + (high - low) * (nodes + 1) / 2))
 
         # A variant is its kind less some rooftops on the border, so those are currents too.
@@ -126,7 +135,10 @@ class Neighbours:
             for variant in np.flatnonzero(kinds == kind):
                 cut = (own * is_cut[variant]).reshape(size, -1)[:, places]
                 mixes[variant] = slice(first, len(currents)), np.c_[np.eye(size, dtype="f4"), -cut]
-        grid = drawing.grid()
+        grid, numbers = drawing.grid(), 9 * len(currents) ** 2 + 2 * len(self._pairs) * size**2
+        _check_memory(
+            4 * len(tables) * numbers + _BYTES_A_ROOFTOP * np.size(currents[0]) * len(currents)
+        )
         reactions = _reactions(np.array(currents), tables, each)
         reactions = np.concatenate([reactions, reactions[:, 1:].mT], axis=1)
         blocks = np.array(
@@ -142,10 +154,8 @@ class Neighbours:
 
     def _link(self, variants: np.ndarray) -> None:
         number = np.argsort(self.order).reshape(variants.shape)
-        framed, (rows, columns) = (
-            np.pad(number, 1, constant_values=-1),
-            np.unravel_index(self.order, variants.shape),
-        )
+        framed = np.pad(number, 1, constant_values=-1)
+        rows, columns = np.unravel_index(self.order, variants.shape)
         steps = np.vstack([_STEPS, -_STEPS[1:]])
         others = framed[rows[:, None] + 1 + steps[:, 0], columns[:, None] + 1 + steps[:, 1]]
         variant, is_there = variants.ravel()[self.order], others >= 0
@@ -160,8 +170,8 @@ class Neighbours:
 
     def _corners(self, drawing: Drawing, kinds: np.ndarray) -> np.ndarray:
         """What inner corners take off each film's overlap: ``(films, variants, count, count)``."""
-        tables: Any = SimpleNamespace(grid=drawing.grid(), edges=drawing.edges)
-        added = np.stack(rooftops(drawing.cells.astype(np.float32), tables)[1], axis=2)[kinds]
+        _, along_both = rooftops(drawing.cells.astype(np.float32), drawing.grid(), drawing.edges)
+        added = np.stack(along_both, axis=2)[kinds]
         flat = np.moveaxis(self.basis, 2, 0).reshape(added.shape[1], *self.basis.shape[:2], -1)
         return flat * added.swapaxes(0, 1).reshape(*flat.shape[:2], 1, -1) @ flat.mT
 

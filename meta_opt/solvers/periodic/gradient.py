@@ -120,7 +120,8 @@ class GreyCells:
         films = torch.tensor(np.tile(self._films, self._copies)[..., None, None, None])
         if self._copies > 1:
             pixels = torch.cat([pixels, pixels.detach().flip(-2, -1)], dim=1)
-        present, added = (torch.stack(pair, dim=2) for pair in rooftops(pixels, self._tables))
+        both = rooftops(pixels, self._tables.grid, self._tables.edges)
+        present, added = (torch.stack(pair, dim=2) for pair in both)
         films = films.to(torch.complex64 if films.is_complex() else torch.float32)
         series = present.clamp(min=_LEAST_PRESENCE) ** -2 - 1 + films * added
         solved = _Solve.apply(series * torch.from_numpy(self._share), self)

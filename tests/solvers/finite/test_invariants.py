@@ -200,3 +200,9 @@ def test_contacts_between_unlike_cells_are_asked_about():
 def test_what_is_past_a_limit_is_refused(changes, words):
     with pytest.raises(InputError, match=words):
         FinitePanel(**{"cells": CELLS, "panel": PANEL, "freq_hz": [HZ], "stack": FILM} | changes)
+
+
+def test_cells_that_need_more_memory_than_is_free_are_refused(monkeypatch):
+    monkeypatch.setattr("meta_opt.solvers.finite.neighbours.available_bytes", lambda: 10**7)
+    with pytest.raises(InputError, match="GB of memory as a finite panel"):
+        FinitePanel(CELLS, PANEL, [HZ], FILM, "draft")

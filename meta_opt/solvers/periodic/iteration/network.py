@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from meta_opt.solvers.periodic.edges import EdgeCorrection
 from meta_opt.solvers.periodic.grid import Grid, partners, shares
 from meta_opt.solvers.periodic.iteration import laplacian
 from meta_opt.solvers.periodic.tables import Tables
@@ -27,27 +28,29 @@ class Network(NamedTuple):
     """Both from `grid.partners`."""
 
 
-def rooftops(pattern: Any, tables: Tables) -> tuple[tuple[Any, Any], tuple[Any, Any]]:
+def rooftops(
+    pattern: Any, grid: Grid, edges: EdgeCorrection
+) -> tuple[tuple[Any, Any], tuple[Any, Any]]:
     """How present each rooftop is, and what share of the film's impedance it adds to itself.
 
     Maps ``(..., y, x)`` pixels in [0, 1], NumPy or torch, to two pairs (along x, along y) in the
     grid's shape. Entries outside `shares` mean nothing.
     """
-    rows, columns = (axis.pixel_at(np.arange(-1, axis.side + 1)) for axis in tables.grid)
+    rows, columns = (axis.pixel_at(np.arange(-1, axis.side + 1)) for axis in grid)
     padded = pattern[..., rows, :][..., columns]
     along_x = padded[..., :-1] * padded[..., 1:]
     along_y = padded[..., 1:, :] * padded[..., :-1, :]
     just_one = padded[..., :-1] + padded[..., 1:] - 2 * along_x
     # An inner corner has three of the four pixels around a node.
-    corner = -tables.edges.corner * (
+    corner = -edges.corner * (
         along_x[..., 1:, :] * just_one[..., :-1, :] + along_x[..., :-1, :] * just_one[..., 1:, :]
     )
     added_x = corner[..., :-1, :-1] + corner[..., 1:, :-1]
     added_y = corner[..., :-1, :-1] + corner[..., :-1, 1:]
-    if etch := tables.edges.etch_pixels:  # each free side narrows the rooftop
+    if etch := edges.etch_pixels:  # each free side narrows the rooftop
         added_x = added_x + etch * (2 - along_x[..., :-2, :-1] - along_x[..., 2:, :-1])
         added_y = added_y + etch * (2 - along_y[..., :-1, :-2] - along_y[..., :-1, 2:])
-    stretch = tables.grid.stretch
+    stretch = grid.stretch
     added = (added_x, added_y) if stretch == 1 else (added_x * stretch, added_y / stretch)
     return (along_x[..., 1:-1, :-1], along_y[..., :-1, 1:-1]), added
 
@@ -69,7 +72,10 @@ def binary_network(tables: Tables, pattern: np.ndarray, films: np.ndarray) -> Ne
     """Of the solved pixels ``(films, y, x)``, and the films' typical impedances over eta0."""
     if tables.is_oblique and (pattern != tables.grid.reversed(pattern)).any():
         pattern, films = np.concatenate([pattern, tables.grid.reversed(pattern)]), np.tile(films, 2)
-    present, added = (np.stack(each, 1) for each in rooftops(pattern.astype(np.float32), tables))
+    present, added = (
+        np.stack(each, 1)
+        for each in rooftops(pattern.astype(np.float32), tables.grid, tables.edges)
+    )
     share = np.ascontiguousarray(shares(tables.grid) * present)
     return connect(tables, share, share * added * films.astype("c8")[:, None, None, None], True)
 
