@@ -209,7 +209,10 @@ def test_a_study_outside_the_model_is_refused(tmp_path, file, change, message):
 @pytest.mark.slow
 def test_the_documented_example_keeps_its_reduction_when_bent():
     exec(*blocks("bent-panels.md", "python"), names := {})
-    assert names["reduction_db"].min() > 15 and names["cut_m2"].shape == (61, 2, 7)
+    flat = names["model"].solve(names["Cylinder"](radius_mm=np.inf))
+    flat_db = 10 * np.log10(flat.metal_m2 / flat.rcs_m2).min()
+    assert flat_db > 10 and names["reduction_db"].min() == pytest.approx(flat_db, abs=0.5)
+    assert names["cut_m2"].shape == (61, 2, 7)
 
 
 def test_a_gap_in_the_cells_numbers_is_refused(tmp_path, keys):
