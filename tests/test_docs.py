@@ -136,7 +136,7 @@ def test_the_documented_metals_are_the_known_ones():
 
 
 def test_the_documented_default_stack_is_the_default(tmp_path):
-    (text,) = blocks("study-files.md", "yaml")
+    (text,) = (each for each in blocks("study-files.md", "yaml") if "layers:" in each)
     (tmp_path / "stack.yaml").write_text(text)
     assert Stack.load(tmp_path / "stack.yaml") == DEFAULT_STACK
 

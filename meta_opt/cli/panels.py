@@ -116,10 +116,10 @@ def draw_panel(
     pattern = Pattern(
         lambda directions: model.bistatic_m2(middle_hz, directions)[0].sum(axis=-1),
         middle_hz[0],
-        "full-wave" if lobes else "local",
+        "full-wave",
         model.wave[:2],
     )
-    figure = panel_figure(model.panel, gamma, freq_hz, coupled, lobes, pattern)
+    figure = panel_figure(model.panel, gamma, freq_hz, coupled, lobes, pattern if lobes else None)
     save_figure(figure, plot, plot_kind(plot))
 
 

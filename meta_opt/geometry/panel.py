@@ -14,12 +14,20 @@ MAX_SUPERCELL, MAX_SIDE, MAX_KINDS = 64, 256, 16
 
 
 class Panel(NamedTuple):
+    """Supercells of equal cells, arranged by a matrix of codes. `Panel.of` makes one.
+
+    Args:
+        coding: Which cell fills each supercell, as seen from the lit side: ``(rows, columns)``.
+        supercell: The cells along a supercell's side.
+        period_mm: Of the cells: one number, or (x, y).
+
+    Raises:
+        InputError: From `Panel.of`, for a code or a size that is out of range.
+    """
+
     coding: np.ndarray
-    """Which cell fills each supercell, as seen from the lit side: ``(rows, columns)``, from 0."""
     supercell: int
-    """Cells along its side."""
     period_mm: Period
-    """Of the cells: one number, or (x, y)."""
 
     @classmethod
     def of(cls, coding: np.ndarray, supercell: int = 6, period_mm: Period = 8.0) -> Panel:

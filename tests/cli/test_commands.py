@@ -20,7 +20,9 @@ LOOP = DATA / "openems" / "loop.txt"
 
 def test_cell_solve_prints_the_spectrum():
     result = meta_opt("cell", "solve", LOOP, "--ghz", "0.25:20:80")
-    assert (result.stdout.splitlines()[0], result.stderr) == ("f_ghz,re,im,db,deg", "")
+    assert result.stdout.splitlines()[0] == "f_ghz,re,im,db,deg"
+    # A run that must compile its kernels is slow enough to show its progress.
+    assert all(line.startswith("Cell on ") for line in result.stderr.splitlines())
     freq_hz, gamma = read_spectrum(io.StringIO(result.stdout))
     np.testing.assert_allclose((freq_hz, gamma), read_spectrum(LOOP.with_suffix(".csv")), atol=7e-4)
     db, degrees = np.loadtxt(
@@ -94,7 +96,7 @@ def test_init_copies_a_listed_study_once(tmp_path):
             "use default, flexible",
         ),
         (("dataset", "generate", "default", "--count", 0, "--out", "a.h5"), "count must be from 1"),
-        (("study", "run", "nothing.yaml"), "use rcs_pair, absorber"),
+        (("study", "run", "xx.yaml"), "use rcs_pair, absorber"),
         (("study", "run", "rcs_pair.yaml", "--out", LOOP / "out"), "Not a directory"),
         (("study", "run", "rcs_pair.yaml", "--storage", "study.db"), "SQLAlchemy URL"),
         (("study", "report", "."), "not a study's output folder"),
